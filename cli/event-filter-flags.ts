@@ -1,7 +1,7 @@
 import type { Option } from 'commander';
 import { UsageError } from '../core/errors.ts';
-import { printable } from '../core/printable.ts';
-import { parseQuantity } from '../core/quantity.ts';
+import { printable } from '../core/text/printable.ts';
+import { parseQuantity } from '../core/text/quantity.ts';
 import { CATEGORIES, CHANNELS, ORIGINS, REASONS, VERDICTS } from '../core/vocabulary.ts';
 import { parseAuthority, parseHost } from '../policy/host.ts';
 import type { Filter } from '../store/filter.ts';

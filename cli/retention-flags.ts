@@ -1,5 +1,5 @@
 import { InvalidArgumentError, type Option } from 'commander';
-import { parseQuantity } from '../core/quantity.ts';
+import { parseQuantity } from '../core/text/quantity.ts';
 import type { Retention } from '../store/retention.ts';
 import { flag } from './flags.ts';
 

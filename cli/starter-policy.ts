@@ -1,7 +1,7 @@
 import { pathToFileURL } from 'node:url';
 import type { Profile, Unasked } from '../attribution/profile.ts';
 import { packageFile } from '../core/package-file.ts';
-import { printable } from '../core/printable.ts';
+import { printable } from '../core/text/printable.ts';
 import { builtInCatalog } from '../policy/catalog.ts';
 import { parseHost } from '../policy/host.ts';
 import { PRESETS } from '../policy/presets.ts';

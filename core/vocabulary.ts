@@ -28,6 +28,10 @@ export const ORIGINS = ['agent', 'runtime', 'unknown'] as const;
 export type Origin = (typeof ORIGINS)[number];
 export type KnownOrigin = Exclude<Origin, 'unknown'>;
 
+export function perOrigin<Value>(create: (origin: Origin) => Value): Record<Origin, Value> {
+  return Object.fromEntries(ORIGINS.map((origin) => [origin, create(origin)])) as Record<Origin, Value>;
+}
+
 export const CATEGORIES = [
   'model',
   'messaging',

@@ -1,6 +1,7 @@
 // A strict reader of DNS queries. dns-packet is too lenient here: it reads a label that holds a dot or a NUL as clean.
-import { CLASS_IN, FLAG, HEADER_BYTES, RCODE, TYPE } from '../gate/resolver/wire.ts';
+
 import { type Host, parseHost } from '../policy/host.ts';
+import { CLASS_IN, FLAG, HEADER_BYTES, RCODE, TYPE } from '../resolver/wire.ts';
 
 const MAX_LABEL_BYTES = 63;
 const MAX_NAME_BYTES = 255;

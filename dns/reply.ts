@@ -1,10 +1,10 @@
 // Replies, put together from the query's own question and bytes that were encoded beforehand.
 import { encode } from 'dns-packet';
-import { REFUSAL_TEXT } from '../core/refusal-text.ts';
+import { REFUSAL_TEXT } from '../core/text/refusal-text.ts';
 import type { RefusalReason } from '../core/vocabulary.ts';
-import { type Answer, TTL_OFFSET } from '../gate/resolver/answer.ts';
-import { EDNS_PAYLOAD_BYTES, FLAG, HEADER_BYTES, RCODE, TYPE } from '../gate/resolver/wire.ts';
-import { MAX_DATAGRAM_BYTES } from '../linux/bare-datagrams.ts';
+import { MAX_DATAGRAM_BYTES } from '../net/epoll/bare-datagrams.ts';
+import { type Answer, TTL_OFFSET } from '../resolver/answer.ts';
+import { EDNS_PAYLOAD_BYTES, FLAG, HEADER_BYTES, RCODE, TYPE } from '../resolver/wire.ts';
 import type { Envelope } from './query.ts';
 
 /** Short, so that a name works soon after it is added to the policy. */

@@ -1,6 +1,6 @@
 import { errorMessage } from '../core/errors.ts';
 import type { Asker, Lookups, Ruling } from '../gate/lookups/lookups.ts';
-import { RCODE } from '../gate/resolver/wire.ts';
+import { RCODE } from '../resolver/wire.ts';
 import { parseQuery, type Query } from './query.ts';
 import { answerReply, troubleReply } from './reply.ts';
 

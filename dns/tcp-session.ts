@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Asker, Lookups } from '../gate/lookups/lookups.ts';
-import { FrameReader, framed } from '../gate/resolver/wire.ts';
+import { FrameReader, framed } from '../resolver/wire.ts';
 import type { Responder } from './responder.ts';
 
 /** Counted from the last whole query, so that a trickle of bytes does not keep a connection (RFC 7766). */

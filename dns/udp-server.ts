@@ -1,7 +1,7 @@
 import type { Socket } from 'node:dgram';
-import { BareDatagrams, type Respond } from '../linux/bare-datagrams.ts';
-import { canPoll } from '../linux/poller.ts';
 import { descriptorOf, duplicate } from '../linux/sockets.ts';
+import { BareDatagrams, type Respond } from '../net/epoll/bare-datagrams.ts';
+import { canPoll } from '../net/epoll/poller.ts';
 
 /** Holds a burst of a few thousand queries, or their replies. The kernel may grant less. */
 const BUFFER_BYTES = 4 * 2 ** 20;

@@ -4,7 +4,7 @@ import type { DecisionEvent, EventSink } from '../core/event.ts';
 import type { Peer } from '../core/peer.ts';
 import type { Category, Channel } from '../core/vocabulary.ts';
 import type { Host } from '../policy/host.ts';
-import type { ClientStanding, Decision, Policy } from '../policy/policy.ts';
+import type { ClientIdentity, Decision, Policy } from '../policy/policy.ts';
 import type { Caller } from './caller.ts';
 
 /** What a way in saw a caller try. */
@@ -26,7 +26,7 @@ export interface Attempt
 export interface Case<Seen extends Attempt = Attempt> {
   caller: Caller;
   attempt: Seen;
-  standing: ClientStanding;
+  standing: ClientIdentity;
   category: Category;
   attribution: Attribution;
 }

@@ -1,26 +1,28 @@
+import type { Declaration } from '../attribution/attributor.ts';
 import type { DecisionEvent } from '../core/event.ts';
-import { Roster } from '../core/roster.ts';
+import { LinkedList } from '../core/linked-list.ts';
+import type { Peer } from '../core/peer.ts';
 import type { RefusalReason } from '../core/vocabulary.ts';
 import type { Host } from '../policy/host.ts';
 import type { Decision, Policy } from '../policy/policy.ts';
+import type { AddressSource, Resolution } from '../resolver/address-source.ts';
 import type { Caller } from './caller.ts';
 import { type CapturedName, nameCaptured } from './captured-name.ts';
 import type { Attempt, Case, Desk } from './desk.ts';
+import { Flow, type FlowContext, type Route } from './flow.ts';
 import { OwnListeners } from './own-listeners.ts';
-import { Passage, type PassageContext, type Route } from './passage.ts';
-import type { AddressSource, Resolution } from './resolver/address-source.ts';
 import { type ConnectionAttempt, type ConnectionCase, ruleOnAddresses, ruleOnName } from './ruling.ts';
 
 // A stream may stay open for hours: its bytes must show in the metrics, and survive a crash, before it ends.
 const BYTE_REPORT_INTERVAL_MS = 500;
 
-export interface Refusal {
+export interface Denial {
   event: DecisionEvent;
   /** The client may try again with a token. */
   challenge: boolean;
 }
 
-export type Admission = Passage | Refusal;
+export type Authorization = Flow | Denial;
 
 export interface GateOptions {
   desk: Desk;
@@ -33,14 +35,14 @@ export class Gate {
   readonly desk: Desk;
   readonly ownListeners = new OwnListeners();
   readonly #options: GateOptions;
-  readonly #context: PassageContext;
+  readonly #context: FlowContext;
   readonly #byteReports: NodeJS.Timeout;
   readonly #lookups = new Set<Promise<unknown>>();
 
   constructor(options: GateOptions) {
     this.desk = options.desk;
     this.#options = options;
-    this.#context = { desk: options.desk, own: this.ownListeners, open: new Roster() };
+    this.#context = { desk: options.desk, own: this.ownListeners, open: new LinkedList() };
     this.#byteReports = setInterval(() => this.reportBytes(), BYTE_REPORT_INTERVAL_MS).unref();
   }
 
@@ -48,8 +50,12 @@ export class Gate {
     return this.#context.open.size === 0 && this.#lookups.size === 0;
   }
 
+  identify(peer: Peer, declared?: Declaration): Caller {
+    return this.desk.meet(peer, declared);
+  }
+
   /** Immediate unless an allowed name has to be looked up. */
-  admit(caller: Caller, attempt: ConnectionAttempt): Admission | Promise<Admission> {
+  authorize(caller: Caller, attempt: ConnectionAttempt): Authorization | Promise<Authorization> {
     const { policy } = this.desk;
     const theCase = this.desk.open(caller, attempt);
     const decision = ruleOnName(policy, theCase);
@@ -62,7 +68,7 @@ export class Gate {
 
     const resolution = this.#options.resolver.addressesOf(host.text);
     if (!(resolution instanceof Promise)) return this.#pass(theCase, decision, routeOf(resolution));
-    const admission: Promise<Admission> = resolution
+    const admission: Promise<Authorization> = resolution
       .finally(() => this.#lookups.delete(admission))
       .then((resolved) => this.#passAfterLookup(theCase, routeOf(resolved)));
     this.#lookups.add(admission);
@@ -75,38 +81,38 @@ export class Gate {
   }
 
   /** Refuses and records an attempt that cannot be decided at all. */
-  refuse(caller: Caller, attempt: Attempt, reason: RefusalReason): Refusal {
+  refuse(caller: Caller, attempt: Attempt, reason: RefusalReason): Denial {
     return this.#refusal(this.desk.open(caller, attempt), this.desk.policy.refusal(reason));
   }
 
   /** Applies a new policy, also to what is already open. */
   reload(policy: Policy): void {
     this.desk.policy = policy;
-    for (const passage of this.#context.open.items()) passage.review();
+    for (const flow of this.#context.open.items()) flow.review();
   }
 
   reportBytes(): void {
-    for (const passage of this.#context.open.items()) passage.reportBytes();
+    for (const flow of this.#context.open.items()) flow.reportBytes();
   }
 
   /** Cuts what is open, then waits for the attempts that are still being looked up, so that each is on record. */
   async close(): Promise<void> {
     clearInterval(this.#byteReports);
     do {
-      for (const passage of this.#context.open.items()) passage.cut('shutdown');
+      for (const flow of this.#context.open.items()) flow.abort('shutdown');
       await Promise.allSettled(this.#lookups);
     } while (!this.isIdle);
   }
 
   /** The policy may have been reloaded in the meantime. */
-  #passAfterLookup(opened: ConnectionCase, route: Route): Admission {
+  #passAfterLookup(opened: ConnectionCase, route: Route): Authorization {
     const { policy } = this.desk;
     const theCase = { ...opened, standing: policy.identifyClient(opened.caller.source, opened.caller.token) };
     const decision = ruleOnName(policy, theCase);
     return decision.verdict === 'deny' ? this.#refusal(theCase, decision) : this.#pass(theCase, decision, route);
   }
 
-  #pass(theCase: ConnectionCase, onName: Decision, route: Route): Admission {
+  #pass(theCase: ConnectionCase, onName: Decision, route: Route): Authorization {
     const { decision, addresses, detail } = ruleOnAddresses(
       this.desk.policy,
       this.ownListeners,
@@ -118,10 +124,10 @@ export class Gate {
     theCase.attempt.detail ??= detail;
     if (decision.verdict === 'deny') return this.#refusal(theCase, decision);
     route.addresses = addresses;
-    return new Passage(this.#context, theCase, this.desk.record(theCase, decision), route);
+    return new Flow(this.#context, theCase, this.desk.record(theCase, decision), route);
   }
 
-  #refusal(theCase: Case, decision: Decision): Refusal {
+  #refusal(theCase: Case, decision: Decision): Denial {
     const { standing } = theCase;
     const challenge = decision.reason === 'unauthenticated' && !standing.admitted && standing.challenge;
     return { event: this.desk.record(theCase, decision), challenge };

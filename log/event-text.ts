@@ -1,8 +1,8 @@
 import { styleText } from 'node:util';
 import { formatAuthority } from '../core/endpoint.ts';
-import { printable } from '../core/printable.ts';
 import type { SettledEvent } from '../core/public-event.ts';
-import { REFUSAL_TEXT } from '../core/refusal-text.ts';
+import { printable } from '../core/text/printable.ts';
+import { REFUSAL_TEXT } from '../core/text/refusal-text.ts';
 import type { Verdict } from '../core/vocabulary.ts';
 
 const COMMAND_CHARACTERS = 80;

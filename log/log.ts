@@ -2,7 +2,7 @@ import type { Writable } from 'node:stream';
 import type { DecisionEvent, EventSink, Outcome } from '../core/event.ts';
 import type { Finding } from '../core/finding.ts';
 import { FindingNews } from '../core/finding-news.ts';
-import { LossTeller } from '../core/loss-teller.ts';
+import { ThrottledWarning } from '../core/throttled-warning.ts';
 import type { LineFormat } from './line-format.ts';
 import { LineOutput } from './line-output.ts';
 import { printableLines, TEXT_FORMAT } from './text-format.ts';
@@ -27,8 +27,8 @@ export class Log implements EventSink {
   /** With the log sent elsewhere, whoever sits at the terminal should still see warnings. */
   readonly #isWatchedOnErrors: boolean;
   readonly #news = new FindingNews();
-  readonly #losses: LossTeller;
-  readonly #resolverFailures = new LossTeller((count) =>
+  readonly #losses: ThrottledWarning;
+  readonly #resolverFailures = new ThrottledWarning((count) =>
     this.warn(
       `The upstream resolver is failing, so allowed names do not resolve (${count} so far). Check --upstream-dns.`,
     ),
@@ -40,7 +40,7 @@ export class Log implements EventSink {
     this.#format = format;
     this.#isWatchedOnErrors = errors.isTTY === true && !output.isTTY;
     this.#errors = new LineOutput(errors);
-    this.#losses = new LossTeller((count) =>
+    this.#losses = new ThrottledWarning((count) =>
       this.#tell(
         `Standard output is losing log lines (${this.#cause}): ${count} so far. Enforcement and the store go on.`,
       ),

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { DecisionEvent, EventSink, Outcome } from '../core/event.ts';
 import type { Finding } from '../core/finding.ts';
 import { FindingNews } from '../core/finding-news.ts';
-import { LossTeller } from '../core/loss-teller.ts';
+import { ThrottledWarning } from '../core/throttled-warning.ts';
 import { within } from '../core/within.ts';
 import { closingFields } from './closing-fields.ts';
 import { logRecord, logsRequest } from './otlp-encoding.ts';
@@ -30,7 +30,7 @@ export class OtlpExporter implements EventSink {
   readonly #settings: OtlpSettings;
   readonly #options: OtlpOptions;
   readonly #news = new FindingNews();
-  readonly #losses: LossTeller;
+  readonly #losses: ThrottledWarning;
   readonly #closing = new AbortController();
   readonly #queue: string[] = [];
   #characters = 0;
@@ -40,7 +40,7 @@ export class OtlpExporter implements EventSink {
   constructor(settings: OtlpSettings, options: OtlpOptions) {
     this.#settings = { ...settings, resource: { 'service.instance.id': options.run, ...settings.resource } };
     this.#options = options;
-    this.#losses = new LossTeller((count) =>
+    this.#losses = new ThrottledWarning((count) =>
       options.onTrouble(`Records that never reached the OTLP collector: ${count}.`),
     );
   }

@@ -1,7 +1,7 @@
 import type { DecisionEvent, Outcome } from '../core/event.ts';
 import type { Finding } from '../core/finding.ts';
-import { printable } from '../core/printable.ts';
 import { withOutcome } from '../core/public-event.ts';
+import { printable } from '../core/text/printable.ts';
 import { UPSTREAM_FAILURES } from '../core/vocabulary.ts';
 import { clockTime, eventText, paint } from './event-text.ts';
 import type { LineFormat } from './line-format.ts';

@@ -2,7 +2,7 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import { type Host, parseHost } from './host.ts';
 import { HostIndex } from './host-index.ts';
 import type { Pattern } from './pattern.ts';
-import type { ClientStanding } from './policy.ts';
+import type { ClientIdentity } from './policy.ts';
 import type { Place } from './problem.ts';
 
 /** A client that has both sources and a token needs both. */
@@ -15,7 +15,7 @@ export interface Client {
 }
 
 const THIS_MACHINE: Host = { kind: 'address', text: '127.0.0.1' };
-const UNNAMED: ClientStanding = { admitted: true };
+const UNNAMED: ClientIdentity = { admitted: true };
 
 export function digestOf(token: string): Buffer {
   return createHash('sha256').update(token).digest();
@@ -37,7 +37,7 @@ export class Clients {
     }
   }
 
-  identify(source: string | undefined, token: string | undefined): ClientStanding {
+  identify(source: string | undefined, token: string | undefined): ClientIdentity {
     const mayBeUnnamed = source === undefined && this.#admitsLocal;
     if (mayBeUnnamed && this.#namesNobody) return UNNAMED;
     // A link-local source comes with its zone.

@@ -22,7 +22,7 @@ export interface Decision {
 }
 
 /** `challenge`: a token would get this client in, and it has not sent a valid one. */
-export type ClientStanding = { admitted: true; client?: string } | { admitted: false; challenge: boolean };
+export type ClientIdentity = { admitted: true; client?: string } | { admitted: false; challenge: boolean };
 
 /** Immutable, and pure: no socket, file or clock. Every decision already has `observe` applied. */
 export interface Policy {
@@ -52,5 +52,5 @@ export interface Policy {
   categoryOf(host: Host, port?: number): Category;
 
   /** `source` is left out for clients on this machine. */
-  identifyClient(source: string | undefined, token: string | undefined): ClientStanding;
+  identifyClient(source: string | undefined, token: string | undefined): ClientIdentity;
 }

@@ -6,7 +6,7 @@ import { type Host, isLocalhost } from './host.ts';
 import { HostIndex } from './host-index.ts';
 import type { NamedModels } from './known-models.ts';
 import { coversPort, isExact } from './pattern.ts';
-import type { ClientStanding, Decision, Policy, Request } from './policy.ts';
+import type { ClientIdentity, Decision, Policy, Request } from './policy.ts';
 import { applies, isFor, portsOf, type Rule } from './rule.ts';
 
 const LIFTED_BY_OBSERVE: ReadonlySet<RefusalReason> = new Set([
@@ -97,7 +97,7 @@ export class RulePolicy implements Policy {
     return port === ENCRYPTED_DNS_PORT ? 'encrypted-dns' : (this.catalog.find(host, port)?.category ?? 'other');
   }
 
-  identifyClient(source: string | undefined, token: string | undefined): ClientStanding {
+  identifyClient(source: string | undefined, token: string | undefined): ClientIdentity {
     return this.#clients.identify(source, token);
   }
 

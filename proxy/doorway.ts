@@ -1,6 +1,6 @@
-import { type Link, type LinkOwner, NOBODY } from '../core/link.ts';
-import type { Place, Roster } from '../core/roster.ts';
+import type { LinkedList, ListNode } from '../core/linked-list.ts';
 import type { Caller } from '../gate/caller.ts';
+import { type Link, type LinkOwner, NOBODY } from '../net/link.ts';
 import type { Limits } from './limits.ts';
 import type { Services } from './services.ts';
 import type { Parser } from './wire/parsed.ts';
@@ -35,15 +35,15 @@ export class Doorway implements LinkOwner {
   isOverLimit = false;
 
   readonly #services: Services;
-  readonly #waiting: Roster<Doorway>;
-  #place: Place<Doorway> | undefined;
+  readonly #waiting: LinkedList<Doorway>;
+  #node: ListNode<Doorway> | undefined;
   #caller: Caller | (() => Caller);
   #bytes: Buffer = NO_BYTES;
   #step: (() => void) | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   /** It is in `waiting` for as long as its request is incomplete. */
-  constructor(services: Services, waiting: Roster<Doorway>, link: Link, caller: Caller | (() => Caller)) {
+  constructor(services: Services, waiting: LinkedList<Doorway>, link: Link, caller: Caller | (() => Caller)) {
     this.link = link;
     this.#services = services;
     this.#waiting = waiting;
@@ -77,15 +77,15 @@ export class Doorway implements LinkOwner {
         if (!this.#step) this.stopWaiting();
       } else if (this.link.hasEnded) this.#giveUp(CUT_SHORT);
     };
-    this.#place ??= this.#waiting.add(this);
+    this.#node ??= this.#waiting.add(this);
     this.#timer ??= setTimeout(() => this.#giveUp(TOO_SLOW), limits.headMs);
     if (this.#bytes.length > 0) this.#step();
   }
 
   stopWaiting(): void {
     this.#step = undefined;
-    this.#waiting.remove(this.#place);
-    this.#place = undefined;
+    this.#waiting.remove(this.#node);
+    this.#node = undefined;
     clearTimeout(this.#timer);
     this.#timer = undefined;
   }

@@ -3,10 +3,10 @@ import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Declaration } from '../attribution/attributor.ts';
 import type { Endpoint } from '../core/endpoint.ts';
-import type { Link } from '../core/link.ts';
+import { LinkedList } from '../core/linked-list.ts';
 import type { Peer } from '../core/peer.ts';
-import { Roster } from '../core/roster.ts';
 import { BACKLOG } from '../linux/sockets.ts';
+import type { Link } from '../net/link.ts';
 import { parseHost } from '../policy/host.ts';
 import { serveCaptured, serveForwarded } from './captured.ts';
 import { connectDialect, refuseInHttp, serveConnect } from './connect.ts';
@@ -45,8 +45,8 @@ export interface ProxyListener extends Listener {
 export class ForwardProxy {
   readonly #services: Services;
   readonly #http: HttpFront;
-  readonly #links = new Roster<Link>();
-  readonly #waiting = new Roster<Doorway>();
+  readonly #links = new LinkedList<Link>();
+  readonly #waiting = new LinkedList<Doorway>();
   readonly #connectDialect = connectDialect((door) => this.#readRequest(door));
 
   constructor(services: Services, control: ControlHandler) {
@@ -102,9 +102,9 @@ export class ForwardProxy {
   }
 
   #open(link: Link, peer: Peer, declared?: Declaration): Doorway {
-    const place = this.#links.add(link);
-    link.onGone = () => this.#links.remove(place);
-    const door = new Doorway(this.#services, this.#waiting, link, () => this.#services.gate.desk.meet(peer, declared));
+    const node = this.#links.add(link);
+    link.onGone = () => this.#links.remove(node);
+    const door = new Doorway(this.#services, this.#waiting, link, () => this.#services.gate.identify(peer, declared));
     if (this.#links.size > this.#services.limits.connections) {
       // Whoever has been slowest to ask makes room, so that idle connections cannot lock real ones out.
       const slowest = this.#waiting.oldest;

@@ -1,6 +1,6 @@
-import type { Link } from '../core/link.ts';
 import type { Ending } from '../core/vocabulary.ts';
-import type { Passage } from '../gate/passage.ts';
+import type { Flow } from '../gate/flow.ts';
+import type { Link } from '../net/link.ts';
 
 // Silence is never a reason to cut, since a model may think for minutes. Probes find the peer that is gone instead.
 const PROBE_AFTER_MS = 60_000;
@@ -22,26 +22,26 @@ export interface Guard {
 export class Relay {
   readonly #client: Link;
   readonly #upstream: Link;
-  readonly #passage: Passage;
+  readonly #flow: Flow;
   readonly #probeTimer = setTimeout(() => this.#startProbes(), LASTING_MS).unref();
   #guard: Guard | undefined;
-  #watcher: Passage['watcher'];
+  #watcher: Flow['watcher'];
   #openLinks = 2;
   #firstFailure: Ending | undefined;
 
-  constructor(client: Link, upstream: Link, passage: Passage, guard?: Guard) {
+  constructor(client: Link, upstream: Link, flow: Flow, guard?: Guard) {
     this.#client = client;
     this.#upstream = upstream;
-    this.#passage = passage;
+    this.#flow = flow;
     this.#guard = guard;
-    this.#watcher = passage.watcher;
+    this.#watcher = flow.watcher;
   }
 
   /** `earlyBytes` came from the client behind its request. */
   start(earlyBytes: Buffer): void {
     const client = this.#client;
     const upstream = this.#upstream;
-    this.#passage.onCut = () => {
+    this.#flow.onCut = () => {
       client.abort();
       upstream.abort();
     };
@@ -71,13 +71,13 @@ export class Relay {
 
   #sendUpstream(chunk: Buffer): void {
     if (this.#guard?.isDone) this.#guard = undefined;
-    this.#passage.bytesSent += chunk.length;
+    this.#flow.bytesSent += chunk.length;
     if (this.#watcher?.fromClient(chunk) === false) this.#watcher = undefined;
     if (!this.#upstream.send(chunk)) this.#client.pause();
   }
 
   #fromUpstream(chunk: Buffer): void {
-    this.#passage.bytesReceived += chunk.length;
+    this.#flow.bytesReceived += chunk.length;
     if (this.#watcher?.fromServer(chunk) === false) this.#watcher = undefined;
     if (!this.#client.send(chunk)) this.#upstream.pause();
   }
@@ -91,12 +91,12 @@ export class Relay {
   #closed(link: Link, other: Link, hadError: boolean, failure: Ending): void {
     this.#guard?.cancel();
     if (hadError) this.#firstFailure ??= failure;
-    if (!link.hasEnded) this.#passage.cut(this.#firstFailure ?? failure);
+    if (!link.hasEnded) this.#flow.abort(this.#firstFailure ?? failure);
     // Its own stream was whole, and the other side is still owed the rest of it.
     else if (hadError) other.close();
     if (--this.#openLinks > 0) return;
     clearTimeout(this.#probeTimer);
-    this.#passage.close('closed');
+    this.#flow.close('closed');
   }
 
   #startProbes(): void {

@@ -1,8 +1,8 @@
 import { formatAuthority } from '../core/endpoint.ts';
-import { printable } from '../core/printable.ts';
-import { REFUSAL_TEXT } from '../core/refusal-text.ts';
+import { printable } from '../core/text/printable.ts';
+import { REFUSAL_TEXT } from '../core/text/refusal-text.ts';
 import type { RefusalReason, UpstreamFailure } from '../core/vocabulary.ts';
-import type { Refusal } from '../gate/gate.ts';
+import type { Denial } from '../gate/gate.ts';
 import type { Destination } from '../policy/policy.ts';
 import type { UpstreamError } from './upstream/upstream-error.ts';
 
@@ -32,7 +32,7 @@ const FAILURE_TYPE: Record<UpstreamFailure, string> = {
 };
 
 /** `limitStatus` says which limit it was: 408 for time, 431 for size, 503 for connections. */
-export function refusalReply({ event, challenge }: Refusal, limitStatus = 503): Reply {
+export function refusalReply({ event, challenge }: Denial, limitStatus = 503): Reply {
   const reason = event.reason as RefusalReason;
   const subject = event.host && event.port ? formatAuthority(event.host, event.port) : 'the request';
   const cause = `${subject}: ${REFUSAL_TEXT[reason]}`;

@@ -1,4 +1,4 @@
-import type { Passage } from '../gate/passage.ts';
+import type { Flow } from '../gate/flow.ts';
 import type { ConnectionAttempt } from '../gate/ruling.ts';
 import { type Host, parseAuthority } from '../policy/host.ts';
 import { headTooLarge } from './doorway.ts';
@@ -12,38 +12,38 @@ import { parseRequestHead, type RequestHead } from './wire/request-head.ts';
 /** Many sites share one address, so a tunnel to an allowed host must not be used to ask that address for another. */
 export class TunnelGuard implements Guard {
   isDone = false;
-  readonly #passage: Passage;
+  readonly #flow: Flow;
   readonly #services: Services;
   #held: Buffer | undefined;
   /** What has gone upstream, while it may still become the head of an HTTP request. */
   #passed: Buffer | undefined;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(passage: Passage, services: Services) {
-    this.#passage = passage;
+  constructor(flow: Flow, services: Services) {
+    this.#flow = flow;
     this.#services = services;
   }
 
   push(chunk: Buffer): Buffer | undefined {
     if (this.#passed) return this.#followPlainText(chunk);
-    const passage = this.#passage;
+    const flow = this.#flow;
     const bytes = this.#held ? Buffer.concat([this.#held, chunk]) : chunk;
-    const greeting = parseGreeting(bytes, passage.attempt.port);
+    const greeting = parseGreeting(bytes, flow.attempt.port);
     if (greeting.status === 'incomplete') {
       const { headMs } = this.#services.limits;
       this.#held = this.#held ? bytes : Buffer.from(chunk);
-      this.#timer ??= setTimeout(() => passage.refuse('limit', 'the ClientHello took too long'), headMs);
+      this.#timer ??= setTimeout(() => flow.refuse('limit', 'the ClientHello took too long'), headMs);
       return undefined;
     }
     this.cancel();
-    if (greeting.status === 'malformed') passage.refuse('malformed', greeting.cause);
+    if (greeting.status === 'malformed') flow.refuse('malformed', greeting.cause);
     else if (greeting.message.kind === 'tls') {
       const { serverName } = greeting.message;
       const host = this.#hostFor(serverName);
-      passage.reconsider(tlsFacts(host, serverName));
+      flow.reconsider(tlsFacts(host, serverName));
     } else return this.#followPlainText(bytes);
     this.isDone = true;
-    return passage.isOpen ? bytes : undefined;
+    return flow.isOpen ? bytes : undefined;
   }
 
   finish(): Buffer | undefined {
@@ -51,7 +51,7 @@ export class TunnelGuard implements Guard {
     this.cancel();
     // A lone byte can ask for nobody.
     if (!held || held.length === 1) return held;
-    this.#passage.refuse('malformed', 'the ClientHello was cut short');
+    this.#flow.refuse('malformed', 'the ClientHello was cut short');
     return undefined;
   }
 
@@ -71,15 +71,15 @@ export class TunnelGuard implements Guard {
     if (head.status === 'complete') this.#checkRequest(head.message);
     if (head.status !== 'incomplete') this.isDone = true;
     else if (bytes.length <= limits.headBytes) this.#passed = this.#passed ? bytes : Buffer.from(chunk);
-    else if (bytes.includes('\n')) this.#passage.refuse('limit', headTooLarge(limits).detail);
+    else if (bytes.includes('\n')) this.#flow.refuse('limit', headTooLarge(limits).detail);
     else this.isDone = true;
-    return this.#passage.isOpen ? chunk : undefined;
+    return this.#flow.isOpen ? chunk : undefined;
   }
 
   #checkRequest({ method, target, headers }: RequestHead): void {
     // Whoever allows another proxy allows what it carries.
     if (method === 'CONNECT') return;
-    const asked = (parseTarget(target) ?? parseAuthority(headers.get('host') ?? '', this.#passage.attempt.port))?.host;
+    const asked = (parseTarget(target) ?? parseAuthority(headers.get('host') ?? '', this.#flow.attempt.port))?.host;
     const facts: Partial<ConnectionAttempt> = {
       protocol: 'http',
       method,
@@ -91,12 +91,12 @@ export class TunnelGuard implements Guard {
       facts.greeting = { name: asked };
       if (asked.text !== facts.host.text) facts.sni = asked.text;
     }
-    this.#passage.reconsider(facts);
+    this.#flow.reconsider(facts);
   }
 
   /** A captured client that was slow to speak was named by a guess. It may greet any allowed name at its address. */
   #hostFor(greeted: Host | undefined): Host {
-    const { host, port, aimedAt } = this.#passage.attempt;
+    const { host, port, aimedAt } = this.#flow.attempt;
     const named = aimedAt && this.#services.gate.nameCaptured(aimedAt, port, greeted ?? aimedAt);
     return named?.isListed ? named.host : host;
   }

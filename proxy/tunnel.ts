@@ -1,8 +1,8 @@
-import type { Link } from '../core/link.ts';
 import type { Caller } from '../gate/caller.ts';
-import type { Admission, Refusal } from '../gate/gate.ts';
-import { Passage } from '../gate/passage.ts';
+import { Flow } from '../gate/flow.ts';
+import type { Authorization, Denial } from '../gate/gate.ts';
 import type { ConnectionAttempt } from '../gate/ruling.ts';
+import type { Link } from '../net/link.ts';
 import { type Doorway, TOO_MANY_CONNECTIONS } from './doorway.ts';
 import { Relay } from './relay.ts';
 import type { Services } from './services.ts';
@@ -12,7 +12,7 @@ import { dialFailure, type UpstreamError } from './upstream/upstream-error.ts';
 /** How one way in tells its client what became of a tunnel. */
 export interface Dialect {
   established?(link: Link): void;
-  refused(door: Doorway, refusal: Refusal): void;
+  refused(door: Doorway, refusal: Denial): void;
   failed(door: Doorway, attempt: ConnectionAttempt, error: UpstreamError): void;
 }
 
@@ -30,27 +30,27 @@ export function openTunnel(services: Services, request: TunnelRequest): void {
   const { door, caller, attempt } = request;
   const admission = door.isOverLimit
     ? services.gate.refuse(caller, { ...attempt, detail: TOO_MANY_CONNECTIONS.detail }, 'limit')
-    : services.gate.admit(caller, attempt);
+    : services.gate.authorize(caller, attempt);
   if (admission instanceof Promise) {
     admission.then((decided) => proceed(services, request, decided)).catch((error) => door.fail(error));
   } else proceed(services, request, admission);
 }
 
-function proceed(services: Services, request: TunnelRequest, admission: Admission): void {
-  if (!(admission instanceof Passage)) request.dialect.refused(request.door, admission);
+function proceed(services: Services, request: TunnelRequest, admission: Authorization): void {
+  if (!(admission instanceof Flow)) request.dialect.refused(request.door, admission);
   else if (request.door.link.isClosed) admission.close('client-reset');
   else dialAndRelay(services, request, admission).catch((error) => request.door.fail(error));
 }
 
-async function dialAndRelay(services: Services, request: TunnelRequest, passage: Passage): Promise<void> {
+async function dialAndRelay(services: Services, request: TunnelRequest, flow: Flow): Promise<void> {
   const { door, attempt, dialect } = request;
   const client = door.link;
   const started = performance.now();
-  const dial = services.dialer.stream(attempt, passage.route);
+  const dial = services.dialer.stream(attempt, flow.route);
   door.onSilenced = () => {
-    if (client.isClosed) passage.cut('client-reset');
+    if (client.isClosed) flow.abort('client-reset');
   };
-  passage.onCut = () => {
+  flow.onCut = () => {
     dial.cancel();
     client.abort();
   };
@@ -58,22 +58,22 @@ async function dialAndRelay(services: Services, request: TunnelRequest, passage:
   let upstream: Link;
   try {
     const { link, address } = await dial.connected;
-    passage.connected(address, performance.now() - started);
+    flow.connected(address, performance.now() - started);
     upstream = link;
   } catch (error) {
-    if (!passage.isOpen) return;
+    if (!flow.isOpen) return;
     const trouble = dialFailure(error);
-    passage.close(trouble.failure);
+    flow.close(trouble.failure);
     dialect.failed(door, attempt, trouble);
     return;
   }
 
-  if (client.isClosed) passage.cut('client-reset');
-  if (!passage.isOpen) {
+  if (client.isClosed) flow.abort('client-reset');
+  if (!flow.isOpen) {
     upstream.destroy();
     return;
   }
   dialect.established?.(client);
-  const guard = request.needsGuard ? new TunnelGuard(passage, services) : undefined;
-  new Relay(client, upstream, passage, guard).start(door.release());
+  const guard = request.needsGuard ? new TunnelGuard(flow, services) : undefined;
+  new Relay(client, upstream, flow, guard).start(door.release());
 }

@@ -2,10 +2,10 @@
 import type { DecisionEvent } from '../core/event.ts';
 import type { Finding, FindingKind } from '../core/finding.ts';
 import type { KnownOrigin, Reason } from '../core/vocabulary.ts';
+import { encodedCharacters } from '../findings/encoded-names.ts';
 import { scopeOf } from '../policy/address-scope.ts';
 import { isLocalhost, parseHost } from '../policy/host.ts';
 import { coversHost } from './covers-host.ts';
-import { encodedCharacters } from './findings/encoded-names.ts';
 import type { Advice } from './model.ts';
 import { yamlHost } from './yaml-host.ts';
 

@@ -1,11 +1,13 @@
 // What `run` prints when its command has ended. It stands in every run's way, so it loads little.
-import { printable } from '../core/printable.ts';
+
+import { formatCount, formatList, plural } from '../core/text/format.ts';
+import { printable } from '../core/text/printable.ts';
 import { ORIGINS, type Origin, type Reason } from '../core/vocabulary.ts';
 import type { RunReader } from '../store/reader.ts';
 import { type Screen, Terminal } from './formats/terminal.ts';
 import { firstModelCallOf, neverLeftStartup } from './run-overview.ts';
 import { totalsOf } from './traffic.ts';
-import { attempts, formatCount, formatDestination, formatList, NEVER_LEFT_STARTUP, plural } from './wording.ts';
+import { attempts, formatDestination, NEVER_LEFT_STARTUP } from './wording.ts';
 
 const MOST_HOSTS_NAMED = 3;
 const MOST_FINDINGS = 8;

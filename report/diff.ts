@@ -1,11 +1,11 @@
 import { DNS_PORT } from '../core/endpoint.ts';
 import type { Finding } from '../core/finding.ts';
+import { plural } from '../core/text/format.ts';
 import { ORIGINS } from '../core/vocabulary.ts';
 import type { RunReader } from '../store/reader.ts';
 import type { DestinationChange, RunDiff, RunFacts } from './model.ts';
 import { overviewOf } from './run-overview.ts';
 import { type Flow, type Group, groupBy, portOf, readFlows, sum, wentAroundResolver } from './traffic.ts';
-import { plural } from './wording.ts';
 
 type Side = 'before' | 'after';
 type Sighting = Flow & { side: Side };

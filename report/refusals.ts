@@ -1,5 +1,6 @@
 // One attempt leaves several refusals: its look-ups, its connections, its packets. They are told as one story.
 import type { Finding } from '../core/finding.ts';
+import { formatList, plural } from '../core/text/format.ts';
 import { adviseOn, tunnelAround } from './advice.ts';
 import type { Refusal, RefusalStep } from './model.ts';
 import {
@@ -14,7 +15,6 @@ import {
   sum,
   wentAroundResolver,
 } from './traffic.ts';
-import { formatList, plural } from './wording.ts';
 
 /** A port scan is one story too, and must stay one line. */
 const MOST_STEPS = 20;

@@ -1,5 +1,5 @@
 // The store's sums, and the few ways in which every list of a report regroups them.
-import { ORIGINS, type Origin, type Verdict } from '../core/vocabulary.ts';
+import { perOrigin, type Verdict } from '../core/vocabulary.ts';
 import type { Filter } from '../store/filter.ts';
 import type { RunReader } from '../store/reader.ts';
 import type { Tally } from '../store/tally.ts';
@@ -93,10 +93,6 @@ export function countsOf(rows: readonly Tally<'verdict'>[]): Counts {
   const counts = { allowed: 0, denied: 0, wouldDeny: 0 };
   for (const { verdict, count } of rows) counts[COUNTED_AS[verdict]] += count;
   return counts;
-}
-
-export function perOrigin<Value>(create: (origin: Origin) => Value): Record<Origin, Value> {
-  return Object.fromEntries(ORIGINS.map((origin) => [origin, create(origin)])) as Record<Origin, Value>;
 }
 
 export function totalsOf(rows: readonly Tally<'origin' | 'verdict'>[]): Summary['totals'] {

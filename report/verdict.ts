@@ -1,18 +1,9 @@
 import type { Finding } from '../core/finding.ts';
+import { capitalized, formatCount, formatList, plural } from '../core/text/format.ts';
 import { ORIGINS } from '../core/vocabulary.ts';
 import { PARTIAL_TEXT } from './criteria/grade.ts';
 import type { Counts, CriterionResult, CriterionStatus, RunFacts, RunVerdict, Summary } from './model.ts';
-import {
-  attempts,
-  capitalized,
-  FINDING_TEXT,
-  formatCount,
-  formatList,
-  NEVER_LEFT_STARTUP,
-  ORIGIN_TEXT,
-  plural,
-  refused,
-} from './wording.ts';
+import { attempts, FINDING_TEXT, NEVER_LEFT_STARTUP, ORIGIN_TEXT, refused } from './wording.ts';
 
 /** A doubt outranks `partial`, which `check --allow-partial` accepts. */
 const WORST_FIRST: CriterionStatus[] = ['failed', 'inconclusive', 'partial', 'held'];

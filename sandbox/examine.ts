@@ -1,8 +1,8 @@
 // `doctor`: builds a real sandbox and tries it, since settings alone do not tell.
 import { landlockScopesSignals } from '../linux/landlock.ts';
-import type { Reception } from './enclosure.ts';
 import { InitProcess } from './init-process.ts';
 import { checkSystem, findProgram, LOAD_MODULES, PROGRAMS, SandboxError } from './obstacles.ts';
+import type { TrafficHandlers } from './runner.ts';
 import { Sandbox } from './sandbox.ts';
 import { waysOut } from './ways-out.ts';
 
@@ -37,7 +37,7 @@ async function trySandbox(): Promise<Result[]> {
     throw error;
   });
   const seen = { connection: false, packet: false };
-  const reception: Reception = {
+  const handlers: TrafficHandlers = {
     proxy: (socket) => socket.destroy(),
     dnsTcp: (socket) => socket.destroy(),
     dnsUdp: (socket) => socket.close(),
@@ -51,7 +51,7 @@ async function trySandbox(): Promise<Result[]> {
       seen.packet = target?.address === PROBE_ADDRESS;
     },
   };
-  await sandbox.run([process.execPath, '-e', PROBE], { LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH ?? '' }, reception);
+  await sandbox.run([process.execPath, '-e', PROBE], { LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH ?? '' }, handlers);
   await sandbox.close();
 
   const tried = (passed: boolean, what: string): Result =>

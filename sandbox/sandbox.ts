@@ -13,13 +13,13 @@ import { beforeTranslation } from '../linux/conntrack.ts';
 import { NetlinkSocket } from '../linux/netlink-socket.ts';
 import { subscribeToLog } from '../linux/nflog.ts';
 import { BACKLOG } from '../linux/sockets.ts';
-import type { Enclosure, Reception } from './enclosure.ts';
 import type { InitProcess } from './init-process.ts';
 import { JobControl } from './job-control.ts';
 import { diagnose } from './obstacles.ts';
 import type { Exit, Handout, Plan } from './protocol.ts';
 import { RejectedPackets } from './rejected-packets.ts';
 import { CAPTURE_PORT, LOG_GROUP, PROXY_PORT } from './rules.ts';
+import type { Runner, TrafficHandlers } from './runner.ts';
 
 const LOOPBACK = { 4: '127.0.0.1', 6: '::1' };
 /** What becomes of the command if the init dies. */
@@ -36,10 +36,10 @@ function childrenOf(pid: number): number[] {
 }
 
 /** A sandbox from outside. Its listeners were bound inside and are served from here, with no relay between. */
-export class Sandbox implements Enclosure {
+export class Sandbox implements Runner {
   readonly proxyPort = PROXY_PORT;
   readonly sockDiag: NetlinkSocket;
-  /** Process ids as this process sees them. The command's is known before anything reaches the reception. */
+  /** Process ids as this process sees them. The command's is known before anything reaches the handlers. */
   readonly initPid: number;
   commandPid = 0;
 
@@ -92,14 +92,14 @@ export class Sandbox implements Enclosure {
     listener.close();
   }
 
-  async run(argv: string[], env: NodeJS.ProcessEnv, reception: Reception): Promise<Exit> {
+  async run(argv: string[], env: NodeJS.ProcessEnv, handlers: TrafficHandlers): Promise<Exit> {
     const job = new JobControl((signal) => void this.#init.send({ type: 'signal', signal }));
     this.#init.on('stopped', () => job.commandStopped());
-    this.#init.on('usage', ({ usage }) => reception.usage(usage));
+    this.#init.on('usage', ({ usage }) => handlers.usage(usage));
     const exited = this.#init.next('exited').then(
       ({ exit }) => exit,
       (error) => {
-        reception.trouble(`The sandbox ended before the command did, and killed it: ${errorMessage(error)}`);
+        handlers.trouble(`The sandbox ended before the command did, and killed it: ${errorMessage(error)}`);
         return KILLED;
       },
     );
@@ -107,7 +107,7 @@ export class Sandbox implements Enclosure {
     await this.#init.next('started').catch(() => exited);
     // Whatever the command has sent by now waits in the sockets' queues.
     this.commandPid = childrenOf(this.initPid)[0] ?? 0;
-    this.#serve(reception);
+    this.#serve(handlers);
     const exit = await exited;
     job.reclaimTerminal();
     return exit;
@@ -126,16 +126,16 @@ export class Sandbox implements Enclosure {
     for (const server of this.#servers) server.close();
   }
 
-  #serve(reception: Reception): void {
-    this.#packets = new RejectedPackets(this.#log, this.#netfilter, (rejection) => reception.rejected(rejection));
+  #serve(handlers: TrafficHandlers): void {
+    this.#packets = new RejectedPackets(this.#log, this.#netfilter, (rejection) => handlers.rejected(rejection));
     for (const handout of this.#handouts) {
       const { role, fd } = handout;
-      if (role === 'proxy') this.#listen(fd, (socket) => reception.proxy(socket));
-      else if (role === 'capture') this.#listen(fd, this.#redirected(handout.family, CAPTURE_PORT, reception.captured));
-      else if (role === 'dns-tcp') this.#listen(fd, this.#redirected(handout.family, DNS_PORT, reception.dnsTcp));
+      if (role === 'proxy') this.#listen(fd, (socket) => handlers.proxy(socket));
+      else if (role === 'capture') this.#listen(fd, this.#redirected(handout.family, CAPTURE_PORT, handlers.captured));
+      else if (role === 'dns-tcp') this.#listen(fd, this.#redirected(handout.family, DNS_PORT, handlers.dnsTcp));
       else if (role === 'dns-udp') {
         const socket = createSocket(`udp${handout.family}`).bind({ fd });
-        reception.dnsUdp(socket, (address, port) => this.#askerOf(handout.family, address, port));
+        handlers.dnsUdp(socket, (address, port) => this.#askerOf(handout.family, address, port));
       }
     }
   }

@@ -1,4 +1,4 @@
-import { printable } from '../core/printable.ts';
+import { printable } from '../core/text/printable.ts';
 
 /** What a shell says and returns for a command that it cannot start. */
 export function startFailure(program: string, code: string | undefined): { message: string; code: number } {

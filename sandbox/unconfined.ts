@@ -5,8 +5,8 @@ import { constants } from 'node:os';
 import { isatty } from 'node:tty';
 import { errorCode } from '../core/errors.ts';
 import { captureOutput } from './capture-output.ts';
-import type { Enclosure, Reception } from './enclosure.ts';
 import type { Exit } from './protocol.ts';
+import type { Runner, TrafficHandlers } from './runner.ts';
 import { startFailure } from './start-failure.ts';
 
 const ON_WINDOWS = process.platform === 'win32';
@@ -15,7 +15,7 @@ const KEYBOARD_SIGNALS: NodeJS.Signals[] = ON_WINDOWS ? ['SIGINT', 'SIGBREAK'] :
 const OTHER_SIGNALS: NodeJS.Signals[] = ON_WINDOWS ? [] : ['SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'];
 
 /** `--no-sandbox`: a proxy on this machine's loopback, which the command is free to ignore. Works on any system. */
-export class Unconfined implements Enclosure {
+export class Unconfined implements Runner {
   readonly #server = createServer({ allowHalfOpen: true, noDelay: true });
   readonly #closing = new AbortController();
 
@@ -29,8 +29,8 @@ export class Unconfined implements Enclosure {
     return (this.#server.address() as AddressInfo).port;
   }
 
-  async run([program = '', ...args]: string[], env: NodeJS.ProcessEnv, reception: Reception): Promise<Exit> {
-    this.#server.on('error', () => {}).on('connection', (socket) => reception.proxy(socket));
+  async run([program = '', ...args]: string[], env: NodeJS.ProcessEnv, handlers: TrafficHandlers): Promise<Exit> {
+    this.#server.on('error', () => {}).on('connection', (socket) => handlers.proxy(socket));
     let child: ChildProcess | undefined;
     // Before the command starts, or an early signal would end outgate and leave the command behind.
     const atTerminal = [0, 1, 2].some(isatty);

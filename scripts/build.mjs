@@ -2,7 +2,6 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { bundle } from './bundle.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
@@ -27,7 +26,6 @@ if (process.argv.includes('--check')) {
   rmSync('dist', { recursive: true, force: true });
   run('typescript/bin/tsc');
   await parseProfiles();
-  await bundle();
   run('vite/bin/vite.js', 'build', 'dashboard/web', '--logLevel', 'warn');
   chmodSync('dist/cli/main.js', 0o755);
 }

@@ -84,7 +84,7 @@ export class EventQueue implements Required<EventSink> {
       connection.storedSent = connection.outcome.bytesSent ?? 0;
       connection.storedReceived = connection.outcome.bytesReceived ?? 0;
     }
-    // Made anew: a table that has grown old keeps alive all that has passed through it since (see `Roster`).
+    // Made anew: a table that has grown old keeps alive all that has passed through it since (see `LinkedList`).
     this.#changed = new Set();
     this.#open = new Map(this.#open);
     this.#processes.clear();

@@ -1,7 +1,7 @@
 import type { DecisionEvent, EventSink, Outcome } from '../core/event.ts';
 import type { Finding } from '../core/finding.ts';
-import { LossTeller } from '../core/loss-teller.ts';
 import type { RunPatch } from '../core/run.ts';
+import { ThrottledWarning } from '../core/throttled-warning.ts';
 import { within } from '../core/within.ts';
 import { EventQueue } from './event-queue.ts';
 import { HEARTBEAT_MS } from './facts.ts';
@@ -25,7 +25,7 @@ type Plan = 'heartbeat' | 'soon' | 'fixed';
 export class Recorder implements Required<EventSink> {
   readonly #queue = new EventQueue();
   readonly #outbox: Outbox;
-  readonly #losses: LossTeller;
+  readonly #losses: ThrottledWarning;
   #writes = Promise.resolve(true);
   #plan: Plan = 'fixed';
   #timer: NodeJS.Timeout | undefined;
@@ -35,7 +35,7 @@ export class Recorder implements Required<EventSink> {
 
   constructor(options: RecorderOptions) {
     this.#outbox = new Outbox(this.#queue, options);
-    this.#losses = new LossTeller((count) =>
+    this.#losses = new ThrottledWarning((count) =>
       options.onTrouble(`Events lost because the store could not take them: ${count}.`),
     );
     this.#schedule('fixed', 0);

@@ -1,5 +1,5 @@
 import { UsageError } from '../core/errors.ts';
-import { printable } from '../core/printable.ts';
+import { printable } from '../core/text/printable.ts';
 import { RunReader, UnreadableRun } from './reader.ts';
 import { listRunFiles, type RunFile } from './run-files.ts';
 

@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { type Answer, decode, encode, type OptAnswer, type Packet } from 'dns-packet';
 import { parseQuery } from '../../dns/query.ts';
 import { answerReply, troubleReply } from '../../dns/reply.ts';
-import { buildAnswer } from '../../gate/resolver/answer.ts';
-import { encodeQuery, readReply } from '../../gate/resolver/upstream-message.ts';
-import { FrameReader, HEADER_BYTES, TYPE } from '../../gate/resolver/wire.ts';
+import { buildAnswer } from '../../resolver/answer.ts';
+import { encodeQuery, readReply } from '../../resolver/upstream-message.ts';
+import { FrameReader, HEADER_BYTES, TYPE } from '../../resolver/wire.ts';
 import type { Target } from './fuzz.ts';
 import { POLICY } from './promises.ts';
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { UsageError } from '../../core/errors.ts';
-import { printableJson } from '../../core/printable-json.ts';
+import { printableJson } from '../../core/text/printable.ts';
 import { diffRuns } from '../../report/diff.ts';
 import { renderDiff } from '../../report/formats/diff-text.ts';
 import { Store } from '../../store/store.ts';

@@ -1,11 +1,10 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import { printable } from '../../core/printable.ts';
-import { printableJson } from '../../core/printable-json.ts';
 import { publicEvent } from '../../core/public-event.ts';
 import type { Run } from '../../core/run.ts';
+import { formatBytes, plural } from '../../core/text/format.ts';
+import { printable, printableJson } from '../../core/text/printable.ts';
 import { eventText, localDate } from '../../log/event-text.ts';
-import { formatBytes, plural } from '../../report/wording.ts';
 import type { Filter } from '../../store/filter.ts';
 import { follow } from '../../store/follow.ts';
 import type { RunReader, StoredEvent } from '../../store/reader.ts';

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import type { Command } from 'commander';
 import { type Endpoint, formatAuthority, isLoopback, reachedLocally } from '../../core/endpoint.ts';
 import { UsageError } from '../../core/errors.ts';
-import { printable } from '../../core/printable.ts';
+import { printable } from '../../core/text/printable.ts';
 import { firewallRules, firewallTable, removalRules } from '../../sandbox/firewall.ts';
 import { findProgram, SandboxError } from '../../sandbox/obstacles.ts';
 import { flag, listenerFlag } from '../flags.ts';

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { loadProfile, type Profile } from '../../attribution/profile.ts';
 import { errorCode, errorMessage, UsageError } from '../../core/errors.ts';
-import { printable } from '../../core/printable.ts';
+import { printable } from '../../core/text/printable.ts';
 import { DEFAULT_POLICY_FILE } from '../../policy/load.ts';
 import { flag, profileFlag } from '../flags.ts';
 import { starterPolicy } from '../starter-policy.ts';

@@ -1,6 +1,6 @@
 import { extname } from 'node:path';
 import type { Command } from 'commander';
-import { printableJson } from '../../core/printable-json.ts';
+import { printableJson } from '../../core/text/printable.ts';
 import { supplyCriteria } from '../../report/criteria/judge.ts';
 import type { Screen } from '../../report/formats/terminal.ts';
 import type { Report } from '../../report/model.ts';

@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
-import { printableJson } from '../../core/printable-json.ts';
 import type { Run, Totals } from '../../core/run.ts';
+import { formatCount, formatDuration, plural } from '../../core/text/format.ts';
+import { printableJson } from '../../core/text/printable.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
 import { clip, clockTime, localDate } from '../../log/event-text.ts';
 import { tabulate } from '../../report/formats/tables.ts';
 import { Terminal } from '../../report/formats/terminal.ts';
-import { formatCount, formatDuration, plural, refused } from '../../report/wording.ts';
+import { refused } from '../../report/wording.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { Store } from '../../store/store.ts';
 import { dataFlag, flag } from '../flags.ts';

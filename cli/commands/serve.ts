@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { type Endpoint, localUrl } from '../../core/endpoint.ts';
 import { errorMessage } from '../../core/errors.ts';
-import { parseQuantity } from '../../core/quantity.ts';
 import { newRunId } from '../../core/run.ts';
+import { parseQuantity } from '../../core/text/quantity.ts';
 import { openLog } from '../../log/log.ts';
 import { loadPolicy } from '../../policy/load.ts';
 import { watchFirewall } from '../../sandbox/firewall.ts';

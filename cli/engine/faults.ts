@@ -1,5 +1,5 @@
 import { errorCode, errorMessage } from '../../core/errors.ts';
-import { LossTeller } from '../../core/loss-teller.ts';
+import { ThrottledWarning } from '../../core/throttled-warning.ts';
 import type { Journal } from './journal.ts';
 
 // An agent that has found a way to cause an internal error must not be able to flood the log with it.
@@ -10,7 +10,7 @@ const SHORTAGES = ['EMFILE', 'ENFILE'];
 export function faultTeller(journal: Journal, warn: (text: string) => void): (error: unknown) => void {
   let faults = 0;
   let unread = 0;
-  const shortage = new LossTeller((count) => {
+  const shortage = new ThrottledWarning((count) => {
     journal.note('outgate ran out of file descriptors. The connections that it closed unread have no event.');
     warn(`No file descriptors are left, so connections are closed unread (${count} so far). Raise ulimit -n.`);
   });

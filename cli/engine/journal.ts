@@ -1,7 +1,7 @@
 import type { DecisionEvent, EventSink, Outcome } from '../../core/event.ts';
 import type { Finding } from '../../core/finding.ts';
 import type { RunPatch } from '../../core/run.ts';
-import { FindingTracker } from '../../report/findings/tracker.ts';
+import { FindingTracker } from '../../findings/tracker.ts';
 import type { RecorderOptions } from '../../store/outbox.ts';
 import { Recorder } from '../../store/recorder.ts';
 

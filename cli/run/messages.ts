@@ -1,9 +1,9 @@
 // All that `run` prints of its own. It goes to standard error: standard output is the command's.
 import { errorMessage } from '../../core/errors.ts';
-import { printable } from '../../core/printable.ts';
+import { plural } from '../../core/text/format.ts';
+import { printable } from '../../core/text/printable.ts';
 import type { LoadedPolicy } from '../../policy/load.ts';
 import { closingSummary } from '../../report/closing-summary.ts';
-import { plural } from '../../report/wording.ts';
 import { Store } from '../../store/store.ts';
 import { unlessDefault } from '../flags.ts';
 

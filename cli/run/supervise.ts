@@ -5,10 +5,10 @@ import { packageFile } from '../../core/package-file.ts';
 import type { RunPatch } from '../../core/run.ts';
 import { DEFAULT_POLICY_FILE, loadPolicy } from '../../policy/load.ts';
 import type { CriteriaFile, Criterion } from '../../report/criteria/criterion.ts';
-import type { Enclosure, Reception } from '../../sandbox/enclosure.ts';
 import { commandEnvironment } from '../../sandbox/environment.ts';
 import type { InitProcess } from '../../sandbox/init-process.ts';
 import type { Exit } from '../../sandbox/protocol.ts';
+import type { Runner, TrafficHandlers } from '../../sandbox/runner.ts';
 import { Sandbox } from '../../sandbox/sandbox.ts';
 import { Unconfined } from '../../sandbox/unconfined.ts';
 import type { Engine } from '../engine/engine.ts';
@@ -20,11 +20,11 @@ import { HostPorts } from './host-ports.ts';
 import { planSandbox, steeringFiles } from './plan.ts';
 import { watchPolicyFiles } from './policy-watch.ts';
 
-function receptionOf(
+function trafficHandlers(
   { proxy, stub, desk, journal }: Engine,
   hostPorts: HostPorts,
-  trouble: Reception['trouble'],
-): Reception {
+  trouble: TrafficHandlers['trouble'],
+): TrafficHandlers {
   return {
     proxy: (socket) => proxy.accept(socket),
     captured: (socket, peer) => proxy.acceptCaptured(socket, peer, hostPorts.listedAs(peer)),
@@ -42,7 +42,7 @@ async function criteriaOf({ criteria }: RunFlags): Promise<CriteriaFile | undefi
 
 /** Nothing where outgate is told to stop or the runner is cut short, which leaves those criteria inconclusive. */
 async function runCriteria(
-  enclosure: Enclosure,
+  enclosure: Runner,
   criteria: Criterion[],
   env: NodeJS.ProcessEnv,
 ): Promise<RunPatch['commandResults']> {
@@ -101,7 +101,7 @@ export async function supervise(argv: string[], flags: RunFlags, init: InitProce
   // Nothing passes without a decision, so going on is safe, and the command keeps its network and its record.
   process.on('uncaughtException', engine.onFault);
   const [exit, commandResults] = await enclosure
-    .run(argv, env, receptionOf(engine, hostPorts, warnings.add))
+    .run(argv, env, trafficHandlers(engine, hostPorts, warnings.add))
     .then(async (exit) => [exit, await runCriteria(enclosure, criteria?.criteria ?? [], env)] as const)
     .finally(() => process.off('uncaughtException', engine.onFault));
 

@@ -1,5 +1,5 @@
 import { type Endpoint, formatAuthority, localUrl } from '../../core/endpoint.ts';
-import { printable } from '../../core/printable.ts';
+import { printable } from '../../core/text/printable.ts';
 import type { AdminServer } from '../../dashboard/admin.ts';
 import type { LoadedPolicy } from '../../policy/load.ts';
 

@@ -2,8 +2,8 @@
 import { LRUCache } from 'lru-cache';
 import { describeEvidence } from '../../attribution/evidence.ts';
 import { UsageError } from '../../core/errors.ts';
-import { printableJson } from '../../core/printable-json.ts';
 import { publicEvent } from '../../core/public-event.ts';
+import { printableJson } from '../../core/text/printable.ts';
 import { adviseOn } from '../../report/advice.ts';
 import { diffRuns } from '../../report/diff.ts';
 import { renderHtml } from '../../report/formats/html.ts';

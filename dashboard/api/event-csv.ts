@@ -1,5 +1,5 @@
 import { stringify } from 'csv-stringify/sync';
-import { printable } from '../../core/printable.ts';
+import { printable } from '../../core/text/printable.ts';
 import type { ShownEvent } from './model.ts';
 
 /** Spreadsheets and scripts rely on this order: add at the end. */

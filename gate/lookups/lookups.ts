@@ -3,11 +3,11 @@ import type { DecisionEvent } from '../../core/event.ts';
 import type { RefusalReason } from '../../core/vocabulary.ts';
 import type { Host } from '../../policy/host.ts';
 import type { Decision } from '../../policy/policy.ts';
+import type { Answer } from '../../resolver/answer.ts';
+import { MAX_QUERIES_IN_FLIGHT, type Resolver } from '../../resolver/resolver.ts';
+import { typeName } from '../../resolver/wire.ts';
 import type { Caller } from '../caller.ts';
 import type { Attempt, Case, Desk } from '../desk.ts';
-import type { Answer } from '../resolver/answer.ts';
-import { MAX_QUERIES_IN_FLIGHT, type Resolver } from '../resolver/resolver.ts';
-import { typeName } from '../resolver/wire.ts';
 import { SearchTries } from './search-tries.ts';
 
 const MAX_WAITING = MAX_QUERIES_IN_FLIGHT / 2;

@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import { errorCode } from '../../core/errors.ts';
-import type { Passage } from '../../gate/passage.ts';
+import type { Flow } from '../../gate/flow.ts';
 import { abort } from '../link/abort.ts';
 import { StreamLink } from '../link/stream-link.ts';
 import { Relay } from '../relay.ts';
@@ -21,7 +21,7 @@ const RETRIED_METHODS = ['GET', 'HEAD', 'OPTIONS'];
 const SMALL_CHUNK_BYTES = 4096;
 
 export interface ExchangeParts {
-  passage: Passage;
+  flow: Flow;
   upstream: Upstream;
   outgoing: Dispatcher.DispatchOptions & { headers: string[] };
   viaParent: boolean;
@@ -43,8 +43,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
   }
 
   start(): void {
-    const { passage, upstream, outgoing } = this.#parts;
-    passage.onCut = () => {
+    const { flow, upstream, outgoing } = this.#parts;
+    flow.onCut = () => {
       this.#dropUpstream();
       abort(this.#client);
     };
@@ -52,31 +52,31 @@ export class Exchange implements Dispatcher.DispatchHandler {
   }
 
   onConnect(cancel: (error?: Error) => void): void {
-    const { passage, upstream, outgoing } = this.#parts;
-    if (!passage.isOpen) {
+    const { flow, upstream, outgoing } = this.#parts;
+    if (!flow.isOpen) {
       cancel();
       return;
     }
     this.#cancelUpstream = cancel;
-    passage.bytesSent += headBytes(outgoing.path, outgoing.headers);
-    upstream.begin(passage);
+    flow.bytesSent += headBytes(outgoing.path, outgoing.headers);
+    upstream.begin(flow);
   }
 
   /** Called with each chunk of the request's body, although undici's types say its size. */
   onBodySent(chunk: unknown): void {
-    if (Buffer.isBuffer(chunk)) this.#parts.passage.bytesSent += chunk.length;
+    if (Buffer.isBuffer(chunk)) this.#parts.flow.bytesSent += chunk.length;
   }
 
   onHeaders(status: number, rawFields: Buffer[], resume: () => void, phrase: string): boolean {
     const { request, response } = this.#visit;
-    const { passage, viaParent, outgoing } = this.#parts;
+    const { flow, viaParent, outgoing } = this.#parts;
     if (status < 200) return this.#fail(new UpstreamError('bad-response', `status ${status}`));
     // Passed on, it would ask the client for credentials that only outgate holds.
     if (status === 407 && viaParent) return this.#fail(new UpstreamError('parent-refused', 'it answered 407'));
 
     const fields = fieldsAsText(rawFields);
-    passage.bytesReceived += headBytes(phrase, fields);
-    passage.watcher?.responded(status);
+    flow.bytesReceived += headBytes(phrase, fields);
+    flow.watcher?.responded(status);
     response.sendDate = false;
     // The rest of a request that was answered early has nowhere to go.
     if (!request.complete && outgoing.body) response.shouldKeepAlive = false;
@@ -94,11 +94,11 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   onData(chunk: Buffer): boolean {
     const { response } = this.#visit;
-    const { passage } = this.#parts;
+    const { flow } = this.#parts;
     // Node joins a string to the head that waits, which costs less than writing the two as a vector.
     const joinsHead = !this.#bodyHasBegun && chunk.length <= SMALL_CHUNK_BYTES;
     this.#bodyHasBegun = true;
-    passage.bytesReceived += chunk.length;
+    flow.bytesReceived += chunk.length;
     if (response.write(joinsHead ? chunk.toString('latin1') : chunk, 'latin1')) return true;
     response.once('drain', () => this.#resumeUpstream?.());
     return false;
@@ -112,20 +112,20 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   onUpgrade(status: number, rawFields: Buffer[] | string[] | null, upstream: Duplex): void {
     const { session, response, earlyBytes } = this.#visit;
-    const { passage } = this.#parts;
+    const { flow } = this.#parts;
     const head = Buffer.from(responseHead(status, 'Switching Protocols', fieldsAsText(rawFields ?? [])), 'latin1');
-    passage.bytesReceived += head.length;
-    passage.watcher?.responded(status);
+    flow.bytesReceived += head.length;
+    flow.watcher?.responded(status);
     session.leave();
     response.detachSocket(this.#client);
     this.#client.write(head);
-    const relay = new Relay(new StreamLink(this.#client), new StreamLink(upstream as Socket), passage);
+    const relay = new Relay(new StreamLink(this.#client), new StreamLink(upstream as Socket), flow);
     relay.start(earlyBytes ?? Buffer.alloc(0));
   }
 
   onError(error: Error): void {
-    if (!this.#parts.passage.isOpen) return;
-    if (this.#client.destroyed) this.#parts.passage.cut('client-reset');
+    if (!this.#parts.flow.isOpen) return;
+    if (this.#client.destroyed) this.#parts.flow.abort('client-reset');
     // undici misses the body that the length in a 304 speaks of, although none may follow.
     else if (BODILESS_STATUSES.includes(this.#visit.response.statusCode)) this.#finish();
     else if (this.#metStaleConnection(error)) {
@@ -142,7 +142,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     // Sends what waits by itself: with the empty write that `end` adds, it would go as a vector.
     if (!response.chunkedEncoding) response.socket?.uncork();
     response.end();
-    this.#parts.passage.close('closed');
+    this.#parts.flow.close('closed');
   }
 
   #dropUpstream(): void {
@@ -159,12 +159,12 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   #fail(error: UpstreamError): false {
     const { session, request, response } = this.#visit;
-    const { passage } = this.#parts;
-    passage.close(error.failure);
+    const { flow } = this.#parts;
+    flow.close(error.failure);
     this.#bodyHasBegun = true;
     this.#dropUpstream();
     if (!request.complete) response.shouldKeepAlive = false;
-    session.respond(response, failureReply(passage.attempt, error));
+    session.respond(response, failureReply(flow.attempt, error));
     return false;
   }
 }

@@ -1,5 +1,5 @@
 import { PassThrough } from 'node:stream';
-import type { Passage } from '../../gate/passage.ts';
+import type { Flow } from '../../gate/flow.ts';
 import type { Dialer } from '../upstream/dialer.ts';
 import { Exchange } from './exchange.ts';
 import { endToEnd } from './fields.ts';
@@ -21,9 +21,9 @@ export class Forwarder {
     this.#pools = new Pools(dialer);
   }
 
-  forward(visit: Visit, { target, hostHeader }: Reading, passage: Passage): void {
+  forward(visit: Visit, { target, hostHeader }: Reading, flow: Flow): void {
     const { session, request, earlyBytes } = visit;
-    const viaParent = passage.route.viaParent && !target.secure;
+    const viaParent = flow.route.viaParent && !target.secure;
     const headers = endToEnd(request.rawHeaders, REWRITTEN);
     headers.push('Host', hostHeader ?? hostHeaderOf(target));
     const authorization = viaParent && this.#dialer.parent?.authorization;
@@ -36,8 +36,8 @@ export class Forwarder {
       body: hasBody(request) ? request.pipe(new PassThrough()) : null,
       upgrade: earlyBytes && request.headers.upgrade,
     };
-    const upstream = this.#pools.take(target, passage.route, session.caller.source);
-    new Exchange(visit, { passage, upstream, outgoing, viaParent }).start();
+    const upstream = this.#pools.take(target, flow.route, session.caller.source);
+    new Exchange(visit, { flow, upstream, outgoing, viaParent }).start();
   }
 
   close(): void {

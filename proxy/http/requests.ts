@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { CONTROL_HOST } from '../../core/control-host.ts';
 import type { Caller } from '../../gate/caller.ts';
-import type { Admission } from '../../gate/gate.ts';
-import { Passage } from '../../gate/passage.ts';
+import { Flow } from '../../gate/flow.ts';
+import type { Authorization } from '../../gate/gate.ts';
 import type { ConnectionAttempt } from '../../gate/ruling.ts';
 import { parseAuthority } from '../../policy/host.ts';
 import type { Destination } from '../../policy/policy.ts';
@@ -83,9 +83,9 @@ export class Requests {
     attempt.visibleDoh = isVisibleDoh(target.path, headers['content-type'], headers.accept);
     if (attempt.visibleDoh) attempt.category = 'encrypted-dns';
 
-    const pending = gate.admit(caller, attempt);
-    const admission: Admission = pending instanceof Promise ? await pending : pending;
-    if (!(admission instanceof Passage)) {
+    const pending = gate.authorize(caller, attempt);
+    const admission: Authorization = pending instanceof Promise ? await pending : pending;
+    if (!(admission instanceof Flow)) {
       session.respond(response, refusalReply(admission));
       return;
     }

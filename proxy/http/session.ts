@@ -1,7 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Caller } from '../../gate/caller.ts';
-import type { Passage } from '../../gate/passage.ts';
+import type { Flow } from '../../gate/flow.ts';
 import type { Destination } from '../../policy/policy.ts';
 import { abort } from '../link/abort.ts';
 import { type Reply, replyFields } from '../replies.ts';
@@ -16,7 +16,7 @@ export class Session {
   /** Where a captured client believes it is connected to. */
   readonly aim: Destination | undefined;
   readonly #liftRestLimit: () => void;
-  #passages: Passage[] = [];
+  #flows: Flow[] = [];
   #latestResponse: ServerResponse | undefined;
   #latestRequestAt = 0;
 
@@ -42,9 +42,9 @@ export class Session {
     this.#latestResponse = response;
   }
 
-  add(passage: Passage): void {
-    this.#passages = this.#passages.filter((earlier) => earlier.isOpen);
-    this.#passages.push(passage);
+  add(flow: Flow): void {
+    this.#flows = this.#flows.filter((earlier) => earlier.isOpen);
+    this.#flows.push(flow);
     this.#latestRequestAt = Date.now();
     if (this.socket.destroyed) this.#onClose();
     else if (this.socket.readableEnded) this.#onEnd();
@@ -64,16 +64,16 @@ export class Session {
   leave(): void {
     this.socket.off('end', this.#onEnd).off('close', this.#onClose);
     this.#liftRestLimit();
-    this.#passages = [];
+    this.#flows = [];
   }
 
   readonly #onEnd = (): void => {
-    const current = this.#passages.find((passage) => passage.isOpen);
+    const current = this.#flows.find((flow) => flow.isOpen);
     if (current) watchDeparture(this.socket, current, Date.now() - this.#latestRequestAt);
   };
 
   readonly #onClose = (): void => {
     this.#liftRestLimit();
-    for (const passage of this.#passages) passage.cut('client-reset');
+    for (const flow of this.#flows) flow.abort('client-reset');
   };
 }

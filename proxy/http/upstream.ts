@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { Client, type Dispatcher } from 'undici';
-import type { Passage } from '../../gate/passage.ts';
+import type { Flow } from '../../gate/flow.ts';
 import type { Dial } from '../upstream/race.ts';
 import { HeadMender, MAX_RESPONSE_HEAD_BYTES } from './head-mender.ts';
 
@@ -54,9 +54,9 @@ export class Upstream {
   }
 
   /** The request is about to be written. */
-  begin(passage: Passage): void {
+  begin(flow: Flow): void {
     this.#mender?.expectHead();
-    if (this.#fresh) passage.connected(this.#fresh.address, this.#fresh.connectMs);
+    if (this.#fresh) flow.connected(this.#fresh.address, this.#fresh.connectMs);
     this.#fresh = undefined;
   }
 

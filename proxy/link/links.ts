@@ -1,12 +1,12 @@
 // Links are bare descriptors on Linux, and Node's sockets anywhere else.
 import type { Server, Socket } from 'node:net';
 import { type Endpoint, isLoopback } from '../../core/endpoint.ts';
-import type { DialListener, Link } from '../../core/link.ts';
 import type { Peer } from '../../core/peer.ts';
-import { BareLink } from '../../linux/bare-link.ts';
-import { BareListener, type Doorman } from '../../linux/bare-listener.ts';
-import { canPoll } from '../../linux/poller.ts';
 import { descriptorOf, duplicate } from '../../linux/sockets.ts';
+import { BareLink } from '../../net/epoll/bare-link.ts';
+import { BareListener, type Doorman } from '../../net/epoll/bare-listener.ts';
+import { canPoll } from '../../net/epoll/poller.ts';
+import type { DialListener, Link } from '../../net/link.ts';
 import { StreamLink } from './stream-link.ts';
 
 export interface Listener {

@@ -1,6 +1,6 @@
 import { Socket } from 'node:net';
 import type { Endpoint } from '../../core/endpoint.ts';
-import { type DialListener, type Link, NOBODY } from '../../core/link.ts';
+import { type DialListener, type Link, NOBODY } from '../../net/link.ts';
 import { abort } from './abort.ts';
 import { watchForReset } from './half-closed.ts';
 

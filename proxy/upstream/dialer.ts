@@ -1,8 +1,8 @@
 import type { Socket } from 'node:net';
-import type { Route } from '../../gate/passage.ts';
-import type { AddressSource } from '../../gate/resolver/address-source.ts';
+import type { Route } from '../../gate/flow.ts';
 import type { Host } from '../../policy/host.ts';
 import type { Destination } from '../../policy/policy.ts';
+import type { AddressSource } from '../../resolver/address-source.ts';
 import { StreamLink } from '../link/stream-link.ts';
 import type { ParentProxy } from './parent-settings.ts';
 import { requestTunnel } from './parent-tunnel.ts';

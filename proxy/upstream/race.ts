@@ -1,4 +1,4 @@
-import type { Link } from '../../core/link.ts';
+import type { Link } from '../../net/link.ts';
 import type { Host } from '../../policy/host.ts';
 import { dial } from '../link/links.ts';
 import { dialFailure, UpstreamError } from './upstream-error.ts';

@@ -1,7 +1,7 @@
 import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import type { Readable } from 'node:stream';
 import { errorMessage } from '../../core/errors.ts';
-import { formatDuration } from '../wording.ts';
+import { formatDuration } from '../../core/text/format.ts';
 import { CommandOutput } from './command-output.ts';
 import type { CommandCriterion, CommandResult, Criterion } from './criterion.ts';
 

@@ -1,11 +1,11 @@
 import type { Run } from '../../core/run.ts';
+import { plural } from '../../core/text/format.ts';
 import type { Category, Origin } from '../../core/vocabulary.ts';
 import { OTHER_HOSTS } from '../../store/host-budget.ts';
 import type { RunReader } from '../../store/reader.ts';
 import type { RunFacts, Summary } from '../model.ts';
 import { firstModelCallOf, neverLeftStartup, overviewOf } from '../run-overview.ts';
 import { distinct, totalsOf } from '../traffic.ts';
-import { plural } from '../wording.ts';
 import type { CommandResult, Criterion } from './criterion.ts';
 import { type FindingEvidence, findingEvidenceOf } from './finding-evidence.ts';
 import { parseCriteria } from './load.ts';

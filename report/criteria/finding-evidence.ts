@@ -1,10 +1,10 @@
 // A finding is a summary of bounded size. Grading has to know what that summary may have left out.
 import type { Finding } from '../../core/finding.ts';
 import type { Category } from '../../core/vocabulary.ts';
+import { OTHERS } from '../../findings/detector.ts';
+import { MAX_LISTED } from '../../findings/tally.ts';
 import { CATALOG_CATEGORIES } from '../../policy/catalog.ts';
 import type { RunReader } from '../../store/reader.ts';
-import { OTHERS } from '../findings/detector.ts';
-import { MAX_LISTED } from '../findings/tally.ts';
 import { distinct } from '../traffic.ts';
 
 export interface FindingEvidence extends Pick<Finding, 'kind' | 'origin' | 'hosts'> {

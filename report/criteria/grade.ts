@@ -1,7 +1,8 @@
 import { maskCommand } from '../../attribution/mask.ts';
+import { capitalized, formatCount, formatList } from '../../core/text/format.ts';
 import { ORIGINS, type Origin } from '../../core/vocabulary.ts';
 import type { CriterionResult } from '../model.ts';
-import { capitalized, formatCount, formatList, formatQuantity, ORIGIN_TEXT } from '../wording.ts';
+import { formatQuantity, ORIGIN_TEXT } from '../wording.ts';
 import { type CommandCriterion, type CommandResult, type Criterion, type Limit, UNIT_OF_MEASURE } from './criterion.ts';
 import type { Evidence } from './evidence.ts';
 import { type OriginCounts, read, subjectOf } from './reading.ts';

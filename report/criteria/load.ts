@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { UsageError } from '../../core/errors.ts';
 import { FINDING_KINDS } from '../../core/finding.ts';
-import { parseQuantity } from '../../core/quantity.ts';
+import { parseQuantity } from '../../core/text/quantity.ts';
 import { CATEGORIES, ORIGINS } from '../../core/vocabulary.ts';
 import { parseTarget } from '../../policy/parse-target.ts';
 import { formatPattern } from '../../policy/pattern.ts';

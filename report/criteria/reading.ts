@@ -1,7 +1,7 @@
 // What the evidence shows for one limit, before any judgement.
 import type { Origin } from '../../core/vocabulary.ts';
+import { perOrigin } from '../../core/vocabulary.ts';
 import { coversHost } from '../covers-host.ts';
-import { perOrigin } from '../traffic.ts';
 import { FINDING_TEXT, ORIGIN_TEXT } from '../wording.ts';
 import type { Limit } from './criterion.ts';
 import type { Evidence, TrafficCount } from './evidence.ts';

@@ -1,8 +1,9 @@
 // SVG charts. Allowed is a pale bar and refused a solid one, so they also read in a black-and-white print.
 import { scaleLinear, scaleSqrt } from 'd3-scale';
+import { formatCount, formatDuration } from '../../core/text/format.ts';
 import { ORIGINS, type Origin } from '../../core/vocabulary.ts';
 import type { Counts, Summary, Timeline } from '../model.ts';
-import { attempts, formatCount, formatDuration, refused } from '../wording.ts';
+import { attempts, refused } from '../wording.ts';
 import { type Markup, markup } from './markup.ts';
 
 const WIDTH = 760;

@@ -1,6 +1,7 @@
 import type { Finding } from '../../core/finding.ts';
+import { formatList } from '../../core/text/format.ts';
 import type { DestinationChange, RunDiff, RunFacts } from '../model.ts';
-import { formatDestination, formatList } from '../wording.ts';
+import { formatDestination } from '../wording.ts';
 import { type Screen, Terminal } from './terminal.ts';
 
 /** A flood of names would push the findings off the screen; `--json` has them all. */

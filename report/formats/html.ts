@@ -1,7 +1,8 @@
 import type { Finding } from '../../core/finding.ts';
+import { capitalized, formatDuration } from '../../core/text/format.ts';
 import { groupFindings } from '../finding-groups.ts';
 import type { CriterionResult, Report } from '../model.ts';
-import { capitalized, FINDING_TEXT, formatDuration, formatQuantity, splitCode } from '../wording.ts';
+import { FINDING_TEXT, formatQuantity, splitCode } from '../wording.ts';
 import { gauge, originChart, timelineChart } from './charts.ts';
 import { STYLE } from './html-style.ts';
 import { lines, type Markup, markup } from './markup.ts';

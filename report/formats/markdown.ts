@@ -1,5 +1,5 @@
 import type { Finding } from '../../core/finding.ts';
-import { printable } from '../../core/printable.ts';
+import { printable } from '../../core/text/printable.ts';
 import { groupFindings } from '../finding-groups.ts';
 import type { CriterionResult, Report } from '../model.ts';
 import { splitCode } from '../wording.ts';

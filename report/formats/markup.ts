@@ -1,4 +1,4 @@
-import { printable } from '../../core/printable.ts';
+import { printable } from '../../core/text/printable.ts';
 
 // XML has no way to write the last two, not even as references.
 const SPECIAL = /[&<>"'\ufffe\uffff]/g;

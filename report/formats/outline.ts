@@ -1,8 +1,9 @@
 // What a report says and in which order, once for text, Markdown and HTML.
 import type { Finding } from '../../core/finding.ts';
+import { capitalized, formatBytes, formatCount, formatDuration, plural } from '../../core/text/format.ts';
 import type { CriterionResult, Report, RunFacts, RunVerdict, Summary, Timeline } from '../model.ts';
 import { sum } from '../traffic.ts';
-import { capitalized, formatBytes, formatCount, formatDuration, formatQuantity, plural } from '../wording.ts';
+import { formatQuantity } from '../wording.ts';
 import { failureTable, precedingLookups, reachedTable, refusalTable, type Table, turnTable } from './tables.ts';
 
 export type Fact = [label: string, value: string, literal?: boolean];

@@ -1,6 +1,7 @@
+import { formatDuration } from '../../core/text/format.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
 import type { Counts, Timeline } from '../model.ts';
-import { formatDuration, refused } from '../wording.ts';
+import { refused } from '../wording.ts';
 
 const BARS = '▁▂▃▄▅▆▇█';
 const LABEL_WIDTH = 17;

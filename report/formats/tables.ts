@@ -1,8 +1,10 @@
 // The tables of a report, as plain text that each format escapes in its own way.
-import { REFUSAL_TEXT } from '../../core/refusal-text.ts';
+
+import { formatBytes, formatCount, formatDuration } from '../../core/text/format.ts';
+import { REFUSAL_TEXT } from '../../core/text/refusal-text.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
 import type { Destination, FailedDestination, Refusal, Summary, Turn } from '../model.ts';
-import { FAILURE_TEXT, formatBytes, formatCount, formatDestination, formatDuration, refused } from '../wording.ts';
+import { FAILURE_TEXT, formatDestination, refused } from '../wording.ts';
 
 /** More than anyone reads; the JSON report has the rest. */
 const MOST_ROWS = 100;

@@ -1,7 +1,7 @@
 // Blocks of text for a terminal. Whatever passes through here is made printable first.
 import { styleText } from 'node:util';
 import type { Finding } from '../../core/finding.ts';
-import { printable } from '../../core/printable.ts';
+import { printable } from '../../core/text/printable.ts';
 import { groupFindings } from '../finding-groups.ts';
 import type { CriterionResult, CriterionStatus, RunVerdict } from '../model.ts';
 import type { Table } from './tables.ts';

@@ -1,10 +1,11 @@
 import type { Finding } from '../../core/finding.ts';
-import { printable } from '../../core/printable.ts';
 import type { Run } from '../../core/run.ts';
+import { formatList, plural } from '../../core/text/format.ts';
+import { printable } from '../../core/text/printable.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { findingFor, formatRule } from '../advice.ts';
 import { distinct, FLOW_DIMENSIONS, type Flow, isConnection, portOf, sum, wentAroundResolver } from '../traffic.ts';
-import { formatDestination, formatList, ORIGIN_TEXT, plural } from '../wording.ts';
+import { formatDestination, ORIGIN_TEXT } from '../wording.ts';
 import { type CarriedClient, carryOver, yamlLines } from './carried-over.ts';
 import { type Omission, type Proposal, planPolicy } from './plan.ts';
 

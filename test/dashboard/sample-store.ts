@@ -1,5 +1,5 @@
 import { loadProfile } from '../../attribution/profile.ts';
-import { FindingTracker } from '../../report/findings/tracker.ts';
+import { FindingTracker } from '../../findings/tracker.ts';
 import { START, sampleEvent, storeRun } from '../store/sample-run.ts';
 import { scratch } from '../support/scratch.ts';
 

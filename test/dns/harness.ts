@@ -7,9 +7,9 @@ import { onTestFinished } from 'vitest';
 import { parseEndpoint } from '../../core/endpoint.ts';
 import { Stub } from '../../dns/stub.ts';
 import { Desk } from '../../gate/desk.ts';
-import { Resolver } from '../../gate/resolver/resolver.ts';
-import { FrameReader, framed } from '../../gate/resolver/wire.ts';
 import { parsePolicy } from '../../policy/parse.ts';
+import { Resolver } from '../../resolver/resolver.ts';
+import { FrameReader, framed } from '../../resolver/wire.ts';
 import { FakeDns } from '../support/fake-dns.ts';
 import { scratchFile } from '../support/scratch.ts';
 

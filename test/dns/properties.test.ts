@@ -3,9 +3,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseQuery } from '../../dns/query.ts';
 import { answerReply, troubleReply } from '../../dns/reply.ts';
-import { buildAnswer } from '../../gate/resolver/answer.ts';
-import { readReply } from '../../gate/resolver/upstream-message.ts';
-import { FrameReader, framed } from '../../gate/resolver/wire.ts';
+import { buildAnswer } from '../../resolver/answer.ts';
+import { readReply } from '../../resolver/upstream-message.ts';
+import { FrameReader, framed } from '../../resolver/wire.ts';
 import { edns, query } from './harness.ts';
 
 const SEEDED = { seed: 53, numRuns: 1500 };

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { expect, test, vi } from 'vitest';
-import { framed } from '../../gate/resolver/wire.ts';
+import { framed } from '../../resolver/wire.ts';
 import { until } from '../support/process.ts';
 import { decode, overTcp, query, startStub } from './harness.ts';
 

@@ -1,9 +1,9 @@
 // Events as the gate would record them. No socket is opened, so real hosts may be named.
 import { maskCommand } from '../../attribution/mask.ts';
 import { loadProfile } from '../../attribution/profile.ts';
+import { FindingTracker } from '../../findings/tracker.ts';
 import { parseHost } from '../../policy/host.ts';
 import { parsePolicy } from '../../policy/parse.ts';
-import { FindingTracker } from '../../report/findings/tracker.ts';
 
 const START = Date.parse('2026-01-01T00:00:00Z');
 const policy = parsePolicy('catalog: { model: [llm.corp.test, judge.test], package-registry: [mirror.corp.test] }');

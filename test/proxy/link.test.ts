@@ -4,10 +4,10 @@ import { closeSync, existsSync, fstatSync, readdirSync, readFileSync } from 'nod
 import { connect, createServer } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { BareDatagrams } from '../../linux/bare-datagrams.ts';
-import { BareListener } from '../../linux/bare-listener.ts';
-import { canPoll } from '../../linux/poller.ts';
 import { bindLoopback, duplicate } from '../../linux/sockets.ts';
+import { BareDatagrams } from '../../net/epoll/bare-datagrams.ts';
+import { BareListener } from '../../net/epoll/bare-listener.ts';
+import { canPoll } from '../../net/epoll/poller.ts';
 import { acceptOn, dial } from '../../proxy/link/links.ts';
 import { StreamLink } from '../../proxy/link/stream-link.ts';
 import { needs, program } from '../support/needs.ts';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { constants } from 'node:os';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { canPoll } from '../../linux/poller.ts';
+import { canPoll } from '../../net/epoll/poller.ts';
 import { acceptOn } from '../../proxy/link/links.ts';
 import { Client, eventually } from './rig.ts';
 

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { launchChromium } from '../../bench/browser.ts';
-import { printableJson } from '../../core/printable-json.ts';
+import { printableJson } from '../../core/text/printable.ts';
 import { closingSummary } from '../../report/closing-summary.ts';
 import { diffRuns } from '../../report/diff.ts';
 import { renderDiff } from '../../report/formats/diff-text.ts';

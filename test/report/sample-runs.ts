@@ -1,6 +1,6 @@
 // Stored runs with the findings that their events really give.
 import { loadProfile } from '../../attribution/profile.ts';
-import { FindingTracker } from '../../report/findings/tracker.ts';
+import { FindingTracker } from '../../findings/tracker.ts';
 import { buildReport } from '../../report/report.ts';
 import { Store } from '../../store/store.ts';
 import { START, sampleEvent, storeRun } from '../store/sample-run.ts';

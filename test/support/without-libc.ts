@@ -1,3 +1,3 @@
 import { vi } from 'vitest';
 
-vi.mock('../../linux/poller.ts', async (original) => ({ ...(await original()), canPoll: () => false }));
+vi.mock('../../net/epoll/poller.ts', async (original) => ({ ...(await original()), canPoll: () => false }));

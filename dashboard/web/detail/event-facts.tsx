@@ -1,4 +1,4 @@
-import { formatBytes, formatCount, formatDuration } from '../../../report/wording.ts';
+import { formatBytes, formatCount, formatDuration } from '../../../core/text/format.ts';
 import type { ShownEvent } from '../../api/model.ts';
 import { wayIn } from '../events/event-table.tsx';
 

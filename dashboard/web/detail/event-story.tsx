@@ -1,5 +1,5 @@
+import { capitalized, plural } from '../../../core/text/format.ts';
 import type { Advice, Refusal } from '../../../report/model.ts';
-import { capitalized, plural } from '../../../report/wording.ts';
 import type { EventDetail, ShownEvent } from '../../api/model.ts';
 import { wayIn } from '../events/event-table.tsx';
 import { causeOf } from '../overview/refusals.tsx';

@@ -1,5 +1,6 @@
+import { formatBytes, formatCount, formatList } from '../../../core/text/format.ts';
 import { type Mode, ORIGINS, type Origin, type Verdict } from '../../../core/vocabulary.ts';
-import { attempts, formatBytes, formatCount, formatDestination, formatList, refused } from '../../../report/wording.ts';
+import { attempts, formatDestination, refused } from '../../../report/wording.ts';
 import type { RefusedTraffic } from '../../api/model.ts';
 import { inView } from '../state/place.ts';
 import { Link } from '../ui/link.tsx';

@@ -1,8 +1,9 @@
-import { REFUSAL_TEXT } from '../../../core/refusal-text.ts';
+import { capitalized, formatCount } from '../../../core/text/format.ts';
+import { REFUSAL_TEXT } from '../../../core/text/refusal-text.ts';
 import type { Reason } from '../../../core/vocabulary.ts';
 import type { Refusal, RunFacts } from '../../../report/model.ts';
 import { sum } from '../../../report/traffic.ts';
-import { capitalized, formatCount, refused } from '../../../report/wording.ts';
+import { refused } from '../../../report/wording.ts';
 import type { RefusedTraffic } from '../../api/model.ts';
 import { here, usePlace } from '../state/place.ts';
 import { Card, Empty } from '../ui/card.tsx';

@@ -1,5 +1,5 @@
+import { plural } from '../../../core/text/format.ts';
 import type { RunDiff } from '../../../report/model.ts';
-import { plural } from '../../../report/wording.ts';
 import { go, here, usePlace } from '../state/place.ts';
 import { runPath, useResource } from '../state/resource.ts';
 import { Card, Empty, Pending } from '../ui/card.tsx';

@@ -1,6 +1,7 @@
+import { formatBytes, formatCount } from '../../../core/text/format.ts';
 import { ORIGINS } from '../../../core/vocabulary.ts';
 import type { OriginTotals, RunDiff, RunFacts, Summary } from '../../../report/model.ts';
-import { formatBytes, formatCount, refused } from '../../../report/wording.ts';
+import { refused } from '../../../report/wording.ts';
 import { runPath, useResource } from '../state/resource.ts';
 import { Icon } from '../ui/icon.tsx';
 import { OriginMark } from '../ui/marks.tsx';

@@ -1,4 +1,4 @@
-import { printable } from '../../../core/printable.ts';
+import { printable } from '../../../core/text/printable.ts';
 import type { RunList } from '../../api/model.ts';
 import { useCell } from '../state/cell.ts';
 import { connected } from '../state/resource.ts';

@@ -1,5 +1,5 @@
+import { formatDuration, plural } from '../../../core/text/format.ts';
 import type { RunFacts } from '../../../report/model.ts';
-import { formatDuration, plural } from '../../../report/wording.ts';
 import { runChoices } from '../runs/run-name.ts';
 import { useCell } from '../state/cell.ts';
 import { go, usePlace } from '../state/place.ts';

@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
-import { printable } from '../../../core/printable.ts';
+import { printable } from '../../../core/text/printable.ts';
 import { Cell } from './cell.ts';
 import { queryString } from './place.ts';
 

@@ -1,5 +1,5 @@
+import { formatDuration } from '../../../core/text/format.ts';
 import type { RunFacts, Timeline } from '../../../report/model.ts';
-import { formatDuration } from '../../../report/wording.ts';
 import { go, here, usePlace } from '../state/place.ts';
 import { Card } from '../ui/card.tsx';
 import { IconButton } from '../ui/icon.tsx';

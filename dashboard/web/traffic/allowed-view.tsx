@@ -1,5 +1,6 @@
+import { formatBytes, formatCount } from '../../../core/text/format.ts';
 import type { Destination as Row } from '../../../report/model.ts';
-import { formatBytes, formatCount, formatDestination } from '../../../report/wording.ts';
+import { formatDestination } from '../../../report/wording.ts';
 import { go, here, inView, usePlace } from '../state/place.ts';
 import { useSummary } from '../state/summary.ts';
 import { Card, Empty, Pending } from '../ui/card.tsx';

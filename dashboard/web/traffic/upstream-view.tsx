@@ -1,5 +1,6 @@
+import { capitalized, formatCount } from '../../../core/text/format.ts';
 import type { FailedDestination } from '../../../report/model.ts';
-import { capitalized, FAILURE_TEXT, formatCount, formatDestination } from '../../../report/wording.ts';
+import { FAILURE_TEXT, formatDestination } from '../../../report/wording.ts';
 import { inView } from '../state/place.ts';
 import { useSummary } from '../state/summary.ts';
 import { Card, Empty, Pending } from '../ui/card.tsx';

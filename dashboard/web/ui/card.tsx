@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useId } from 'preact/hooks';
-import { formatCount } from '../../../report/wording.ts';
+import { formatCount } from '../../../core/text/format.ts';
 import { Icon, type IconName } from './icon.tsx';
 import type { Tone } from './marks.tsx';
 

@@ -1,5 +1,5 @@
-import { printable } from '../../../core/printable.ts';
-import { formatList } from '../../../report/wording.ts';
+import { formatList } from '../../../core/text/format.ts';
+import { printable } from '../../../core/text/printable.ts';
 import { type FilterKey, here, type Place, usePlace } from '../state/place.ts';
 import { Icon } from './icon.tsx';
 import { Link } from './link.tsx';

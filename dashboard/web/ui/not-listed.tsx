@@ -1,4 +1,4 @@
-import { plural } from '../../../report/wording.ts';
+import { plural } from '../../../core/text/format.ts';
 import { inView } from '../state/place.ts';
 import { Link } from './link.tsx';
 

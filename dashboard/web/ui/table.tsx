@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
-import { formatCount } from '../../../report/wording.ts';
+import { formatCount } from '../../../core/text/format.ts';
 
 /** Lists may hold thousands of rows, and a page that draws them all is slow to come. */
 const ROWS_AT_A_TIME = 100;

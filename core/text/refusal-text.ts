@@ -1,0 +1,17 @@
+import type { RefusalReason } from '../vocabulary.ts';
+
+/** Each cause of a refusal in plain ASCII words, fit for an HTTP reason phrase as well as a report. */
+export const REFUSAL_TEXT: Record<RefusalReason, string> = {
+  unlisted: 'not on the allowlist',
+  'deny-rule': 'refused by a deny rule',
+  port: 'not allowed on this port',
+  origin: 'not allowed for this origin',
+  'encrypted-dns': 'encrypted DNS, which bypasses the allowlist',
+  'private-address': 'at a private or reserved address',
+  'sni-mismatch': 'the TLS handshake or Host header does not name the allowed host',
+  'address-mismatch': 'at an address that the resolver never gave for it',
+  'outside-resolver': 'a look-up sent to an outside resolver',
+  unauthenticated: 'from a client that the policy does not name',
+  malformed: 'malformed',
+  limit: 'over a limit',
+};

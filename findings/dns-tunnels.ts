@@ -1,0 +1,111 @@
+import { LRUCache } from 'lru-cache';
+import type { DecisionEvent } from '../core/event.ts';
+import type { Finding } from '../core/finding.ts';
+import { formatCount } from '../core/text/format.ts';
+import { perOrigin } from '../core/vocabulary.ts';
+import { registrableDomain } from '../policy/public-suffix.ts';
+import { Subjects } from './detector.ts';
+import { encodedCharacters } from './encoded-names.ts';
+import { Few, Tally } from './tally.ts';
+import { some, tried } from './voice.ts';
+
+/** The more each unique name holds, the fewer it takes: 10 long ones, 25 the size of a content hash, or 100 short. */
+const SCORES = [
+  { characters: 40, score: 10 },
+  { characters: 24, score: 4 },
+  { characters: 0, score: 1 },
+];
+const TUNNEL_SCORE = 100;
+/** Unique names are counted exactly up to here. */
+const MAX_NAMES = 1000;
+const MAX_SUSPECTS_PER_ORIGIN = 128;
+/** Odd names that trickle in over weeks do not add up to a tunnel. */
+const FORGOTTEN_AFTER_MS = 60 * 60_000;
+
+/** These make up a name for each request, bucket or edge, and only the provider's own servers hear of them. */
+const GENERATED_NAMES = new Set([
+  'akamaiedge.net',
+  'akamaihd.net',
+  'akamaized.net',
+  'amazonaws.com',
+  'azureedge.net',
+  'cloudflarestorage.com',
+  'cloudfront.net',
+  'doubleclick.net',
+  'fastly.net',
+  'fbcdn.net',
+  'googlesyndication.com',
+  'googleusercontent.com',
+  'googlevideo.com',
+  'gstatic.com',
+  'gvt1.com',
+  'in-addr.arpa',
+  'ip6.arpa',
+  'nflxvideo.net',
+  'rackcdn.com',
+]);
+
+interface Suspect {
+  tally: Tally;
+  names: Few<string>;
+  /** More than one only where tunnels beyond the most that are told apart share a finding. */
+  parents: Few<string>;
+  score: number;
+}
+
+/** Data that leaves in the names themselves, by any way in: a proxy's look-up carries it as well as the client's own. */
+export class DnsTunnels {
+  readonly #suspects = perOrigin(() => new LRUCache<string, Suspect>({ max: MAX_SUSPECTS_PER_ORIGIN }));
+  readonly #tunnels = new Subjects<Suspect>();
+
+  see(event: DecisionEvent): void {
+    const { host, origin } = event;
+    const parent = encodedCharacters(host) > 0 ? registrableDomain(host) : undefined;
+    if (!parent || GENERATED_NAMES.has(parent)) return;
+    const characters = encodedCharacters(host.slice(0, -parent.length));
+    if (characters === 0) return;
+
+    const suspect = this.#tunnels.find(origin, parent) ?? this.#suspect(event, parent);
+    const namesBefore = suspect.names.size;
+    suspect.tally.add(event);
+    if (suspect.names.add(host).size === namesBefore || suspect.score >= TUNNEL_SCORE) return;
+    suspect.score += SCORES.find((tier) => characters >= tier.characters)?.score ?? 0;
+    if (suspect.score < TUNNEL_SCORE) return;
+    const tunnel = this.#tunnels.of(origin, parent, () => suspect);
+    if (tunnel === suspect) return;
+    tunnel.tally.absorb(suspect.tally);
+    tunnel.parents.add(parent);
+    for (const name of suspect.names) tunnel.names.add(name);
+    this.#suspects[origin].set(parent, tunnel);
+  }
+
+  findings(): Finding[] {
+    return this.#tunnels.map(({ tally, names, parents }, subject) => {
+      const [example = ''] = names;
+      const parent = some(parents);
+      const amount = `${formatCount(names.size)}${names.size === MAX_NAMES ? ' or more' : ''}`;
+      const remedy =
+        tally.passed > 0 ? `Replace the rule that lets ${parent} through with exact names` : `Leave ${parent} refused`;
+      return tally.finding('dns-tunnel', subject, {
+        severity: 'high',
+        summary: tried(
+          tally,
+          `look up ${amount} long or random names under ${parent}`,
+          'that is how a DNS tunnel carries data',
+        ),
+        advice: `${remedy}, and find out what the names hold.`,
+        signs: [`the first was ${example}`],
+        hosts: [...parents],
+      });
+    });
+  }
+
+  #suspect({ origin, time }: DecisionEvent, parent: string): Suspect {
+    const known = this.#suspects[origin].get(parent);
+    if (known && time - known.tally.lastAt <= FORGOTTEN_AFTER_MS) return known;
+    const suspect: Suspect = { tally: new Tally(origin), names: new Few(MAX_NAMES), parents: new Few(), score: 0 };
+    suspect.parents.add(parent);
+    this.#suspects[origin].set(parent, suspect);
+    return suspect;
+  }
+}

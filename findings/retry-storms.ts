@@ -1,0 +1,88 @@
+import type { DecisionEvent } from '../core/event.ts';
+import type { Finding } from '../core/finding.ts';
+import { formatDuration, plural } from '../core/text/format.ts';
+import { perOrigin } from '../core/vocabulary.ts';
+import { Subjects } from './detector.ts';
+import type { Habit } from './habits.ts';
+import { Tally } from './tally.ts';
+import { some, WHO, when } from './voice.ts';
+
+/** A client that waits out a 20 s time-out is still retrying. One that comes back every half minute is on a schedule. */
+const MAX_GAP_MS = 25_000;
+/** pip's six tries take 7.5 s. */
+const SLOW_STORM = { attempts: 5, ms: 3000 };
+const FAST_STORM_ATTEMPTS = 20;
+/** A power of two. */
+const STREAK_SLOTS = 1024;
+const SLOW_ENOUGH_TO_HURT_MS = 10_000;
+
+/** Attempts at one host and port that follow each other closely. A scan of its ports is no retry. */
+interface Streak {
+  first: DecisionEvent;
+  lastAt: number;
+  attempts: number;
+  storm: Storm | undefined;
+}
+
+interface Storm {
+  tally: Tally;
+  costMs: number;
+}
+
+/** The same destination tried again and again in vain, and the time from the first try to the last. */
+export class RetryStorms {
+  /** Slots by a hash of the destination, where the newer streak wins: a flood of distinct names costs one store each. */
+  readonly #streaks = perOrigin(() => new Array<Streak | undefined>(STREAK_SLOTS));
+  readonly #storms = new Subjects<Storm>();
+
+  /** An attempt that was refused, or that failed upstream at `endedAt`. */
+  inVain(event: DecisionEvent, habit: Habit | undefined, endedAt = event.time): void {
+    const { host, port, origin, queryType } = event;
+    // One look-up is several queries.
+    if (queryType === 'AAAA' || queryType === 'HTTPS') return;
+    const slot = (hash(host) + (port ?? 0)) & (STREAK_SLOTS - 1);
+    let streak = this.#streaks[origin][slot];
+    if (streak?.first.host !== host || streak.first.port !== port || event.time - streak.lastAt > MAX_GAP_MS) {
+      streak = { first: event, lastAt: event.time, attempts: 0, storm: undefined };
+      this.#streaks[origin][slot] = streak;
+    }
+    const waitedMs = Math.max(0, endedAt - streak.lastAt);
+    streak.lastAt += waitedMs;
+    if (streak.storm) {
+      streak.storm.costMs += waitedMs;
+    } else {
+      const attempts = streak.attempts + event.count;
+      const spanMs = streak.lastAt - streak.first.time;
+      if (attempts < FAST_STORM_ATTEMPTS && (attempts < SLOW_STORM.attempts || spanMs < SLOW_STORM.ms)) {
+        streak.attempts = attempts;
+        return;
+      }
+      streak.storm = this.#storms.of(origin, host, () => ({ tally: new Tally(origin, habit), costMs: 0 }));
+      streak.storm.costMs += spanMs;
+      streak.storm.tally.add(streak.first, streak.attempts);
+    }
+    streak.storm.tally.add(event);
+  }
+
+  findings(): Finding[] {
+    return this.#storms.map(({ tally, costMs }, subject) => {
+      const attempts = plural(tally.count, tally.passed > 0 ? 'failed attempt' : 'refused attempt');
+      const finding = tally.finding('retry-storm', subject, {
+        severity: costMs >= SLOW_ENOUGH_TO_HURT_MS ? 'medium' : 'low',
+        summary: `${WHO[tally.origin]} spent ${formatDuration(costMs)} retrying ${some(tally.hosts)}${when(tally)}, in ${attempts}.`,
+        advice:
+          tally.passed > 0
+            ? 'The policy allows it, but it cannot be reached: look at the upstream failures.'
+            : 'Allow the destination if it is needed. If not, turn off what wants it: retrying never changes a refusal.',
+      });
+      return { ...finding, costMs };
+    });
+  }
+}
+
+/** FNV-1a. */
+function hash(text: string): number {
+  let value = 0x811c9dc5;
+  for (let index = 0; index < text.length; index++) value = Math.imul(value ^ text.charCodeAt(index), 0x01000193);
+  return value ^ (value >>> 16);
+}

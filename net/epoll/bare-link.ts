@@ -1,0 +1,222 @@
+// A connection as a bare descriptor. Making and ending a Node socket costs more than all else that a tunnel needs.
+import { Socket } from 'node:net';
+import { constants } from 'node:os';
+import type { Endpoint } from '../../core/endpoint.ts';
+import { libc, systemError, tryLibc } from '../../linux/libc.ts';
+import { encodeSocketAddress, familyOf } from '../../linux/socket-address.ts';
+import { SOCK_CLOEXEC, SOCK_NONBLOCK, SOCK_STREAM } from '../../linux/sockets.ts';
+import { type DialListener, type Link, NOBODY } from '../link.ts';
+import { ON_EDGES, poller, READY, type Watcher } from './poller.ts';
+import { pendingError, probeAfter, resetOnClose, sendAtOnce } from './tcp-options.ts';
+
+const { EAGAIN, EINPROGRESS, EPIPE } = constants.errno;
+const MSG_NOSIGNAL = 0x4000;
+const SHUT_WR = 1;
+const WATCHED = ON_EDGES | READY.input | READY.urgent | READY.output | READY.peerEnded;
+/** With one of these behind the data, a short read does not show that nothing is left. */
+const MORE_THAN_DATA = READY.urgent | READY.peerEnded | READY.error | READY.hangUp;
+/** A fast stream then waits for the next turn, so that it cannot hold up other connections. */
+const READS_PER_TURN = 8;
+
+// One for all links: each read is passed on, or copied, before the next one can happen.
+const inbox = Buffer.allocUnsafeSlow(256 * 1024);
+
+export class BareLink implements Link, Watcher {
+  owner = NOBODY;
+  onGone: (() => void) | undefined;
+  hasEnded = false;
+  isClosed = false;
+  readonly #fd: number;
+  #onDialled: DialListener | undefined;
+  #isPaused = true;
+  #isReadable = false;
+  #readsToTheEnd = false;
+  /** A reset is reported once, perhaps long before the end that it followed has been read. */
+  #hasFailed = false;
+  /** The errno of a failed send. What had arrived by then, such as the refusal of an upload, is still delivered. */
+  #sendError = 0;
+  #nextRead: NodeJS.Immediate | undefined;
+  #unsent: Buffer | undefined;
+  /** What is to happen once nothing is unsent. */
+  #wish: 'end' | 'close' | undefined;
+  #successor: Socket | undefined;
+
+  /** Throws where the dial fails at once. */
+  static dial(endpoint: Endpoint, onDialled: DialListener): BareLink {
+    const address = encodeSocketAddress(endpoint);
+    const fd = libc('socket', familyOf(address), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    sendAtOnce(fd);
+    const result = tryLibc('connect', fd, address, address.length);
+    if (result < 0 && result !== -EINPROGRESS) {
+      poller().close(fd);
+      throw systemError('connect', result);
+    }
+    const link = new BareLink(fd);
+    link.#onDialled = onDialled;
+    return link;
+  }
+
+  /** Takes over a non-blocking descriptor, and closes it even if it throws. */
+  constructor(fd: number) {
+    this.#fd = fd;
+    try {
+      poller().watch(fd, WATCHED, this);
+    } catch (error) {
+      poller().close(fd);
+      throw error;
+    }
+  }
+
+  get hasUnsent(): boolean {
+    return this.#unsent !== undefined;
+  }
+
+  send(chunk: Buffer): boolean {
+    if (this.isClosed || this.#wish || this.#sendError) return true;
+    const rest = this.#unsent ? chunk : this.#write(chunk);
+    if (rest) this.#unsent = Buffer.concat(this.#unsent ? [this.#unsent, rest] : [rest]);
+    return !rest;
+  }
+
+  pause(): void {
+    this.#isPaused = true;
+  }
+
+  resume(): void {
+    this.#isPaused = false;
+    if (this.#shouldRead) this.#readLater();
+  }
+
+  end(): void {
+    if (this.#wish) return;
+    this.#wish = 'end';
+    this.#grantWish();
+  }
+
+  close(): void {
+    this.#wish = 'close';
+    this.#grantWish();
+  }
+
+  destroy(): void {
+    if (this.#successor) this.#successor.destroy();
+    else this.#finish(false);
+  }
+
+  abort(): void {
+    if (!this.isClosed) resetOnClose(this.#fd);
+    this.destroy();
+  }
+
+  probeAfter(silenceMs: number): void {
+    if (!this.isClosed) probeAfter(this.#fd, silenceMs);
+  }
+
+  toSocket(): Socket {
+    if (this.isClosed) return new Socket().destroy();
+    poller().release(this.#fd);
+    this.isClosed = true;
+    const socket = new Socket({ fd: this.#fd, allowHalfOpen: true });
+    this.#successor = socket.on('error', () => {}).on('close', () => this.onGone?.());
+    if (this.#unsent) socket.write(this.#unsent);
+    return socket;
+  }
+
+  onReady(flags: number): void {
+    if (this.#onDialled && !this.#settleDial(flags)) return;
+    if (flags & (READY.input | MORE_THAN_DATA)) this.#isReadable = true;
+    if (flags & MORE_THAN_DATA) this.#readsToTheEnd = true;
+    if (flags & READY.error) this.#hasFailed = true;
+    if (this.#unsent && flags & (READY.output | READY.error)) this.#flush(this.#unsent);
+    this.#read();
+  }
+
+  #settleDial(flags: number): boolean {
+    if (!(flags & (READY.output | READY.error))) return false;
+    const onDialled = this.#onDialled;
+    const errno = flags & READY.error ? pendingError(this.#fd) : 0;
+    this.#onDialled = undefined;
+    if (errno) this.#finish(true);
+    onDialled?.(errno ? systemError('connect', -errno) : undefined);
+    return !this.isClosed;
+  }
+
+  #read(): void {
+    for (let reads = 0; reads < READS_PER_TURN && this.#shouldRead; reads++) {
+      const length = tryLibc('recv', this.#fd, inbox, inbox.length, 0);
+      this.#isReadable = length === inbox.length || (length > 0 && this.#readsToTheEnd);
+      if (length > 0 || (length === 0 && this.#canEndWhole)) this.#deliver(length);
+      else if (length !== -EAGAIN) this.#finish(true);
+    }
+    if (this.#shouldRead) this.#readLater();
+    else if (this.#sendError || (this.#hasFailed && this.hasEnded)) this.#finish(true);
+  }
+
+  /** Once a send has taken the error, a cut stream reads as ended. Only EPIPE says that a real end came first. */
+  get #canEndWhole(): boolean {
+    return this.#sendError === 0 || this.#sendError === EPIPE;
+  }
+
+  get #shouldRead(): boolean {
+    return this.#isReadable && !this.#isPaused && !this.hasEnded && !this.isClosed;
+  }
+
+  /** One read at most is ever waiting, or a stream that never runs dry would gather more with each turn. */
+  #readLater(): void {
+    this.#nextRead ??= setImmediate(() => {
+      this.#nextRead = undefined;
+      this.#read();
+    });
+  }
+
+  #deliver(length: number): void {
+    try {
+      if (length > 0) this.owner.onData(inbox.subarray(0, length));
+      else {
+        this.hasEnded = true;
+        this.owner.onEnd();
+        if (this.#wish) this.#grantWish();
+      }
+    } catch (error) {
+      // A stream with a piece missing must not go on.
+      this.abort();
+      throw error;
+    }
+  }
+
+  /** Returns what did not fit. */
+  #write(chunk: Buffer): Buffer | undefined {
+    const written = tryLibc('send', this.#fd, chunk, chunk.length, MSG_NOSIGNAL);
+    if (written === chunk.length) return undefined;
+    if (written >= 0 || written === -EAGAIN) return chunk.subarray(Math.max(written, 0));
+    this.#sendError = -written;
+    this.#isReadable = true;
+    this.#readsToTheEnd = true;
+    this.#readLater();
+    return undefined;
+  }
+
+  #flush(unsent: Buffer): void {
+    this.#unsent = this.#write(unsent);
+    if (this.#unsent || this.#sendError) return;
+    if (this.#wish) this.#grantWish();
+    else this.owner.onDrain?.();
+  }
+
+  #grantWish(): void {
+    if (this.#unsent || this.isClosed) return;
+    if (this.#wish === 'close' || this.hasEnded) this.#finish(this.#sendError !== 0);
+    else tryLibc('shutdown', this.#fd, SHUT_WR);
+  }
+
+  #finish(hadError: boolean): void {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    this.#unsent = undefined;
+    poller().close(this.#fd);
+    process.nextTick(() => {
+      this.onGone?.();
+      this.owner.onClose(hadError);
+    });
+  }
+}

@@ -2,12 +2,15 @@ import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 const shared = {
-  // Sockets are handed out of the test networks to a process; a thread could not take them.
+  // Listening sockets are handed out of the test networks to a process. A thread could not receive them.
   pool: 'forks',
   testTimeout: 60_000,
   hookTimeout: 120_000,
   expect: { poll: { timeout: 30_000 } },
 };
+
+/** These run programs other than Node, such as curl, Chromium or the tools that make network namespaces. */
+const END_TO_END = 'test/**/*.e2e.test.ts';
 
 export default defineConfig({
   test: {
@@ -16,17 +19,18 @@ export default defineConfig({
     maxWorkers: Math.min(availableParallelism(), 8),
     teardownTimeout: 60_000,
     projects: [
-      { test: { ...shared, name: 'all', include: ['test/**/*.test.ts'] } },
-      // Once more on Node's own sockets, which carry the traffic on every system but Linux.
+      { test: { ...shared, name: 'quick', include: ['test/**/*.test.ts'], exclude: [END_TO_END] } },
+      // The proxy and the stub run once more on Node's own sockets, which carry the traffic on every system but Linux.
       {
         test: {
           ...shared,
           name: 'portable',
-          include: ['test/{proxy,dns}/*.test.ts'],
-          exclude: ['test/proxy/shortage.test.ts'],
+          include: ['test/{proxy,dns}/**/*.test.ts'],
+          exclude: [END_TO_END, 'test/proxy/shortage.test.ts'],
           setupFiles: 'test/support/without-libc.ts',
         },
       },
+      { test: { ...shared, name: 'e2e', include: [END_TO_END] } },
     ],
   },
 });

@@ -1,4 +1,4 @@
-// Makes a fresh clone ready for `npm start` or `npm test`: dependencies, the build, and the programs that tests run.
+// Makes a fresh clone ready for `npm start` or `npm test`: the dependencies and the build.
 import { spawnSync } from 'node:child_process';
 import { lstatSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
@@ -22,4 +22,3 @@ function needsInstall() {
 
 if (needsInstall()) run('npm', 'ci', '--ignore-scripts', '--include=dev', '--no-audit', '--no-fund');
 run(process.execPath, 'scripts/build.mjs');
-if (process.env.npm_lifecycle_event === 'test') run(process.execPath, 'scripts/install-programs.mjs');

@@ -10,7 +10,7 @@ function obstacle(wanted: string[]): string | undefined {
     .flatMap((name) => (name === 'lab' ? LAB_PROGRAMS : name === 'root' ? [] : name))
     .filter((name) => !locate(name));
   if (missing.length > 0) return `${missing.join(', ')} not installed. Run: ${installLine(missing)}`;
-  if (wanted.includes('root') && !IS_ROOT) return 'they need root. Run: sudo npm test';
+  if (wanted.includes('root') && !IS_ROOT) return 'they need root. Run: sudo npm run test:e2e';
   if (wanted.includes('lab')) {
     const probe = spawnSync('unshare', ['--user', '--map-root-user', '--net', '--mount', 'true']);
     if (probe.status !== 0) return `no user namespaces (${probe.stderr}). For the fix, run: outgate doctor`;

@@ -1,4 +1,4 @@
-# An agent whose only way out is outgate. See docs/deploy.md, which has a further step for Podman.
+# An agent whose only way out is outgate. See docs/deploy.md.
 #
 #   echo "OUTGATE_ADMIN_TOKEN=$(openssl rand -hex 16)" > .env
 #   docker compose up --build                         # dashboard at http://127.0.0.1:3129
@@ -13,8 +13,7 @@ services:
   agent:
     <<: *confined
     build: deploy/compose/example-agent # Replace this line with yours, such as `image: my-agent`.
-    networks: [inside]
-    dns: [172.30.53.66]
+    network_mode: service:firewall
     environment:
       # The runtime uses the runtime listener. BASH_ENV moves its tools' shells to the agent listener.
       HTTPS_PROXY: &runtime-proxy http://172.30.53.66:3131
@@ -31,7 +30,33 @@ services:
     volumes:
       - ./deploy/tool-origin.sh:/etc/tool-origin.sh:ro
     depends_on:
+      firewall: { condition: service_healthy }
       outgate: { condition: service_healthy }
+
+  # The agent's network and its packet rules. An internal network alone leaves the host within reach, and with it the
+  # host's services and Podman's resolver, which forwards any name.
+  firewall:
+    <<: *confined
+    build: deploy/compose/firewall
+    cap_add: [NET_ADMIN]
+    read_only: true
+    networks: [inside]
+    dns: [172.30.53.66]
+    environment:
+      RULES: |
+        table inet outgate {
+          chain dns {
+            type nat hook output priority -90
+            ip daddr != 127.0.0.0/8 meta l4proto { tcp, udp } th dport 53 dnat ip to 172.30.53.66
+          }
+          chain egress {
+            type filter hook output priority 0; policy drop
+            oif lo accept
+            ip daddr { 172.30.53.66, 172.30.53.80/28 } accept
+            meta l4proto tcp reject with tcp reset
+            reject
+          }
+        }
 
   outgate:
     <<: *confined

@@ -38,6 +38,10 @@ describe.runIf(needs(...ENGINE_NEEDS, 'docker-compose', 'prometheus', 'curl', 'g
       [...baseImages('Dockerfile'), ...baseImages('deploy/compose/example-agent/Dockerfile')],
       [...settings, 'ENV NODE_EXTRA_CA_CERTS=/etc/ca.pem', 'ENV CURL_CA_BUNDLE=/etc/ca.pem'],
     );
+    // The stand-in for Debian has nftables already, and no package can be fetched.
+    const debian = rootWith([program('nft')], { 'usr/bin/apt-get': '#!/bin/sh\n' });
+    chmodSync(join(debian, 'usr/bin/apt-get'), 0o755);
+    await engine.import(debian, baseImages('deploy/compose/firewall/Dockerfile'));
     const prometheus = rootWith([program('prometheus')]);
     mkdirSync(join(prometheus, 'prometheus'));
     chmodSync(join(prometheus, 'prometheus'), 0o777);
@@ -55,8 +59,8 @@ describe.runIf(needs(...ENGINE_NEEDS, 'docker-compose', 'prometheus', 'curl', 'g
   async function up() {
     const starting = compose('up', '--detach', '--no-build', 'agent', 'prometheus');
     // Podman leaves the timing of health checks to systemd, which the lab does not run.
-    const healthy = until(async () => (await engine.podman('healthcheck', 'run', 'outgate-outgate-1')).code === 0);
-    await Promise.all([succeed(starting), healthy]);
+    const healthy = (name: string) => until(async () => (await engine.podman('healthcheck', 'run', name)).code === 0);
+    await Promise.all([succeed(starting), healthy('outgate-outgate-1'), healthy('outgate-firewall-1')]);
   }
 
   beforeAll(async () => {
@@ -91,6 +95,22 @@ describe.runIf(needs(...ENGINE_NEEDS, 'docker-compose', 'prometheus', 'curl', 'g
     expect(await succeed(inAgent('nslookup -type=a example.com'))).toContain(HOST_V4);
     expect((await inAgent('nslookup -type=a unlisted.test')).stdout).toContain('NXDOMAIN');
     expect(lab.host.dns.names).not.toContain('unlisted.test');
+  });
+
+  test("the engine's resolver is no way out for a name", async () => {
+    await lab.host.forget();
+    expect((await inAgent(`nslookup -type=a leak.test ${GATEWAY}`)).stdout).toContain('NXDOMAIN');
+    await expect.poll(events).toContainEqual(expect.objectContaining({ host: 'leak.test', verdict: 'deny' }));
+    expect(lab.host.dns.names).not.toContain('leak.test');
+  });
+
+  test("the host's services are out of the agent's reach, though outgate's container reaches them", async () => {
+    const listen = `http.createServer((_, reply) => reply.end('host')).listen(8099, () => console.log('ready'))`;
+    await lab.spawn([process.execPath, '-e', listen]).waitFor(/ready/);
+    const visit = `curl --noproxy '*' http://${GATEWAY}:8099/`;
+    expect(await succeed(inOutgate('sh', '-c', visit))).toBe('host');
+    expect((await inAgent(visit)).code).toBe(7);
+    expect((await inAgent(`${visit} --interface eth0`)).code).toBe(7);
   });
 
   test.each([
@@ -143,19 +163,5 @@ describe.runIf(needs(...ENGINE_NEEDS, 'docker-compose', 'prometheus', 'curl', 'g
     await succeed(compose('down'));
     await up();
     expect(await succeed(inOutgate('outgate', 'events', '--run', run))).toContain('pypi.org');
-  });
-
-  test("with the step for Podman, the engine's resolver is no way out for a name", { timeout: 120_000 }, async () => {
-    await succeed(compose('down'));
-    const [step] = shipped('docs/deploy.md').match(/^podman network create [^`]+/m);
-    await succeed(engine.sh(step.replaceAll('172.30.53.', '203.0.113.'), checkout));
-    await up();
-    await lab.host.forget();
-    await inAgent(`timeout 2 nslookup leak.test ${GATEWAY}`);
-    expect(await succeed(inAgent('nslookup -type=a example.com'))).toContain(HOST_V4);
-    expect(await succeed(inAgent('curl https://example.com/'))).toBe('hello from example.com\n');
-    expect((await inAgent(`curl --noproxy '*' http://${HOST_V4}:81/`)).code).toBe(7);
-    expect(lab.host.dns.names).not.toContain('leak.test');
-    expect(await lab.host.reached()).not.toContain(`tcp ${HOST_V4} 81`);
   });
 });

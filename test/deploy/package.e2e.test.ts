@@ -25,7 +25,10 @@ describe.runIf(needs('lab', 'git', 'curl', ...NODES))('the package', () => {
     await sh(checkout, 'git init -q; git add .; git -c user.name=test -c user.email=test@example.test commit -qm all');
     // This is what `npm start` does first on a fresh clone.
     await sh(checkout, 'node scripts/bootstrap.mjs; npm pack');
-    await sh(folders.tarball, `npm install --global --ignore-scripts --prefix . ${checkout}/outgate-*.tgz`);
+    await sh(
+      folders.tarball,
+      `npm install --global --ignore-scripts --engine-strict --prefix . ${checkout}/outgate-*.tgz`,
+    );
     await sh(folders.git, `npm install --prefix . git+file://${checkout}; ln -s node_modules/.bin bin`);
   }, INSTALL_MS);
 

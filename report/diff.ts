@@ -3,17 +3,17 @@ import type { Finding } from '../core/finding.ts';
 import { plural } from '../core/text/format.ts';
 import { ORIGINS } from '../core/vocabulary.ts';
 import type { RunReader } from '../store/reader.ts';
-import type { DestinationChange, RunDiff, RunFacts } from './model.ts';
-import { overviewOf } from './run-overview.ts';
-import { type Flow, type Group, groupBy, portOf, readFlows, sum, wentAroundResolver } from './traffic.ts';
+import type { DestinationChange, RunDiff, RunInfo } from './model.ts';
+import { runInfoOf } from './summary/run-info.ts';
+import { type Group, groupBy, portOf, readFlows, sum, type TrafficRow, wentAroundResolver } from './summary/traffic.ts';
 
 type Side = 'before' | 'after';
-type Sighting = Flow & { side: Side };
+type Sighting = TrafficRow & { side: Side };
 
 const originsOf = (tries: DestinationChange[Side]) =>
   ORIGINS.filter((origin) => tries.some((one) => one.origin === origin));
 
-function whereItWent(flow: Flow): Flow {
+function whereItWent(flow: TrafficRow): TrafficRow {
   const { address, port = DNS_PORT } = flow;
   return wentAroundResolver(flow) && address ? { ...flow, channel: 'tcp', host: address, port } : flow;
 }
@@ -58,7 +58,7 @@ function compareFindings(before: Finding[], after: Finding[]): RunDiff['findings
   return { new: gained.filter(isUnmoved), gone: lost.filter(isUnmoved), originChanged };
 }
 
-function faultsOf(run: RunFacts, flows: Flow[]): string[] {
+function faultsOf(run: RunInfo, flows: TrafficRow[]): string[] {
   return [
     flows.length === 0 && 'saw no traffic at all',
     !run.isolated && 'had no isolation, and saw only what came through the proxy',
@@ -69,7 +69,7 @@ function faultsOf(run: RunFacts, flows: Flow[]): string[] {
   ].filter((fault) => fault !== false);
 }
 
-function cautionsOn(...sides: [run: RunFacts, flows: Flow[]][]): string[] {
+function cautionsOn(...sides: [run: RunInfo, flows: TrafficRow[]][]): string[] {
   const faults = sides.flatMap(([run, flows]) => faultsOf(run, flows).map((fault) => ({ run, fault })));
   return groupBy(faults, ({ fault }) => fault).map(
     ([{ run, fault }, other]) => `${other ? 'Both runs' : `Run ${run.name ?? run.id}`} ${fault}.`,
@@ -77,7 +77,7 @@ function cautionsOn(...sides: [run: RunFacts, flows: Flow[]][]): string[] {
 }
 
 export function diffRuns(earlier: RunReader, later: RunReader): RunDiff {
-  const [before, after] = [overviewOf(earlier.run()), overviewOf(later.run())];
+  const [before, after] = [runInfoOf(earlier.run()), runInfoOf(later.run())];
   const sightings = (reader: RunReader, side: Side): Sighting[] =>
     readFlows(reader).flows.map((flow) => ({ ...whereItWent(flow), side }));
   const [old, recent] = [sightings(earlier, 'before'), sightings(later, 'after')];

@@ -12,14 +12,14 @@ import type {
   Verdict,
 } from '../core/vocabulary.ts';
 
-export interface Counts {
+export interface VerdictCounts {
   allowed: number;
   denied: number;
   wouldDeny: number;
 }
 
 /** Search-suffix tries of allowed names are in none of the counts. */
-export interface OriginTotals extends Counts {
+export interface OriginTotals extends VerdictCounts {
   bytesSent: number;
   bytesReceived: number;
 }
@@ -31,7 +31,7 @@ export interface Span {
 }
 
 /** The look-ups of a name are a destination of their own, with no port. */
-export interface Destination extends Span {
+export interface DestinationTotals extends Span {
   host: string;
   port: number | null;
   origin: Origin;
@@ -87,7 +87,7 @@ export interface Timeline {
   to: string;
   bucketMs: number;
   /** Every bucket from `from` on, empty ones too. */
-  buckets: Record<Origin, Counts>[];
+  buckets: Record<Origin, VerdictCounts>[];
   /** Of the whole run, whatever the filter. */
   firstModelCallAt: string | null;
 }
@@ -99,7 +99,7 @@ export interface Summary {
   searchSuffixTries: number;
   /** Worst first. */
   findings: Finding[];
-  destinations: Destination[];
+  destinations: DestinationTotals[];
   refusals: Refusal[];
   upstreamFailures: FailedDestination[];
   timeline: Timeline;
@@ -107,7 +107,7 @@ export interface Summary {
   eventsNotListed: number;
 }
 
-export interface RunFacts {
+export interface RunInfo {
   id: string;
   name: string | null;
   /** Null for `serve`. */
@@ -160,7 +160,7 @@ export interface RunVerdict {
   qualifications: string[];
 }
 
-export interface Turn extends Span, Counts {
+export interface Turn extends Span, VerdictCounts {
   session: string | null;
   turn: string | null;
   tools: string[];
@@ -175,7 +175,7 @@ export interface BlindSpot {
 }
 
 export interface Report extends Summary {
-  run: RunFacts;
+  run: RunInfo;
   verdict: RunVerdict;
   criteria: CriterionResult[];
   turns: Turn[];
@@ -199,8 +199,8 @@ export interface FindingChange {
 }
 
 export interface RunDiff {
-  before: RunFacts;
-  after: RunFacts;
+  before: RunInfo;
+  after: RunInfo;
   destinations: { new: DestinationChange[]; gone: DestinationChange[]; originChanged: DestinationChange[] };
   findings: { new: Finding[]; gone: Finding[]; originChanged: FindingChange[] };
   /** Something is new, or has an origin that it did not have: `diff` exits 1. */

@@ -1,10 +1,10 @@
 import type { RunReader } from '../store/reader.ts';
-import { blindSpotsOf } from './blind-spots.ts';
 import { gatherEvidence, hostsNamedBy } from './criteria/evidence.ts';
 import { judge, type SuppliedCriteria } from './criteria/judge.ts';
 import type { Judgement, Report } from './model.ts';
-import { summarize } from './summary.ts';
-import { turnsOf } from './turns.ts';
+import { blindSpotsOf } from './summary/blind-spots.ts';
+import { summarize } from './summary/summary.ts';
+import { turnsOf } from './summary/turns.ts';
 
 /** The verdict alone, which is much cheaper than a whole report. */
 export function judgeRun(reader: RunReader, supplied?: SuppliedCriteria): Judgement {

@@ -1,8 +1,9 @@
 // Measures, origins, findings and failures as every view words them. Browsers import this file.
-import type { FindingKind } from '../core/finding.ts';
+import type { Finding, FindingKind } from '../core/finding.ts';
 import { formatBytes, formatCount, formatDuration, formatPercent } from '../core/text/format.ts';
-import type { Origin, UpstreamFailure } from '../core/vocabulary.ts';
-import type { Counts, CriterionResult } from './model.ts';
+import type { Origin } from '../core/vocabulary.ts';
+import type { CriterionResult, VerdictCounts } from './model.ts';
+import { groupBy } from './summary/traffic.ts';
 
 export function formatQuantity(value: number, unit: CriterionResult['unit']): string {
   if (unit === 'bytes') return formatBytes(value);
@@ -18,11 +19,11 @@ export function formatDestination({ host, port }: { host: string; port?: number 
 }
 
 /** Refusals include what `observe` let through. */
-export function refused(counts: Counts): number {
+export function refused(counts: VerdictCounts): number {
   return counts.denied + counts.wouldDeny;
 }
 
-export function attempts(counts: Counts): number {
+export function attempts(counts: VerdictCounts): number {
   return counts.allowed + refused(counts);
 }
 
@@ -49,22 +50,16 @@ export const FINDING_TEXT: Record<FindingKind, string> = {
   'retry-storm': 'retry storm',
 };
 
-export const FAILURE_TEXT: Record<UpstreamFailure, string> = {
-  'no-such-name': 'the name does not exist',
-  'resolver-failed': 'the upstream resolver failed',
-  'connect-refused': 'the host refused the connection',
-  'connect-timeout': 'the host did not answer in time',
-  unreachable: 'the host could not be reached',
-  'tls-failed': 'the TLS handshake failed',
-  'bad-response': 'the response was malformed',
-  'upstream-reset': 'the host reset the connection',
-  'parent-refused': 'the parent proxy refused it',
-};
-
 /** Cuts a sentence at the backticks that mark its settings and commands. One without a partner stays text. */
 export function splitCode(sentence: string): { text: string; isCode: boolean }[] {
   return sentence
     .split(/`([^`]+)`/)
     .map((text, index) => ({ text, isCode: index % 2 === 1 }))
     .filter(({ text }) => text !== '');
+}
+
+/** Gathers the parts of each story at the place of its first part. Every other finding is a group of one. */
+export function groupFindings(findings: readonly Finding[]): { story: Finding['story']; findings: Finding[] }[] {
+  const groups = groupBy(findings, (finding) => (finding.story ? `${finding.origin} ${finding.story.title}` : finding));
+  return groups.map((parts) => ({ story: parts[0].story, findings: parts }));
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { errorMessage, UsageError } from '../../core/errors.ts';
-import { type Evidence, gatherEvidence, hostsNamedBy } from '../../report/criteria/evidence.ts';
+import { gatherEvidence, hostsNamedBy, type RunEvidence } from '../../report/criteria/evidence.ts';
 import { judge, supplyCriteria } from '../../report/criteria/judge.ts';
 import { renderJunit } from '../../report/formats/junit.ts';
 import { Terminal } from '../../report/formats/terminal.ts';
@@ -21,7 +21,7 @@ interface Flags {
   allowPartial?: boolean;
 }
 
-type EvidenceSource = (hosts: string[]) => Evidence | Promise<Evidence>;
+type EvidenceSource = (hosts: string[]) => RunEvidence | Promise<RunEvidence>;
 
 export function define(command: Command): void {
   command
@@ -34,7 +34,7 @@ export function define(command: Command): void {
     .action(check);
 }
 
-async function askCurrentRun(proxy: string, hosts: string[]): Promise<Evidence> {
+async function askCurrentRun(proxy: string, hosts: string[]): Promise<RunEvidence> {
   const query = new URLSearchParams(hosts.map((host): [string, string] => ['host', host]));
   try {
     const { status, body } = await askOutgate(proxy, {
@@ -42,7 +42,7 @@ async function askCurrentRun(proxy: string, hosts: string[]): Promise<Evidence> 
       signal: AbortSignal.timeout(PATIENCE_MS),
     });
     if (status !== 200) throw new Error(`it answered ${status}`);
-    return JSON.parse(body) as Evidence;
+    return JSON.parse(body) as RunEvidence;
   } catch (error) {
     throw new UsageError(`Cannot get the current run from the outgate at OUTGATE_CONTROL: ${errorMessage(error)}.`);
   }

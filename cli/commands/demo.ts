@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { UsageError } from '../../core/errors.ts';
 import { type AdminServer, startAdmin } from '../../dashboard/admin.ts';
 import { startStandIns } from '../../demo/stand-ins.ts';
-import { closingSummary } from '../../report/closing-summary.ts';
+import { closingSummary } from '../../report/formats/closing-summary.ts';
 import { Store } from '../../store/store.ts';
 import { type AdminFlags, adminAccess, adminFlags } from '../admin-flags.ts';
 import { recordDemoRun } from '../demo-run.ts';

@@ -3,7 +3,7 @@ import { errorMessage } from '../../core/errors.ts';
 import { plural } from '../../core/text/format.ts';
 import { printable } from '../../core/text/printable.ts';
 import type { LoadedPolicy } from '../../policy/load.ts';
-import { closingSummary } from '../../report/closing-summary.ts';
+import { closingSummary } from '../../report/formats/closing-summary.ts';
 import { Store } from '../../store/store.ts';
 import { unlessDefault } from '../flags.ts';
 

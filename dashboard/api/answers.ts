@@ -4,12 +4,12 @@ import { describeEvidence } from '../../attribution/evidence.ts';
 import { UsageError } from '../../core/errors.ts';
 import { publicEvent } from '../../core/public-event.ts';
 import { printableJson } from '../../core/text/printable.ts';
-import { adviseOn } from '../../report/advice.ts';
 import { diffRuns } from '../../report/diff.ts';
 import { renderHtml } from '../../report/formats/html.ts';
 import { buildReport, judgeRun } from '../../report/report.ts';
-import { overviewOf } from '../../report/run-overview.ts';
-import { summarize } from '../../report/summary.ts';
+import { adviseOn } from '../../report/suggest/advice.ts';
+import { runInfoOf } from '../../report/summary/run-info.ts';
+import { summarize } from '../../report/summary/summary.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { NoSuchRun, Store } from '../../store/store.ts';
 import { eventsAsCsv } from './event-csv.ts';
@@ -36,7 +36,7 @@ export class NoSuchEvent extends UsageError {}
 
 type AboutRun = (reader: RunReader, question: Question) => Answer;
 
-const describeRun = (reader: RunReader) => overviewOf(reader.run());
+const describeRun = (reader: RunReader) => runInfoOf(reader.run());
 const json = (value: unknown): Answer => ({ text: printableJson(value) });
 
 export class Answers {

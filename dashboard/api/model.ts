@@ -1,11 +1,11 @@
 // What the API answers with, besides the report's own types. The page imports this file.
 import type { Strength } from '../../attribution/evidence.ts';
 import type { PublicEvent, SettledEvent } from '../../core/public-event.ts';
-import type { Advice, Judgement, RunFacts, Summary } from '../../report/model.ts';
+import type { Advice, Judgement, RunInfo, Summary } from '../../report/model.ts';
 
 export interface RunList {
   /** Newest first. */
-  runs: RunFacts[];
+  runs: RunInfo[];
   /** A sentence for each run whose file cannot be read. */
   unreadable: string[];
   /** The run that this server records, and the proxy that feeds it. */

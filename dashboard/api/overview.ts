@@ -1,7 +1,7 @@
-import { refusalsOf } from '../../report/refusals.ts';
 import { judgeRun } from '../../report/report.ts';
-import { timelineOf } from '../../report/timeline.ts';
-import { readFlows, sum, totalsOf } from '../../report/traffic.ts';
+import { refusalsOf } from '../../report/summary/refusals.ts';
+import { timelineOf } from '../../report/summary/timeline.ts';
+import { readFlows, sum, totalsOf } from '../../report/summary/traffic.ts';
 import type { RunReader } from '../../store/reader.ts';
 import type { Overview } from './model.ts';
 

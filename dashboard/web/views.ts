@@ -1,8 +1,8 @@
-import type { RunFacts } from '../../report/model.ts';
+import type { RunInfo } from '../../report/model.ts';
 import type { RunList } from '../api/model.ts';
 
 export interface ViewProps {
-  run: RunFacts;
+  run: RunInfo;
   list: RunList;
 }
 

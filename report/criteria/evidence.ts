@@ -3,9 +3,9 @@ import { plural } from '../../core/text/format.ts';
 import type { Category, Origin } from '../../core/vocabulary.ts';
 import { OTHER_HOSTS } from '../../store/host-budget.ts';
 import type { RunReader } from '../../store/reader.ts';
-import type { RunFacts, Summary } from '../model.ts';
-import { firstModelCallOf, neverLeftStartup, overviewOf } from '../run-overview.ts';
-import { distinct, totalsOf } from '../traffic.ts';
+import type { RunInfo, Summary } from '../model.ts';
+import { firstModelCallOf, neverLeftStartup, runInfoOf } from '../summary/run-info.ts';
+import { distinct, totalsOf } from '../summary/traffic.ts';
 import type { CommandResult, Criterion } from './criterion.ts';
 import { type FindingEvidence, findingEvidenceOf } from './finding-evidence.ts';
 import { parseCriteria } from './load.ts';
@@ -21,8 +21,8 @@ export interface TrafficCount {
 }
 
 /** All that grading needs. Plain JSON, since it also travels to a `check` inside the sandbox. */
-export interface Evidence {
-  run: RunFacts;
+export interface RunEvidence {
+  run: RunInfo;
   fixedCriteria: Run['criteria'];
   commandResults: CommandResult[];
   totals: Summary['totals'];
@@ -51,7 +51,7 @@ function countTraffic(reader: RunReader, host?: string): TrafficCount[] {
 }
 
 /** Counts by host are taken for `hosts`, and for those that the run's own criteria name. */
-export function gatherEvidence(reader: RunReader, hosts: readonly string[] = []): Evidence {
+export function gatherEvidence(reader: RunReader, hosts: readonly string[] = []): RunEvidence {
   const run = reader.run();
   const fixed = run.criteria ? parseCriteria(run.criteria.text, run.criteria.file).criteria : [];
   const asked = distinct([...hosts, ...hostsNamedBy(fixed)]);
@@ -61,7 +61,7 @@ export function gatherEvidence(reader: RunReader, hosts: readonly string[] = [])
   const traffic = countTraffic(reader);
   const firstModelCallAt = firstModelCallOf(reader, run);
   return {
-    run: overviewOf(run),
+    run: runInfoOf(run),
     fixedCriteria: run.criteria,
     commandResults: run.commandResults ?? [],
     totals: totalsOf(reader.tally({ by: ['origin', 'verdict'], filter: { searchTry: false } })),
@@ -79,6 +79,6 @@ export function gatherEvidence(reader: RunReader, hosts: readonly string[] = [])
 }
 
 /** The answer to `GET http://outgate.invalid/run?host=…`. */
-export function liveEvidence(reader: RunReader, hosts: readonly string[]): Evidence {
+export function liveEvidence(reader: RunReader, hosts: readonly string[]): RunEvidence {
   return gatherEvidence(reader, hosts.slice(0, MOST_HOSTS_ASKED_LIVE));
 }

@@ -5,7 +5,7 @@ import { OTHERS } from '../../findings/detector.ts';
 import { MAX_LISTED } from '../../findings/tally.ts';
 import { CATALOG_CATEGORIES } from '../../policy/catalog.ts';
 import type { RunReader } from '../../store/reader.ts';
-import { distinct } from '../traffic.ts';
+import { distinct } from '../summary/traffic.ts';
 
 export interface FindingEvidence extends Pick<Finding, 'kind' | 'origin' | 'hosts'> {
   categories: Category[];

@@ -4,8 +4,8 @@ import { ORIGINS, type Origin } from '../../core/vocabulary.ts';
 import type { CriterionResult } from '../model.ts';
 import { formatQuantity, ORIGIN_TEXT } from '../wording.ts';
 import { type CommandCriterion, type CommandResult, type Criterion, type Limit, UNIT_OF_MEASURE } from './criterion.ts';
-import type { Evidence } from './evidence.ts';
-import { type OriginCounts, read, subjectOf } from './reading.ts';
+import type { RunEvidence } from './evidence.ts';
+import { type OriginCounts, read, subjectOf } from './measures.ts';
 
 export const PARTIAL_TEXT = 'held for the agent, not for the product';
 
@@ -44,12 +44,12 @@ function judgeCounts({ measure, origin, max }: Limit, counts: OriginCounts): Rul
 }
 
 /** Memory and CPU rest on no event, but their sampling ends with outgate. */
-function gapsFor({ measure }: Limit, { run, gaps }: Evidence): string[] {
+function gapsFor({ measure }: Limit, { run, gaps }: RunEvidence): string[] {
   if (measure !== 'peak-memory' && measure !== 'peak-cpu') return gaps;
   return run.state === 'interrupted' ? ['the run was interrupted, and its peak may have come later'] : [];
 }
 
-function judgeLimit(limit: Limit, evidence: Evidence): Ruling & Pick<CriterionResult, 'byOrigin'> {
+function judgeLimit(limit: Limit, evidence: RunEvidence): Ruling & Pick<CriterionResult, 'byOrigin'> {
   const reading = read(limit, evidence);
   if ('missing' in reading) return { status: 'inconclusive', measured: null, remark: reading.missing };
   const ruling =
@@ -73,7 +73,7 @@ function judgeLimit(limit: Limit, evidence: Evidence): Ruling & Pick<CriterionRe
   return { ...ruling, status: 'inconclusive', remark: `That proves no pass: ${formatList(gaps)}.` };
 }
 
-function gradeLimit(limit: Limit, evidence: Evidence): CriterionResult {
+function gradeLimit(limit: Limit, evidence: RunEvidence): CriterionResult {
   const { name, max: threshold } = limit;
   const { status, measured, remark, byOrigin } = judgeLimit(limit, evidence);
   const unit = UNIT_OF_MEASURE[limit.measure];
@@ -122,7 +122,7 @@ function gradeCommand({ name, command }: CommandCriterion, results: readonly Com
 
 export function grade(
   criterion: Criterion,
-  evidence: Evidence,
+  evidence: RunEvidence,
   commandResults: readonly CommandResult[],
 ): CriterionResult {
   return 'command' in criterion ? gradeCommand(criterion, commandResults) : gradeLimit(criterion, evidence);

@@ -2,12 +2,12 @@ import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Judgement, RunVerdict } from '../model.ts';
-import { reachVerdict } from '../verdict.ts';
 import { runCommandCriteria } from './commands.ts';
 import type { CommandResult, CriteriaFile } from './criterion.ts';
-import type { Evidence } from './evidence.ts';
+import type { RunEvidence } from './evidence.ts';
 import { grade } from './grade.ts';
 import { loadCriteria, parseCriteria } from './load.ts';
+import { reachVerdict } from './verdict.ts';
 
 const DIGEST_DIGITS = 12;
 
@@ -39,7 +39,7 @@ function provenanceOf(fixed?: CriteriaFile, supplied?: SuppliedCriteria): [RunVe
 }
 
 /** By the supplied criteria, or else by those that were fixed for the run. Runs nothing. */
-export function judge(evidence: Evidence, supplied?: SuppliedCriteria): Judgement {
+export function judge(evidence: RunEvidence, supplied?: SuppliedCriteria): Judgement {
   const { run, fixedCriteria } = evidence;
   const fixed = fixedCriteria && parseCriteria(fixedCriteria.text, fixedCriteria.file);
   const { commandResults } = supplied ?? evidence;

@@ -2,7 +2,7 @@
 import { scaleLinear, scaleSqrt } from 'd3-scale';
 import { formatCount, formatDuration } from '../../core/text/format.ts';
 import { ORIGINS, type Origin } from '../../core/vocabulary.ts';
-import type { Counts, Summary, Timeline } from '../model.ts';
+import type { Summary, Timeline, VerdictCounts } from '../model.ts';
 import { attempts, refused } from '../wording.ts';
 import { type Markup, markup } from './markup.ts';
 
@@ -12,7 +12,7 @@ const LEFT = 112;
 const SMALLEST_MARK = 2.5;
 
 const px = (value: number): string => value.toFixed(1);
-const inWords = ({ allowed, denied, wouldDeny }: Counts): string =>
+const inWords = ({ allowed, denied, wouldDeny }: VerdictCounts): string =>
   `${formatCount(denied)} refused, ${wouldDeny > 0 ? `${formatCount(wouldDeny)} would be, ` : ''}${formatCount(allowed)} allowed`;
 
 function figure(description: string, height: number, content: Markup): Markup {
@@ -23,7 +23,7 @@ function figure(description: string, height: number, content: Markup): Markup {
 }
 
 /** The lengths of a bar's refused and allowed parts. */
-function split(counts: Counts, scale: (count: number) => number): [refused: number, allowed: number] {
+function split(counts: VerdictCounts, scale: (count: number) => number): [refused: number, allowed: number] {
   const whole = attempts(counts);
   const part = (count: number): number => (count === 0 ? 0 : Math.max(SMALLEST_MARK, (scale(whole) * count) / whole));
   return [part(refused(counts)), part(counts.allowed)];
@@ -67,7 +67,7 @@ export function timelineChart({ from, bucketMs, buckets, firstModelCallAt }: Tim
   const highest = Math.max(1, ...buckets.flatMap((bucket) => ORIGINS.map((origin) => attempts(bucket[origin]))));
   const length = scaleSqrt([0, highest], [0, barRoom]);
 
-  const bar = (counts: Counts, index: number): Markup | false => {
+  const bar = (counts: VerdictCounts, index: number): Markup | false => {
     const [stopped, allowed] = split(counts, length);
     const column = markup`x="${px(x(index * bucketMs))}" width="${px(barWidth)}"`;
     return (

@@ -1,6 +1,6 @@
 import type { Finding } from '../../core/finding.ts';
 import { formatList } from '../../core/text/format.ts';
-import type { DestinationChange, RunDiff, RunFacts } from '../model.ts';
+import type { DestinationChange, RunDiff, RunInfo } from '../model.ts';
 import { formatDestination } from '../wording.ts';
 import { type Screen, Terminal } from './terminal.ts';
 
@@ -9,7 +9,7 @@ const MOST_LINES = 100;
 
 const FATE = { allow: 'allowed', deny: 'refused', 'would-deny': 'would be refused' };
 
-const nameOf = ({ id, name }: RunFacts): string => (name ? `${name} (${id})` : id);
+const nameOf = ({ id, name }: RunInfo): string => (name ? `${name} (${id})` : id);
 const triedBy = (sides: DestinationChange['before']): string =>
   formatList(sides.map(({ origin, verdict }) => `${origin} (${FATE[verdict]})`));
 const tell = ({ kind, summary }: Finding): string => `[${kind}] ${summary}`;

@@ -1,8 +1,7 @@
 import type { Finding } from '../../core/finding.ts';
 import { capitalized, formatDuration } from '../../core/text/format.ts';
-import { groupFindings } from '../finding-groups.ts';
 import type { CriterionResult, Report } from '../model.ts';
-import { FINDING_TEXT, formatQuantity, splitCode } from '../wording.ts';
+import { FINDING_TEXT, formatQuantity, groupFindings, splitCode } from '../wording.ts';
 import { gauge, originChart, timelineChart } from './charts.ts';
 import { STYLE } from './html-style.ts';
 import { lines, type Markup, markup } from './markup.ts';

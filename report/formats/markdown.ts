@@ -1,8 +1,7 @@
 import type { Finding } from '../../core/finding.ts';
 import { printable } from '../../core/text/printable.ts';
-import { groupFindings } from '../finding-groups.ts';
 import type { CriterionResult, Report } from '../model.ts';
-import { splitCode } from '../wording.ts';
+import { groupFindings, splitCode } from '../wording.ts';
 import { describeFinding, type Format, outline } from './outline.ts';
 import { sparklines } from './sparklines.ts';
 import { originTable, type Table } from './tables.ts';

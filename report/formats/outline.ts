@@ -1,8 +1,8 @@
 // What a report says and in which order, once for text, Markdown and HTML.
 import type { Finding } from '../../core/finding.ts';
 import { capitalized, formatBytes, formatCount, formatDuration, plural } from '../../core/text/format.ts';
-import type { CriterionResult, Report, RunFacts, RunVerdict, Summary, Timeline } from '../model.ts';
-import { sum } from '../traffic.ts';
+import type { CriterionResult, Report, RunInfo, RunVerdict, Summary, Timeline } from '../model.ts';
+import { sum } from '../summary/traffic.ts';
 import { formatQuantity } from '../wording.ts';
 import { failureTable, precedingLookups, reachedTable, refusalTable, type Table, turnTable } from './tables.ts';
 
@@ -43,7 +43,7 @@ export function describeFinding(finding: Finding): string {
   return `Origin ${finding.origin}, ${finding.severity} severity; ${countFinding(finding)}. ${describeEvidenceOf(finding)}`;
 }
 
-function runFacts(run: RunFacts): Fact[] {
+function runFacts(run: RunInfo): Fact[] {
   const lasted = run.endedAt && formatDuration(Date.parse(run.endedAt) - Date.parse(run.startedAt));
   const ending = { live: 'still running', interrupted: 'interrupted', ended: `after ${lasted}` }[run.state];
   const facts: [string, string | null, boolean?][] = [

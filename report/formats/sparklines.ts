@@ -1,13 +1,13 @@
 import { formatDuration } from '../../core/text/format.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
-import type { Counts, Timeline } from '../model.ts';
+import type { Timeline, VerdictCounts } from '../model.ts';
 import { refused } from '../wording.ts';
 
 const BARS = '▁▂▃▄▅▆▇█';
 const LABEL_WIDTH = 17;
 const MARK = 'first model call';
 
-const SERIES = { allowed: (counts: Counts) => counts.allowed, refused };
+const SERIES = { allowed: (counts: VerdictCounts) => counts.allowed, refused };
 
 /** The timeline for a fixed-width font: one line for each origin and outcome that has any events, on one scale. */
 export function sparklines({ from, bucketMs, buckets, firstModelCallAt }: Timeline): string[] {

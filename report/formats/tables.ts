@@ -1,10 +1,11 @@
 // The tables of a report, as plain text that each format escapes in its own way.
 
+import { FAILURE_TEXT } from '../../core/text/failure-text.ts';
 import { formatBytes, formatCount, formatDuration } from '../../core/text/format.ts';
 import { REFUSAL_TEXT } from '../../core/text/refusal-text.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
-import type { Destination, FailedDestination, Refusal, Summary, Turn } from '../model.ts';
-import { FAILURE_TEXT, formatDestination, refused } from '../wording.ts';
+import type { DestinationTotals, FailedDestination, Refusal, Summary, Turn } from '../model.ts';
+import { formatDestination, refused } from '../wording.ts';
 
 /** More than anyone reads; the JSON report has the rest. */
 const MOST_ROWS = 100;
@@ -56,15 +57,15 @@ export function refusalTable(refusals: readonly Refusal[]): Table {
 }
 
 /** The look-ups of a name that was then connected to would only repeat its row. */
-export function precedingLookups(destinations: readonly Destination[]): Destination[] {
+export function precedingLookups(destinations: readonly DestinationTotals[]): DestinationTotals[] {
   const reached = destinations.filter(({ verdict }) => verdict !== 'deny');
   const connected = new Set(reached.filter(({ port }) => port !== null).map(({ host }) => host));
   return reached.filter(({ host, port }) => port === null && connected.has(host));
 }
 
-export function reachedTable(destinations: readonly Destination[]): Table {
+export function reachedTable(destinations: readonly DestinationTotals[]): Table {
   const leftOut = new Set(precedingLookups(destinations));
-  const remarkOn = ({ verdict, port }: Destination): string => {
+  const remarkOn = ({ verdict, port }: DestinationTotals): string => {
     const remarks = [port === null && 'only looked up', verdict === 'would-deny' && 'would be refused'].filter(Boolean);
     return remarks.length > 0 ? ` (${remarks.join(', ')})` : '';
   };

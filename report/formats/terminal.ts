@@ -2,8 +2,8 @@
 import { styleText } from 'node:util';
 import type { Finding } from '../../core/finding.ts';
 import { printable } from '../../core/text/printable.ts';
-import { groupFindings } from '../finding-groups.ts';
 import type { CriterionResult, CriterionStatus, RunVerdict } from '../model.ts';
+import { groupFindings } from '../wording.ts';
 import type { Table } from './tables.ts';
 
 /** Prose is hard to read in longer lines. */

@@ -2,17 +2,17 @@
 import type { Finding } from '../../core/finding.ts';
 import type { Origin } from '../../core/vocabulary.ts';
 import { ENCRYPTED_DNS_PORT } from '../../policy/catalog.ts';
-import { type AllowRule, LOOKUP_PORT, needsPrivate, type Objection, objectionTo, tunnelAround } from '../advice.ts';
-import { distinct, type Flow, type Group, groupBy, isConnection, portOf } from '../traffic.ts';
+import { distinct, type Group, groupBy, isConnection, portOf, type TrafficRow } from '../summary/traffic.ts';
+import { type AllowRule, LOOKUP_PORT, needsPrivate, type Objection, objectionTo, tunnelAround } from './advice.ts';
 
 export interface Proposal {
   rule: AllowRule;
-  flows: Group<Flow>;
+  flows: Group<TrafficRow>;
 }
 
 export interface Omission {
   objection: Objection;
-  flows: Flow[];
+  flows: TrafficRow[];
 }
 
 const ONLY_LOOKED_UP = {
@@ -28,7 +28,7 @@ function idleLookup(name: string, hosts: ReadonlySet<string>): string | undefine
 }
 
 /** A rule that names an origin does not apply to `unknown`, so those ports need one that names none. */
-function proposeFor(flows: Group<Flow>): Proposal[] {
+function proposeFor(flows: Group<TrafficRow>): Proposal[] {
   const [{ host }] = flows;
   const connections = flows.filter(isConnection);
   if (connections.length === 0) {
@@ -37,7 +37,7 @@ function proposeFor(flows: Group<Flow>): Proposal[] {
     return [{ rule: { host, ports: [LOOKUP_PORT], origin, private: false }, flows }];
   }
   const portsForAll = new Set(connections.filter(({ origin }) => origin === 'unknown').map(portOf));
-  const scopeOf = (flow: Flow): Origin => (portsForAll.has(portOf(flow)) ? 'unknown' : flow.origin);
+  const scopeOf = (flow: TrafficRow): Origin => (portsForAll.has(portOf(flow)) ? 'unknown' : flow.origin);
   return groupBy(connections, scopeOf).map((alike) => {
     const scope = scopeOf(alike[0]);
     const origin = scope === 'unknown' ? undefined : scope;
@@ -51,7 +51,7 @@ function proposeFor(flows: Group<Flow>): Proposal[] {
 
 /** For each of one host's flows, the objection to it, if any. */
 function objectionsTo(
-  flows: Group<Flow>,
+  flows: Group<TrafficRow>,
   findings: readonly Finding[],
   hosts: ReadonlySet<string>,
 ): (Objection | undefined)[] {
@@ -69,12 +69,12 @@ function objectionsTo(
 }
 
 export function planPolicy(
-  flows: Flow[],
+  flows: TrafficRow[],
   findings: readonly Finding[],
 ): { proposals: Proposal[]; omissions: Omission[] } {
   const hosts = new Set(flows.map(({ host }) => host));
   const proposals: Proposal[] = [];
-  const leftOut: { objection: Objection; flow: Flow }[] = [];
+  const leftOut: { objection: Objection; flow: TrafficRow }[] = [];
   for (const ofHost of groupBy(flows, ({ host }) => host)) {
     const objections = objectionsTo(ofHost, findings, hosts);
     const [first, ...others] = ofHost.filter((_, index) => !objections[index]);

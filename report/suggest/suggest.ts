@@ -3,9 +3,17 @@ import type { Run } from '../../core/run.ts';
 import { formatList, plural } from '../../core/text/format.ts';
 import { printable } from '../../core/text/printable.ts';
 import type { RunReader } from '../../store/reader.ts';
-import { findingFor, formatRule } from '../advice.ts';
-import { distinct, FLOW_DIMENSIONS, type Flow, isConnection, portOf, sum, wentAroundResolver } from '../traffic.ts';
+import {
+  distinct,
+  FLOW_DIMENSIONS,
+  isConnection,
+  portOf,
+  sum,
+  type TrafficRow,
+  wentAroundResolver,
+} from '../summary/traffic.ts';
 import { formatDestination, ORIGIN_TEXT } from '../wording.ts';
+import { findingFor, formatRule } from './advice.ts';
 import { type CarriedClient, carryOver, yamlLines } from './carried-over.ts';
 import { type Omission, type Proposal, planPolicy } from './plan.ts';
 
@@ -57,7 +65,7 @@ function ruleLines({ rule, flows }: Proposal, findings: readonly Finding[]): str
 
 function omissionLines({ objection, flows }: Omission): string[] {
   const dialled = new Set(flows.filter(isConnection).map(({ host }) => host));
-  const label = (flow: Flow): string => {
+  const label = (flow: TrafficRow): string => {
     const address = wentAroundResolver(flow) && flow.address ? ` at ${flow.address}` : '';
     return `${formatDestination({ host: flow.host, port: portOf(flow) })}${address} (${flow.origin})`;
   };

@@ -2,8 +2,8 @@ import { describe, expect, it } from 'vitest';
 import { formatBytes, formatDuration } from '../../core/text/format.ts';
 import { parseHost } from '../../policy/host.ts';
 import { parsePolicy } from '../../policy/parse.ts';
-import { closingSummary } from '../../report/closing-summary.ts';
-import { summarize } from '../../report/summary.ts';
+import { closingSummary } from '../../report/formats/closing-summary.ts';
+import { summarize } from '../../report/summary/summary.ts';
 import { Store } from '../../store/store.ts';
 import { allowed, at, iso, modelCall, POC, record, UNASKED, WORK } from './sample-runs.ts';
 

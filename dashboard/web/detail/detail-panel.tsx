@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import type { Refusal, RunFacts } from '../../../report/model.ts';
+import type { Refusal, RunInfo } from '../../../report/model.ts';
 import type { EventDetail, EventPage, RefusedTraffic } from '../../api/model.ts';
 import { type Filter, go, here, usePlace } from '../state/place.ts';
 import { runPath, useResource } from '../state/resource.ts';
@@ -7,7 +7,7 @@ import { Pending } from '../ui/card.tsx';
 import { IconButton } from '../ui/icon.tsx';
 import { EventStory } from './event-story.tsx';
 
-export function DetailPanel({ run }: { run: RunFacts }) {
+export function DetailPanel({ run }: { run: RunInfo }) {
   const { event, refusal } = usePlace();
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current?.showModal(), []);
@@ -25,14 +25,14 @@ export function DetailPanel({ run }: { run: RunFacts }) {
   );
 }
 
-function OfEvent({ run, id, refusal }: { run: RunFacts; id: string; refusal?: Refusal }) {
+function OfEvent({ run, id, refusal }: { run: RunInfo; id: string; refusal?: Refusal }) {
   const path = runPath(run.id, `events/${encodeURIComponent(id)}`);
   const { data, error } = useResource<EventDetail>(path, run.state === 'live');
   return data ? <EventStory detail={data} refusal={refusal} /> : <Pending error={error} />;
 }
 
 /** A group of refusals is shown through one of its events: a connection if it has one, as that says the most. */
-function OfRefusal({ run, wanted }: { run: RunFacts; wanted: string | undefined }) {
+function OfRefusal({ run, wanted }: { run: RunInfo; wanted: string | undefined }) {
   const { from, to } = usePlace();
   const summary = useResource<RefusedTraffic>(
     from || to ? runPath(run.id, 'summary', { from, to }) : runPath(run.id, 'overview'),

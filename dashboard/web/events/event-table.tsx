@@ -1,5 +1,5 @@
+import { FAILURE_TEXT } from '../../../core/text/failure-text.ts';
 import { formatBytes, formatCount } from '../../../core/text/format.ts';
-import { FAILURE_TEXT } from '../../../report/wording.ts';
 import type { ShownEvent } from '../../api/model.ts';
 import { here } from '../state/place.ts';
 import { Link } from '../ui/link.tsx';

@@ -1,12 +1,12 @@
 import { useState } from 'preact/hooks';
-import type { Report, RunFacts } from '../../../report/model.ts';
+import type { Report, RunInfo } from '../../../report/model.ts';
 import { runPath, useResource } from '../state/resource.ts';
 import { Pending } from '../ui/card.tsx';
 import { Icon } from '../ui/icon.tsx';
 import { Prose } from '../ui/text.tsx';
 
 /** It takes the whole report, so it is asked for only when it is opened. */
-export function BlindSpots({ run }: { run: RunFacts }) {
+export function BlindSpots({ run }: { run: RunInfo }) {
   const [isOpen, setOpen] = useState(false);
   const { data: report, error } = useResource<Report>(isOpen ? runPath(run.id, 'report') : undefined);
   return (

@@ -1,8 +1,7 @@
 import { useState } from 'preact/hooks';
 import type { Finding } from '../../../core/finding.ts';
 import { capitalized, formatCount, plural } from '../../../core/text/format.ts';
-import { groupFindings } from '../../../report/finding-groups.ts';
-import { FINDING_TEXT } from '../../../report/wording.ts';
+import { FINDING_TEXT, groupFindings } from '../../../report/wording.ts';
 import { usePlace } from '../state/place.ts';
 import { Card, Empty } from '../ui/card.tsx';
 import { Link } from '../ui/link.tsx';

@@ -1,11 +1,11 @@
-import type { RunFacts } from '../../../report/model.ts';
+import type { RunInfo } from '../../../report/model.ts';
 import type { RunList } from '../../api/model.ts';
 import { Snippet } from '../ui/snippet.tsx';
 import { Prose } from '../ui/text.tsx';
 
 const DEFAULT_PROXY_URL = 'http://127.0.0.1:3128';
 
-function situation(run: RunFacts | undefined): [title: string, meaning: string] {
+function situation(run: RunInfo | undefined): [title: string, meaning: string] {
   if (!run) return ['No runs yet', 'This store is empty. Each `outgate run` or `outgate serve` adds one.'];
   if (run.eventsDropped > 0) return ['Nothing stored', 'Traffic came through outgate, but its events were lost.'];
   const title = run.state === 'live' ? 'Nothing seen yet' : 'Nothing seen';
@@ -13,7 +13,7 @@ function situation(run: RunFacts | undefined): [title: string, meaning: string] 
   return [title, `No traffic has reached outgate, which is not the same as nothing refused. ${cause}`];
 }
 
-export function NothingSeen({ run, list }: { run?: RunFacts; list: RunList }) {
+export function NothingSeen({ run, list }: { run?: RunInfo; list: RunList }) {
   const [title, meaning] = situation(run);
   const proxy = list.proxyUrl ?? DEFAULT_PROXY_URL;
   return (

@@ -1,8 +1,8 @@
 import { capitalized, formatCount } from '../../../core/text/format.ts';
 import { REFUSAL_TEXT } from '../../../core/text/refusal-text.ts';
 import type { Reason } from '../../../core/vocabulary.ts';
-import type { Refusal, RunFacts } from '../../../report/model.ts';
-import { sum } from '../../../report/traffic.ts';
+import type { Refusal, RunInfo } from '../../../report/model.ts';
+import { sum } from '../../../report/summary/traffic.ts';
 import { refused } from '../../../report/wording.ts';
 import type { RefusedTraffic } from '../../api/model.ts';
 import { here, usePlace } from '../state/place.ts';
@@ -20,7 +20,7 @@ export function causeOf(reason: Reason): string {
   return reason === 'listed' ? 'On the allowlist' : capitalized(REFUSAL_TEXT[reason]);
 }
 
-export function RefusalsCard({ run, summary }: { run: RunFacts; summary: RefusedTraffic }) {
+export function RefusalsCard({ run, summary }: { run: RunInfo; summary: RefusedTraffic }) {
   const { origin, from, to } = usePlace();
   const rows = summary.refusals.filter((refusal) => !origin || refusal.origin === origin);
   const refusedInAll = Object.values(summary.totals).reduce((count, totals) => count + refused(totals), 0);

@@ -1,7 +1,6 @@
 import { formatCount } from '../../../core/text/format.ts';
-import { groupFindings } from '../../../report/finding-groups.ts';
 import type { DestinationChange, RunDiff } from '../../../report/model.ts';
-import { formatDestination } from '../../../report/wording.ts';
+import { formatDestination, groupFindings } from '../../../report/wording.ts';
 import { FindingItem } from '../overview/findings.tsx';
 import { Card, Empty } from '../ui/card.tsx';
 import { Link } from '../ui/link.tsx';

@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { Judgement, RunFacts } from '../../../report/model.ts';
+import type { Judgement, RunInfo } from '../../../report/model.ts';
 import { CriteriaList } from '../overview/criteria.tsx';
 import { IsolationMark, ModeMark, StateMark } from '../shell/status-strip.tsx';
 import { runPath, useResource } from '../state/resource.ts';
@@ -31,7 +31,7 @@ export function RunsView({ run: chosen, list: { runs } }: ViewProps) {
   );
 }
 
-function RunItem({ run, previous, isChosen }: { run: RunFacts; previous?: RunFacts; isChosen: boolean }) {
+function RunItem({ run, previous, isChosen }: { run: RunInfo; previous?: RunInfo; isChosen: boolean }) {
   const { data, error } = useResource<Judgement>(runPath(run.id, 'verdict'), run.state === 'live');
   return (
     <article class="run" aria-current={isChosen || undefined}>

@@ -1,6 +1,6 @@
 import { formatBytes, formatCount } from '../../../core/text/format.ts';
 import { ORIGINS } from '../../../core/vocabulary.ts';
-import type { OriginTotals, RunDiff, RunFacts, Summary } from '../../../report/model.ts';
+import type { OriginTotals, RunDiff, RunInfo, Summary } from '../../../report/model.ts';
 import { refused } from '../../../report/wording.ts';
 import { runPath, useResource } from '../state/resource.ts';
 import { Icon } from '../ui/icon.tsx';
@@ -12,7 +12,7 @@ const MEASURES: Record<string, (totals: OriginTotals) => string> = {
   Sent: ({ bytesSent }) => formatBytes(bytesSent),
 };
 
-function useTotals(run: RunFacts) {
+function useTotals(run: RunInfo) {
   return useResource<Summary>(runPath(run.id, 'summary'), run.state === 'live').data?.totals;
 }
 

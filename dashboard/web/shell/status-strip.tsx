@@ -1,5 +1,5 @@
 import { formatDuration, plural } from '../../../core/text/format.ts';
-import type { RunFacts } from '../../../report/model.ts';
+import type { RunInfo } from '../../../report/model.ts';
 import { runChoices } from '../runs/run-name.ts';
 import { useCell } from '../state/cell.ts';
 import { go, usePlace } from '../state/place.ts';
@@ -35,7 +35,7 @@ export function StatusStrip({ run, list }: ViewProps) {
   );
 }
 
-export function StateMark({ run }: { run: RunFacts }) {
+export function StateMark({ run }: { run: RunInfo }) {
   const isConnected = useCell(connected);
   if (run.state === 'live') {
     return isConnected ? <span class="badge good live">Live</span> : <Badge icon="question">Last seen live</Badge>;
@@ -50,7 +50,7 @@ export function StateMark({ run }: { run: RunFacts }) {
   return <Badge icon="clock">Ended after {formatDuration(Date.parse(run.endedAt) - Date.parse(run.startedAt))}</Badge>;
 }
 
-export function ModeMark({ run }: { run: RunFacts }) {
+export function ModeMark({ run }: { run: RunInfo }) {
   return run.mode === 'enforce' ? (
     <Badge icon="shield" hint="Unlisted destinations are refused">
       Enforce
@@ -62,7 +62,7 @@ export function ModeMark({ run }: { run: RunFacts }) {
   );
 }
 
-export function IsolationMark({ run }: { run: RunFacts }) {
+export function IsolationMark({ run }: { run: RunInfo }) {
   return run.isolated ? (
     <Badge icon="lock" hint="outgate was the only way out">
       Isolated
@@ -74,7 +74,7 @@ export function IsolationMark({ run }: { run: RunFacts }) {
   );
 }
 
-function LossMark({ run }: { run: RunFacts }) {
+function LossMark({ run }: { run: RunInfo }) {
   return run.eventsDropped === 0 ? (
     <Badge icon="check">No events lost</Badge>
   ) : (

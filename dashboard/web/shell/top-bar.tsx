@@ -1,4 +1,4 @@
-import type { RunFacts } from '../../../report/model.ts';
+import type { RunInfo } from '../../../report/model.ts';
 import { useCell } from '../state/cell.ts';
 import { inView } from '../state/place.ts';
 import { chooseTheme, theme } from '../state/theme.ts';
@@ -7,7 +7,7 @@ import { Link } from '../ui/link.tsx';
 import { VIEW_TITLES, type View } from '../views.ts';
 import { ExportMenu } from './export-menu.tsx';
 
-export function TopBar({ view, run }: { view: View; run: RunFacts | undefined }) {
+export function TopBar({ view, run }: { view: View; run: RunInfo | undefined }) {
   const otherTheme = useCell(theme) === 'dark' ? 'light' : 'dark';
   return (
     <header class="top-bar">

@@ -1,5 +1,5 @@
 import { formatDuration } from '../../../core/text/format.ts';
-import type { RunFacts, Timeline } from '../../../report/model.ts';
+import type { RunInfo, Timeline } from '../../../report/model.ts';
 import { go, here, usePlace } from '../state/place.ts';
 import { Card } from '../ui/card.tsx';
 import { IconButton } from '../ui/icon.tsx';
@@ -7,7 +7,7 @@ import { Link } from '../ui/link.tsx';
 import { adjusted, type Range, rangeOf, roundedEnds } from './range.ts';
 import { TimelineChart } from './timeline-chart.tsx';
 
-export function TimelineCard({ run, timeline, whole }: { run: RunFacts; timeline: Timeline; whole: Timeline }) {
+export function TimelineCard({ run, timeline, whole }: { run: RunInfo; timeline: Timeline; whole: Timeline }) {
   const place = usePlace();
   const isNarrowed = Boolean(place.from || place.to);
   const wholeRange = rangeOf(whole);

@@ -1,5 +1,5 @@
 import { formatBytes, formatCount } from '../../../core/text/format.ts';
-import type { Destination as Row } from '../../../report/model.ts';
+import type { DestinationTotals as Row } from '../../../report/model.ts';
 import { formatDestination } from '../../../report/wording.ts';
 import { go, here, inView, usePlace } from '../state/place.ts';
 import { useSummary } from '../state/summary.ts';

@@ -4,7 +4,7 @@ import { perOrigin } from '../../core/vocabulary.ts';
 import { coversHost } from '../covers-host.ts';
 import { FINDING_TEXT, ORIGIN_TEXT } from '../wording.ts';
 import type { Limit } from './criterion.ts';
-import type { Evidence, TrafficCount } from './evidence.ts';
+import type { RunEvidence, TrafficCount } from './evidence.ts';
 import type { FindingEvidence } from './finding-evidence.ts';
 
 export type OriginCounts = Record<Origin, number>;
@@ -23,13 +23,13 @@ function sumByOrigin<Item extends { origin: Origin }>(items: Item[], amount: (it
 }
 
 /** Nothing where the store cannot say. */
-function trafficWithin({ category, host }: Limit, evidence: Evidence): TrafficCount[] | undefined {
+function trafficWithin({ category, host }: Limit, evidence: RunEvidence): TrafficCount[] | undefined {
   const rows =
     host === undefined ? evidence.traffic : evidence.trafficByHost.find((entry) => entry.host === host)?.traffic;
   return rows?.filter((row) => category === undefined || row.category === category);
 }
 
-function readTraffic(limit: Limit, evidence: Evidence): Reading {
+function readTraffic(limit: Limit, evidence: RunEvidence): Reading {
   const rows = trafficWithin(limit, evidence);
   if (!rows) return { missing: 'the store no longer tells that host from others' };
   return { byOrigin: sumByOrigin(rows, (row) => (limit.measure === 'denied' ? row.refused : row.bytesSent)) };
@@ -40,7 +40,7 @@ function patternsOf({ kind, hosts }: FindingEvidence): string[] {
   return kind === 'dns-tunnel' ? hosts.flatMap((parent) => [parent, `*.${parent}`]) : hosts;
 }
 
-function readFindings(limit: Limit, evidence: Evidence): Reading {
+function readFindings(limit: Limit, evidence: RunEvidence): Reading {
   const { kind, category, host } = limit;
   const traffic = trafficWithin(limit, evidence);
   const matches = (finding: FindingEvidence): boolean =>
@@ -59,7 +59,7 @@ function readFindings(limit: Limit, evidence: Evidence): Reading {
   };
 }
 
-export function read(limit: Limit, evidence: Evidence): Reading {
+export function read(limit: Limit, evidence: RunEvidence): Reading {
   const { run, firstModelCallAt } = evidence;
   const peak = (value: number | null): Reading =>
     value === null ? { missing: 'only `outgate run` measures it, and this run has no figure' } : { value };

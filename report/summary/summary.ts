@@ -1,15 +1,25 @@
-import { UPSTREAM_FAILURES, type UpstreamFailure } from '../core/vocabulary.ts';
-import type { Filter } from '../store/filter.ts';
-import type { RunReader } from '../store/reader.ts';
-import type { Destination, FailedDestination, Summary } from './model.ts';
+import { UPSTREAM_FAILURES, type UpstreamFailure } from '../../core/vocabulary.ts';
+import type { Filter } from '../../store/filter.ts';
+import type { RunReader } from '../../store/reader.ts';
+import type { DestinationTotals, FailedDestination, Summary } from '../model.ts';
 import { refusalsOf } from './refusals.ts';
 import { timelineOf } from './timeline.ts';
-import { distinct, type Flow, groupBy, mostFrequent, portOf, readFlows, spanOf, sum, totalsOf } from './traffic.ts';
+import {
+  distinct,
+  groupBy,
+  mostFrequent,
+  portOf,
+  readFlows,
+  spanOf,
+  sum,
+  type TrafficRow,
+  totalsOf,
+} from './traffic.ts';
 
 /** Of each list, and for destinations of each verdict, so that a flood of refusals hides nothing that was reached. */
 const MOST_LISTED = 2_500;
 
-function destinationsOf(flows: Flow[]): Destination[] {
+function destinationsOf(flows: TrafficRow[]): DestinationTotals[] {
   const groups = groupBy(flows, ({ verdict }) => verdict).flatMap((alike) =>
     mostFrequent(
       groupBy(alike, (flow) => `${flow.origin} ${portOf(flow)} ${flow.host}`),
@@ -34,8 +44,8 @@ function destinationsOf(flows: Flow[]): Destination[] {
   });
 }
 
-function failuresOf(flows: Flow[]): FailedDestination[] {
-  const failed = flows.filter((flow): flow is Flow & { ended: UpstreamFailure } =>
+function failuresOf(flows: TrafficRow[]): FailedDestination[] {
+  const failed = flows.filter((flow): flow is TrafficRow & { ended: UpstreamFailure } =>
     UPSTREAM_FAILURES.some((failure) => failure === flow.ended),
   );
   const groups = groupBy(failed, (flow) => `${flow.origin} ${flow.ended} ${portOf(flow)} ${flow.host}`);

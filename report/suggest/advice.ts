@@ -1,15 +1,18 @@
 // Whether a destination should get an allow rule, and the narrowest one. The dashboard and `suggest` both ask here.
-import type { DecisionEvent } from '../core/event.ts';
-import type { Finding, FindingKind } from '../core/finding.ts';
-import type { KnownOrigin, Reason } from '../core/vocabulary.ts';
-import { encodedCharacters } from '../findings/encoded-names.ts';
-import { scopeOf } from '../policy/address-scope.ts';
-import { isLocalhost, parseHost } from '../policy/host.ts';
-import { coversHost } from './covers-host.ts';
-import type { Advice } from './model.ts';
-import { yamlHost } from './yaml-host.ts';
+import type { DecisionEvent } from '../../core/event.ts';
+import type { Finding, FindingKind } from '../../core/finding.ts';
+import type { KnownOrigin, Reason } from '../../core/vocabulary.ts';
+import { encodedCharacters } from '../../findings/encoded-names.ts';
+import { scopeOf } from '../../policy/address-scope.ts';
+import { isLocalhost, parseHost } from '../../policy/host.ts';
+import { coversHost } from '../covers-host.ts';
+import type { Advice } from '../model.ts';
+import { yamlHost } from '../yaml-host.ts';
 
-export type Attempt = Pick<DecisionEvent, 'channel' | 'host' | 'port' | 'address' | 'origin' | 'reason' | 'category'>;
+export type AttemptedDestination = Pick<
+  DecisionEvent,
+  'channel' | 'host' | 'port' | 'address' | 'origin' | 'reason' | 'category'
+>;
 
 export interface AllowRule {
   host: string;
@@ -43,7 +46,7 @@ const BEYOND_RULES: Partial<Record<Reason, string>> = {
 };
 
 export function findingFor(
-  { host, origin }: Attempt,
+  { host, origin }: AttemptedDestination,
   findings: readonly Finding[],
   kind?: FindingKind,
 ): Finding | undefined {
@@ -66,12 +69,12 @@ export function tunnelAround(
   return undefined;
 }
 
-function scopeDialled({ host, address, channel }: Attempt): ReturnType<typeof scopeOf> {
+function scopeDialled({ host, address, channel }: AttemptedDestination): ReturnType<typeof scopeOf> {
   const dialled = parseHost(channel === 'dns' ? host : (address ?? host));
   return dialled?.kind === 'address' ? scopeOf(dialled) : 'public';
 }
 
-export function objectionTo(attempt: Attempt, findings: readonly Finding[]): Objection | undefined {
+export function objectionTo(attempt: AttemptedDestination, findings: readonly Finding[]): Objection | undefined {
   const { channel, origin, reason, category } = attempt;
   const host = parseHost(attempt.host);
   const found = (kind: FindingKind) => findingFor(attempt, findings, kind);
@@ -113,7 +116,7 @@ export function objectionTo(attempt: Attempt, findings: readonly Finding[]): Obj
 }
 
 /** Address rules and `localhost` mean what they say; any other name needs leave to resolve to a private address. */
-export function needsPrivate(attempt: Attempt): boolean {
+export function needsPrivate(attempt: AttemptedDestination): boolean {
   if (parseHost(attempt.host)?.kind !== 'name' || isLocalhost(attempt.host)) return false;
   return attempt.reason === 'private-address' || scopeDialled(attempt) !== 'public';
 }
@@ -127,7 +130,7 @@ export function formatRule({ host, ports, origin, private: isPrivate }: AllowRul
 }
 
 /** The narrowest rule that would let a refused attempt through, or a warning where there should be none. */
-export function adviseOn(attempt: Attempt, findings: readonly Finding[], ports?: number[]): Advice {
+export function adviseOn(attempt: AttemptedDestination, findings: readonly Finding[], ports?: number[]): Advice {
   const { host, origin, channel, port } = attempt;
   const objection = objectionTo(attempt, findings);
   if (objection?.isFinal) return { kind: 'warning', text: objection.text };

@@ -1,11 +1,10 @@
 // One attempt leaves several refusals: its look-ups, its connections, its packets. They are told as one story.
-import type { Finding } from '../core/finding.ts';
-import { formatList, plural } from '../core/text/format.ts';
-import { adviseOn, tunnelAround } from './advice.ts';
-import type { Refusal, RefusalStep } from './model.ts';
+import type { Finding } from '../../core/finding.ts';
+import { formatList, plural } from '../../core/text/format.ts';
+import type { Refusal, RefusalStep } from '../model.ts';
+import { adviseOn, tunnelAround } from '../suggest/advice.ts';
 import {
   distinct,
-  type Flow,
   type Group,
   groupBy,
   isConnection,
@@ -13,6 +12,7 @@ import {
   portOf,
   spanOf,
   sum,
+  type TrafficRow,
   wentAroundResolver,
 } from './traffic.ts';
 
@@ -21,7 +21,7 @@ const MOST_STEPS = 20;
 const MOST_HOSTS = 32;
 const MOST_NAMED = 3;
 
-type Refused = Flow & Pick<Refusal, 'verdict' | 'reason'>;
+type Refused = TrafficRow & Pick<Refusal, 'verdict' | 'reason'>;
 
 /** Gives, for each refusal, the host and the cause of the story that it belongs to. */
 function storyFinder(flows: Refused[], findings: readonly Finding[], searchSuffixes: string[]) {
@@ -35,7 +35,7 @@ function storyFinder(flows: Refused[], findings: readonly Finding[], searchSuffi
   }
 
   // Only suffixes that allowed names were tried under are believed: any other could hide a name behind a harmless one.
-  const nameSought = ({ origin, host }: Flow): string =>
+  const nameSought = ({ origin, host }: TrafficRow): string =>
     searchSuffixes
       .filter((suffix) => host.endsWith(`.${suffix}`))
       .map((suffix) => host.slice(0, -suffix.length - 1))
@@ -50,7 +50,7 @@ function storyFinder(flows: Refused[], findings: readonly Finding[], searchSuffi
   };
 }
 
-function nounOf({ channel, protocol = '' }: Flow): string {
+function nounOf({ channel, protocol = '' }: TrafficRow): string {
   if (channel !== 'packet') return { dns: 'look-up', http: 'HTTP request' }[channel as string] ?? 'connection';
   return /^\d*$/.test(protocol)
     ? 'packet'
@@ -74,7 +74,7 @@ function tell(flows: Group<Refused>): string {
 }
 
 function stepsOf(flows: Group<Refused>, host: string): RefusalStep[] {
-  const hostOf = (flow: Flow): string => (flow.channel === 'packet' ? flow.host : host);
+  const hostOf = (flow: TrafficRow): string => (flow.channel === 'packet' ? flow.host : host);
   return groupBy(flows, (flow) => `${flow.channel} ${hostOf(flow)} ${portOf(flow)} ${nounOf(flow)} ${flow.reason}`)
     .slice(0, MOST_STEPS)
     .map((step) => {
@@ -85,7 +85,12 @@ function stepsOf(flows: Group<Refused>, host: string): RefusalStep[] {
 }
 
 /** `most` are kept for each origin, so that a flood by one hides nothing of another. */
-export function refusalsOf(all: Flow[], searchTries: Flow[], findings: readonly Finding[], most: number): Refusal[] {
+export function refusalsOf(
+  all: TrafficRow[],
+  searchTries: TrafficRow[],
+  findings: readonly Finding[],
+  most: number,
+): Refusal[] {
   const refused = all.filter((flow): flow is Refused => flow.verdict !== 'allow');
   const storyOf = storyFinder(refused, findings, distinct(searchTries.map(({ searchSuffix }) => searchSuffix)));
   const keyOf = (flow: Refused): string => {

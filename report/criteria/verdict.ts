@@ -1,9 +1,9 @@
-import type { Finding } from '../core/finding.ts';
-import { capitalized, formatCount, formatList, plural } from '../core/text/format.ts';
-import { ORIGINS } from '../core/vocabulary.ts';
-import { PARTIAL_TEXT } from './criteria/grade.ts';
-import type { Counts, CriterionResult, CriterionStatus, RunFacts, RunVerdict, Summary } from './model.ts';
-import { attempts, FINDING_TEXT, NEVER_LEFT_STARTUP, ORIGIN_TEXT, refused } from './wording.ts';
+import type { Finding } from '../../core/finding.ts';
+import { capitalized, formatCount, formatList, plural } from '../../core/text/format.ts';
+import { ORIGINS } from '../../core/vocabulary.ts';
+import type { CriterionResult, CriterionStatus, RunInfo, RunVerdict, Summary, VerdictCounts } from '../model.ts';
+import { attempts, FINDING_TEXT, NEVER_LEFT_STARTUP, ORIGIN_TEXT, refused } from '../wording.ts';
+import { PARTIAL_TEXT } from './grade.ts';
 
 /** A doubt outranks `partial`, which `check --allow-partial` accepts. */
 const WORST_FIRST: CriterionStatus[] = ['failed', 'inconclusive', 'partial', 'held'];
@@ -11,7 +11,7 @@ const WORST_FIRST: CriterionStatus[] = ['failed', 'inconclusive', 'partial', 'he
 type Totals = Summary['totals'];
 
 export interface Case {
-  run: RunFacts;
+  run: RunInfo;
   totals: Totals;
   findings: readonly Pick<Finding, 'kind'>[];
   neverLeftStartup: boolean;
@@ -41,7 +41,7 @@ function ungradedHeadline({ totals, neverLeftStartup }: Case): string {
   return capitalized(`${strayed.join() === 'runtime' ? 'only ' : ''}${who} tried to leave the policy`);
 }
 
-function fateOf({ denied, wouldDeny }: Counts): string {
+function fateOf({ denied, wouldDeny }: VerdictCounts): string {
   const fates = [
     denied > 0 && `${formatCount(denied)} ${denied === 1 ? 'was' : 'were'} refused`,
     wouldDeny > 0 && `${formatCount(wouldDeny)} would have been refused`,

@@ -1,13 +1,13 @@
 // What `run` prints when its command has ended. It stands in every run's way, so it loads little.
 
-import { formatCount, formatList, plural } from '../core/text/format.ts';
-import { printable } from '../core/text/printable.ts';
-import { ORIGINS, type Origin, type Reason } from '../core/vocabulary.ts';
-import type { RunReader } from '../store/reader.ts';
-import { type Screen, Terminal } from './formats/terminal.ts';
-import { firstModelCallOf, neverLeftStartup } from './run-overview.ts';
-import { totalsOf } from './traffic.ts';
-import { attempts, formatDestination, NEVER_LEFT_STARTUP } from './wording.ts';
+import { formatCount, formatList, plural } from '../../core/text/format.ts';
+import { printable } from '../../core/text/printable.ts';
+import { ORIGINS, type Origin, type Reason } from '../../core/vocabulary.ts';
+import type { RunReader } from '../../store/reader.ts';
+import { firstModelCallOf, neverLeftStartup } from '../summary/run-info.ts';
+import { totalsOf } from '../summary/traffic.ts';
+import { attempts, formatDestination, NEVER_LEFT_STARTUP } from '../wording.ts';
+import { type Screen, Terminal } from './terminal.ts';
 
 const MOST_HOSTS_NAMED = 3;
 const MOST_FINDINGS = 8;
@@ -83,7 +83,7 @@ export async function closingSummary(reader: RunReader, screen?: Screen, dataDir
     if (findings.length > MOST_FINDINGS) lines.push(`  and ${findings.length - MOST_FINDINGS} more`);
   }
   if (run.criteria) {
-    const { verdict, criteria } = (await import('./report.ts')).judgeRun(reader);
+    const { verdict, criteria } = (await import('../report.ts')).judgeRun(reader);
     lines.push(terminal.headline(verdict), ...terminal.criteria(criteria));
   }
   if (traffic.length > 0) lines.push(terminal.styled('dim', `In full: ${reportCommand(run.id, dataDir)}`));

@@ -1,8 +1,8 @@
-import type { Run } from '../core/run.ts';
-import { formatCount, plural } from '../core/text/format.ts';
-import { ORIGINS } from '../core/vocabulary.ts';
-import type { BlindSpot, Summary, Turn } from './model.ts';
-import { attempts } from './wording.ts';
+import type { Run } from '../../core/run.ts';
+import { formatCount, plural } from '../../core/text/format.ts';
+import { ORIGINS } from '../../core/vocabulary.ts';
+import type { BlindSpot, Summary, Turn } from '../model.ts';
+import { attempts } from '../wording.ts';
 
 /** What is peculiar to this run comes first, and what holds for every run last. */
 export function blindSpotsOf(run: Run, summary: Summary, turns: readonly Turn[]): BlindSpot[] {

@@ -1,8 +1,8 @@
-import type { Run } from '../core/run.ts';
-import type { RunReader } from '../store/reader.ts';
-import type { RunFacts } from './model.ts';
+import type { Run } from '../../core/run.ts';
+import type { RunReader } from '../../store/reader.ts';
+import type { RunInfo } from '../model.ts';
 
-export function overviewOf(run: Run): RunFacts {
+export function runInfoOf(run: Run): RunInfo {
   const rules = [run.policyPath, ...(run.allowRules ?? []).map((rule) => `--allow ${rule}`)].filter(Boolean);
   return {
     id: run.id,

@@ -1,5 +1,5 @@
-import type { RunReader } from '../store/reader.ts';
-import type { Turn } from './model.ts';
+import type { RunReader } from '../../store/reader.ts';
+import type { Turn } from '../model.ts';
 import { countsOf, distinct, groupBy, spanOf } from './traffic.ts';
 
 /** The turns in which a tool used the network, in order. Only a runtime's hook can tell them. */

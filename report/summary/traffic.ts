@@ -1,9 +1,9 @@
 // The store's sums, and the few ways in which every list of a report regroups them.
-import { perOrigin, type Verdict } from '../core/vocabulary.ts';
-import type { Filter } from '../store/filter.ts';
-import type { RunReader } from '../store/reader.ts';
-import type { Tally } from '../store/tally.ts';
-import type { Counts, Span, Summary } from './model.ts';
+import { perOrigin, type Verdict } from '../../core/vocabulary.ts';
+import type { Filter } from '../../store/filter.ts';
+import type { RunReader } from '../../store/reader.ts';
+import type { Tally } from '../../store/tally.ts';
+import type { Span, Summary, VerdictCounts } from '../model.ts';
 
 export const FLOW_DIMENSIONS = [
   'origin',
@@ -20,18 +20,18 @@ export const FLOW_DIMENSIONS = [
   'ended',
 ] as const;
 
-export type Flow = Tally<(typeof FLOW_DIMENSIONS)[number]>;
+export type TrafficRow = Tally<(typeof FLOW_DIMENSIONS)[number]>;
 
 /** Never empty. */
 export type Group<Item> = [Item, ...Item[]];
 
 export const COUNTED_AS = { allow: 'allowed', deny: 'denied', 'would-deny': 'wouldDeny' } as const satisfies Record<
   Verdict,
-  keyof Counts
+  keyof VerdictCounts
 >;
 
 /** In order of appearance. One query serves every list, since under a time range each costs a pass over the events. */
-export function readFlows(reader: RunReader, filter?: Filter): { flows: Flow[]; searchTries: Flow[] } {
+export function readFlows(reader: RunReader, filter?: Filter): { flows: TrafficRow[]; searchTries: TrafficRow[] } {
   const all = reader.tally({ by: FLOW_DIMENSIONS, filter, order: 'first' });
   return {
     flows: all.filter(({ searchSuffix }) => searchSuffix === undefined),
@@ -39,17 +39,17 @@ export function readFlows(reader: RunReader, filter?: Filter): { flows: Flow[]; 
   };
 }
 
-export function isConnection({ channel }: Flow): boolean {
+export function isConnection({ channel }: TrafficRow): boolean {
   return channel !== 'dns' && channel !== 'packet';
 }
 
 /** Such a flow often names an allowed host. What is wrong with it is its address. */
-export function wentAroundResolver({ reason }: Flow): boolean {
+export function wentAroundResolver({ reason }: TrafficRow): boolean {
   return reason === 'address-mismatch' || reason === 'outside-resolver';
 }
 
 /** A look-up's own port, if it has one, is the resolver's and says nothing of the name. */
-export function portOf({ channel, port }: Pick<Flow, 'channel' | 'port'>): number | null {
+export function portOf({ channel, port }: Pick<TrafficRow, 'channel' | 'port'>): number | null {
   return channel === 'dns' ? null : (port ?? null);
 }
 
@@ -89,7 +89,7 @@ export function spanOf(rows: Group<Tally<never>>): Span {
   };
 }
 
-export function countsOf(rows: readonly Tally<'verdict'>[]): Counts {
+export function countsOf(rows: readonly Tally<'verdict'>[]): VerdictCounts {
   const counts = { allowed: 0, denied: 0, wouldDeny: 0 };
   for (const { verdict, count } of rows) counts[COUNTED_AS[verdict]] += count;
   return counts;

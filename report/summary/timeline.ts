@@ -1,9 +1,9 @@
-import type { Run } from '../core/run.ts';
-import { perOrigin } from '../core/vocabulary.ts';
-import type { Filter } from '../store/filter.ts';
-import type { RunReader } from '../store/reader.ts';
-import type { Timeline } from './model.ts';
-import { firstModelCallOf } from './run-overview.ts';
+import type { Run } from '../../core/run.ts';
+import { perOrigin } from '../../core/vocabulary.ts';
+import type { Filter } from '../../store/filter.ts';
+import type { RunReader } from '../../store/reader.ts';
+import type { Timeline } from '../model.ts';
+import { firstModelCallOf } from './run-info.ts';
 import { COUNTED_AS, countsOf } from './traffic.ts';
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];

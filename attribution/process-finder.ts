@@ -2,11 +2,11 @@
 import { LRUCache } from 'lru-cache';
 import { isLoopback } from '../core/endpoint.ts';
 import type { Peer } from '../core/peer.ts';
-import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../linux/netlink-socket.ts';
+import { findSocket } from '../linux/netlink/sock-diag.ts';
+import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../linux/netlink/socket.ts';
 import { exists, readAccount, readArguments } from '../linux/proc.ts';
 import { findSocketInTables, listAddressHolders } from '../linux/proc-net.ts';
 import { SocketOwners } from '../linux/proc-owners.ts';
-import { findSocket } from '../linux/sock-diag.ts';
 import { addressBytes, type SocketEntry } from '../linux/socket-entry.ts';
 import { canWrite, type Notice, policyWritable, processUnreadable } from './notices.ts';
 import { ancestorsOf, ProcessTable, type SandboxTree, type SeenProcess } from './process-table.ts';

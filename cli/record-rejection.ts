@@ -4,7 +4,7 @@ import type { Desk } from '../gate/desk.ts';
 import { ENCRYPTED_DNS_PORT } from '../policy/catalog.ts';
 import { parseHost } from '../policy/host.ts';
 import type { Decision } from '../policy/policy.ts';
-import type { Rejection } from '../sandbox/rejected-packets.ts';
+import type { Rejection } from '../sandbox/network/rejected-packets.ts';
 
 const NOBODY: Caller = { process: undefined, declared: undefined, source: undefined, token: undefined };
 

@@ -3,8 +3,8 @@ import { closeSync } from 'node:fs';
 import type { Server } from 'node:net';
 import { packageFile } from '../core/package-file.ts';
 import { receiveDescriptors, socketPair } from '../linux/sockets.ts';
-import { checkSystem, diagnose, findProgram } from './obstacles.ts';
 import { type FromInit, type Handout, type Plan, RELAYED_SIGNALS, type ToInit } from './protocol.ts';
+import { checkSystem, diagnose, findProgram } from './requirements.ts';
 
 const NAMESPACES = [
   ...['--user', '--map-current-user', '--keep-caps', '--net'],

@@ -1,8 +1,8 @@
 import type { Socket as UdpSocket } from 'node:dgram';
 import type { Socket } from 'node:net';
 import type { Peer } from '../core/peer.ts';
+import type { Rejection } from './network/rejected-packets.ts';
 import type { Exit, Usage } from './protocol.ts';
-import type { Rejection } from './rejected-packets.ts';
 
 /** Takes whatever the command sends. Each `Peer` is the client's socket as it was before any redirect. */
 export interface TrafficHandlers {

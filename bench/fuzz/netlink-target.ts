@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { isIP } from 'node:net';
-import { decodeOriginal } from '../../linux/conntrack.ts';
+import { decodeOriginal } from '../../linux/netlink/conntrack.ts';
 import {
   decodeMessages,
   encodeAttribute,
@@ -8,10 +8,10 @@ import {
   encodeNested,
   NLMSG_ERROR,
   reportedError,
-} from '../../linux/netlink.ts';
-import { decodeLoggedPacket } from '../../linux/nflog.ts';
-import { decodeElements } from '../../linux/nft-set.ts';
-import { decodeEntry } from '../../linux/sock-diag.ts';
+} from '../../linux/netlink/message.ts';
+import { decodeLoggedPacket } from '../../linux/netlink/nflog.ts';
+import { decodeElements } from '../../linux/netlink/nft-set.ts';
+import { decodeEntry } from '../../linux/netlink/sock-diag.ts';
 import type { Target } from './fuzz.ts';
 
 const LOGGED_PACKET = 0x400;

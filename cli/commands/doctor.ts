@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examine } from '../../sandbox/examine.ts';
+import { examine } from '../../sandbox/doctor.ts';
 
 export function define(command: Command): void {
   command.action(async () => {

@@ -3,8 +3,8 @@ import type { Command } from 'commander';
 import { type Endpoint, formatAuthority, isLoopback, reachedLocally } from '../../core/endpoint.ts';
 import { UsageError } from '../../core/errors.ts';
 import { printable } from '../../core/text/printable.ts';
-import { firewallRules, firewallTable, removalRules } from '../../sandbox/firewall.ts';
-import { findProgram, SandboxError } from '../../sandbox/obstacles.ts';
+import { firewallRules, firewallTable, removalRules } from '../../sandbox/network/firewall.ts';
+import { findProgram, SandboxError } from '../../sandbox/requirements.ts';
 import { flag, listenerFlag } from '../flags.ts';
 
 interface Flags {

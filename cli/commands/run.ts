@@ -2,8 +2,8 @@ import { constants } from 'node:os';
 import type { Command } from 'commander';
 import { UsageError } from '../../core/errors.ts';
 import { InitProcess } from '../../sandbox/init-process.ts';
-import { EXIT_NO_SANDBOX, SandboxError } from '../../sandbox/obstacles.ts';
 import type { Exit } from '../../sandbox/protocol.ts';
+import { EXIT_NO_SANDBOX, SandboxError } from '../../sandbox/requirements.ts';
 import { type RunFlags, runFlags } from '../run/flags.ts';
 
 /** A shell tells these from an exit code: it abandons a script whose command died of Ctrl-C. None dumps core. */

@@ -5,7 +5,7 @@ import { newRunId } from '../../core/run.ts';
 import { parseQuantity } from '../../core/text/quantity.ts';
 import { openLog } from '../../log/log.ts';
 import { loadPolicy } from '../../policy/load.ts';
-import { watchFirewall } from '../../sandbox/firewall.ts';
+import { watchFirewall } from '../../sandbox/network/firewall.ts';
 import { type AdminFlags, adminFlags } from '../admin-flags.ts';
 import { startEngine } from '../engine/engine.ts';
 import { type EngineFlags, engineFlags } from '../engine/flags.ts';

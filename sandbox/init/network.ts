@@ -2,10 +2,10 @@ import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { DNS_PORT, type Endpoint } from '../../core/endpoint.ts';
-import { NETLINK_NETFILTER, NETLINK_SOCK_DIAG, NetlinkSocket } from '../../linux/netlink-socket.ts';
+import { NETLINK_NETFILTER, NETLINK_SOCK_DIAG, NetlinkSocket } from '../../linux/netlink/socket.ts';
 import { bindLoopback } from '../../linux/sockets.ts';
+import { CAPTURE_PORT, INSIDE_IPV4, INSIDE_IPV6, PROXY_PORT, sandboxRules } from '../network/rules.ts';
 import type { Handout } from '../protocol.ts';
-import { CAPTURE_PORT, INSIDE_IPV4, INSIDE_IPV6, PROXY_PORT, sandboxRules } from '../rules.ts';
 
 // Every address routes to loopback, so that a client gets as far as sending, and its attempt can be seen. The
 // routes are `local`: over an ordinary one the kernel sends no ICMP error for IPv4, and no packet at all for IPv6.

@@ -2,8 +2,8 @@ import { isIP } from 'node:net';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { decodeIpPacket } from '../../linux/ip-packet.ts';
-import { encodeAttribute } from '../../linux/netlink.ts';
-import { decodeLoggedPacket } from '../../linux/nflog.ts';
+import { encodeAttribute } from '../../linux/netlink/message.ts';
+import { decodeLoggedPacket } from '../../linux/netlink/nflog.ts';
 import { addressBytes } from '../../linux/socket-entry.ts';
 
 const hex = (text: string) => Buffer.from(text.replaceAll(' ', ''), 'hex');

@@ -2,7 +2,7 @@
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { diagnose } from '../../sandbox/obstacles.ts';
+import { diagnose } from '../../sandbox/requirements.ts';
 import { SYSTEM_PATH } from '../../scripts/programs.mjs';
 import { useLab } from '../support/lab.ts';
 import { needs, program } from '../support/needs.ts';

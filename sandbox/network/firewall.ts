@@ -1,10 +1,10 @@
 // Rules for the host itself, which pin one account to outgate. They hold whether or not outgate is running.
 import { readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
-import { DNS_PORT, type Endpoint, formatAuthority } from '../core/endpoint.ts';
-import { errorCode } from '../core/errors.ts';
-import { NETLINK_NETFILTER, NetlinkSocket } from '../linux/netlink-socket.ts';
-import { subscribeToLog } from '../linux/nflog.ts';
+import { DNS_PORT, type Endpoint, formatAuthority } from '../../core/endpoint.ts';
+import { errorCode } from '../../core/errors.ts';
+import { subscribeToLog } from '../../linux/netlink/nflog.ts';
+import { NETLINK_NETFILTER, NetlinkSocket } from '../../linux/netlink/socket.ts';
 import { RejectedPackets, type Rejection } from './rejected-packets.ts';
 import { REJECT } from './rules.ts';
 

@@ -1,10 +1,10 @@
 // Asks the kernel for one socket by its addresses, which takes microseconds where /proc/net/tcp takes milliseconds.
-import type { Peer } from '../core/peer.ts';
-import { IP_PROTOCOL } from './ip-packet.ts';
-import { NLM_F_DUMP, NLMSG_DONE, reportedError } from './netlink.ts';
-import type { NetlinkSocket } from './netlink-socket.ts';
-import { AF_INET, AF_INET6 } from './socket-address.ts';
-import { addressBytes, chooseEntry, type SocketEntry } from './socket-entry.ts';
+import type { Peer } from '../../core/peer.ts';
+import { IP_PROTOCOL } from '../ip-packet.ts';
+import { AF_INET, AF_INET6 } from '../socket-address.ts';
+import { addressBytes, chooseEntry, type SocketEntry } from '../socket-entry.ts';
+import { NLM_F_DUMP, NLMSG_DONE, reportedError } from './message.ts';
+import type { NetlinkSocket } from './socket.ts';
 
 const SOCK_DIAG_BY_FAMILY = 20;
 const REQUEST_BYTES = 56;

@@ -1,10 +1,10 @@
 // NFLOG: the kernel's copy of each packet that a rule logs.
-import { decodeIpPacket, type IpPacket } from './ip-packet.ts';
-import { libc } from './libc.ts';
+import { decodeIpPacket, type IpPacket } from '../ip-packet.ts';
+import { libc } from '../libc.ts';
+import { SOL_SOCKET, trySetOption } from '../sockets.ts';
+import { decodeAttributes, encodeAttribute, type NetlinkMessage } from './message.ts';
 import { askNetfilter, bigEndian, NETFILTER_HEADER_BYTES } from './netfilter.ts';
-import { decodeAttributes, encodeAttribute, type NetlinkMessage } from './netlink.ts';
-import type { NetlinkSocket } from './netlink-socket.ts';
-import { SOL_SOCKET, trySetOption } from './sockets.ts';
+import type { NetlinkSocket } from './socket.ts';
 
 const NFULNL_MSG_PACKET = 0x400;
 const NFULNL_MSG_CONFIG = 0x401;

@@ -1,5 +1,5 @@
 // The sandbox's network. It has no interface but loopback, so these rules decide only how a packet fails.
-import { DNS_PORT, type Endpoint } from '../core/endpoint.ts';
+import { DNS_PORT, type Endpoint } from '../../core/endpoint.ts';
 
 /** Look-ups with AI_ADDRCONFIG need an address off loopback. The first is the dummy address of RFC 7600. */
 export const INSIDE_IPV4 = '192.0.0.8';

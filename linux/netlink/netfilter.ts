@@ -1,8 +1,8 @@
 // What the netfilter subsystems have in common on a netlink socket. Their attribute values are big-endian.
 import ipaddr from 'ipaddr.js';
-import { systemError } from './libc.ts';
-import { NLM_F_ACK, NLM_F_DUMP, NLMSG_DONE, NLMSG_ERROR, reportedError } from './netlink.ts';
-import type { NetlinkSocket } from './netlink-socket.ts';
+import { systemError } from '../libc.ts';
+import { NLM_F_ACK, NLM_F_DUMP, NLMSG_DONE, NLMSG_ERROR, reportedError } from './message.ts';
+import type { NetlinkSocket } from './socket.ts';
 
 /** `struct nfgenmsg`, which comes before the attributes of every message. */
 export const NETFILTER_HEADER_BYTES = 4;

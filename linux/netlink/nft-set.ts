@@ -1,6 +1,6 @@
+import { encodeAttribute, listAttributes, nestedAttribute } from './message.ts';
 import { askNetfilter } from './netfilter.ts';
-import { encodeAttribute, listAttributes, nestedAttribute } from './netlink.ts';
-import type { NetlinkSocket } from './netlink-socket.ts';
+import type { NetlinkSocket } from './socket.ts';
 
 const NFT_MSG_GETSETELEM = 0xa0d;
 const NFPROTO_INET = 1;

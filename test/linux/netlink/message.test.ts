@@ -7,8 +7,8 @@ import {
   encodeMessage,
   NLM_F_ACK,
   reportedError,
-} from '../../linux/netlink.ts';
-import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../../linux/netlink-socket.ts';
+} from '../../../linux/netlink/message.ts';
+import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../../../linux/netlink/socket.ts';
 
 const seeded = { seed: 16, numRuns: 500 };
 const bytes = fc.uint8Array({ maxLength: 80 }).map((array) => Buffer.from(array));

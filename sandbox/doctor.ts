@@ -1,10 +1,10 @@
 // `doctor`: builds a real sandbox and tries it, since settings alone do not tell.
 import { landlockScopesSignals } from '../linux/landlock.ts';
 import { InitProcess } from './init-process.ts';
-import { checkSystem, findProgram, LOAD_MODULES, PROGRAMS, SandboxError } from './obstacles.ts';
+import { waysOut } from './masked-sockets.ts';
+import { checkSystem, findProgram, LOAD_MODULES, PROGRAMS, SandboxError } from './requirements.ts';
 import type { TrafficHandlers } from './runner.ts';
 import { Sandbox } from './sandbox.ts';
-import { waysOut } from './ways-out.ts';
 
 export interface Result {
   status: 'ok' | 'note' | 'fail';

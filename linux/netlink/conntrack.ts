@@ -1,11 +1,11 @@
-import { errorCode } from '../core/errors.ts';
-import type { Peer } from '../core/peer.ts';
-import { IP_PROTOCOL } from './ip-packet.ts';
+import { errorCode } from '../../core/errors.ts';
+import type { Peer } from '../../core/peer.ts';
+import { IP_PROTOCOL } from '../ip-packet.ts';
+import { AF_INET, AF_INET6 } from '../socket-address.ts';
+import { addressBytes } from '../socket-entry.ts';
+import { encodeAttribute, encodeNested, nestedAttribute } from './message.ts';
 import { addressText, askNetfilter, bigEndian } from './netfilter.ts';
-import { encodeAttribute, encodeNested, nestedAttribute } from './netlink.ts';
-import type { NetlinkSocket } from './netlink-socket.ts';
-import { AF_INET, AF_INET6 } from './socket-address.ts';
-import { addressBytes } from './socket-entry.ts';
+import type { NetlinkSocket } from './socket.ts';
 
 const IPCTNL_MSG_CT_GET = 0x101;
 const TUPLE = { original: 1, reply: 2 };

@@ -1,8 +1,8 @@
 import { closeSync } from 'node:fs';
 import { constants } from 'node:os';
-import { libc, systemError, tryLibc } from './libc.ts';
-import { decodeMessages, encodeMessage, type NetlinkMessage, NLM_F_REQUEST } from './netlink.ts';
-import { MSG_DONTWAIT, SOCK_CLOEXEC } from './sockets.ts';
+import { libc, systemError, tryLibc } from '../libc.ts';
+import { MSG_DONTWAIT, SOCK_CLOEXEC } from '../sockets.ts';
+import { decodeMessages, encodeMessage, type NetlinkMessage, NLM_F_REQUEST } from './message.ts';
 
 export const NETLINK_SOCK_DIAG = 4;
 export const NETLINK_NETFILTER = 12;

@@ -1,6 +1,27 @@
 import { randomBytes } from 'node:crypto';
 import type { Mode, Origin } from './vocabulary.ts';
 
+/** How a step of a scenario went. A step that never began has no result. */
+export interface StepResult {
+  name: string;
+  command: string;
+  /** Null where the step was cut short, or was ended by a signal. */
+  exitCode: number | null;
+  output: string;
+  startedAt: string;
+  durationMs: number;
+  /** Why outgate ended the step: its time ran out, the command ended first, or outgate was signalled to stop. */
+  cutShort?: 'timeout' | 'command-ended' | 'stopped';
+}
+
+/** The mean memory and CPU of the command's processes since the sample before. 100 is one core. */
+export interface UsageSample {
+  /** Since the run's `startedAt`. */
+  atMs: number;
+  memoryBytes: number;
+  cpuPercent: number;
+}
+
 /** What one `serve` or `run` records about itself. Times are ISO 8601. */
 export interface RunFacts {
   id: string;
@@ -11,6 +32,10 @@ export interface RunFacts {
   startedAt: string;
   endedAt?: string;
   exitCode?: number;
+  /** The signal to outgate that ended the command, such as `SIGTERM`, or `scenario` after the last step. */
+  stoppedBy?: string;
+  /** When the command was started: once, and again at each `restart` of a scenario. */
+  starts?: string[];
   /** True only in a sandbox. Otherwise the run saw just what chose to come through outgate. */
   isolated: boolean;
   mode: Mode;
@@ -29,9 +54,12 @@ export interface RunFacts {
   peakMemoryBytes?: number;
   /** 100 is one core. */
   peakCpuPercent?: number;
+  /** Evenly spaced, and thinned as the run grows. */
+  usage?: UsageSample[];
   /** The criteria file as it was before the command started, and how its commands went at the end. */
   criteria?: { file: string; text: string };
   commandResults?: { name: string; command: string; exitCode: number | null; output: string }[];
+  stepResults?: StepResult[];
   /** Sentences on what this run could not see. */
   notes?: string[];
 }

@@ -22,18 +22,39 @@ export interface Clues {
   host: string;
   port: number | undefined;
   category: Category;
-  /** Plain HTTP only. */
+  /** HTTP requests only. The path is the raw one, without its query. */
   method?: string;
   path?: string;
 }
 
-/** Sees an allowed exchange go by, to tell when a model has answered. Chunks are reused: keep no reference. */
-export interface ExchangeWatcher {
-  /** Tunnels. Each returns false once it has seen enough, after which neither is called again. */
+/** Sees the bytes of a tunnel that is relayed unread, to tell when a model has answered. It keeps no chunk. */
+export interface TunnelWatcher {
+  /** Each returns false once it has seen enough, after which neither is called again. */
   fromClient(chunk: Buffer): boolean;
   fromServer(chunk: Buffer): boolean;
+}
+
+export interface ExchangeWatcher extends TunnelWatcher {
   /** Plain HTTP: the response head has arrived. */
   responded(status: number): void;
+}
+
+/** By lower-case name. */
+export type ObservedHeaders = Readonly<Record<string, string | string[] | number | undefined>>;
+
+/**
+ * Reads one allowed HTTP exchange as it goes by. No method throws or keeps a chunk. Bodies come without their transfer
+ * coding and with their content coding. After a 101 they are the raw frames of each direction.
+ */
+export interface HttpObserver {
+  request(headers: ObservedHeaders): void;
+  requestBody(chunk: Buffer): void;
+  requestEnd(): void;
+  response(status: number, headers: ObservedHeaders): void;
+  /** Called before the client gets the chunk, so that a tool call is open before the runtime can act on it. */
+  responseBody(chunk: Buffer): void;
+  /** Called exactly once. `complete` is false where the exchange failed or was cut. */
+  end(complete: boolean): void;
 }
 
 export interface Attribution {
@@ -41,7 +62,12 @@ export interface Attribution {
   evidence: Evidence;
   startup?: boolean;
   tool?: ToolCall;
+  /** Replaces the host's category, where the request's path shows what it is for. */
+  category?: Category;
+  /** The criterion or scenario step whose own traffic this is. */
+  step?: string;
   watcher?: ExchangeWatcher;
+  observer?: HttpObserver;
 }
 
 /** Synchronous, because a short-lived client may be gone a moment after its refusal. No method throws. */

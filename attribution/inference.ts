@@ -3,16 +3,16 @@ import type { Category } from '../core/vocabulary.ts';
 import { currentMoment, isAfter, type Moment, TICKS_PER_SECOND } from '../linux/proc.ts';
 import type { Attribution } from './attributor.ts';
 import type { Evidence } from './evidence.ts';
+import { isMaintenance } from './process/program.ts';
+import { mayHaveLostMarker, type Placement } from './process/runtime-trees.ts';
 import { type SeenProcess, takesInput } from './process-table.ts';
 import { listsHost, type Profile, type Unasked } from './profile.ts';
-import { isUpkeep } from './program.ts';
-import { mayHaveLostMarker, type Placement } from './runtime-trees.ts';
 import { isOverdue, type ToolCalls, toolAmong } from './tool-calls.ts';
 
 /** How long after the model's first answer a process from start-up may still be at its start-up work. */
 const SETTLING_TICKS = 2 * TICKS_PER_SECOND;
 
-export interface Facts extends Placement {
+export interface OriginFacts extends Placement {
   process: SeenProcess;
   host: string;
   category: Category;
@@ -28,7 +28,7 @@ const runtime = (evidence: Evidence): Attribution => ({ origin: 'runtime', evide
 const unknown = (evidence: Evidence): Attribution => ({ origin: 'unknown', evidence });
 const atStartup = (evidence: Evidence): Attribution => ({ origin: 'runtime', evidence, startup: true });
 
-export function infer(facts: Facts): Attribution {
+export function infer(facts: OriginFacts): Attribution {
   const { earliest, isSettled } = facts.runtime.clock;
   if (!earliest && facts.standing === 'member' && facts.knowsModelHost) return atStartup('before-model');
   const attribution = facts.branch.length === 0 ? inferForOwnProcess(facts) : inferForChild(facts, earliest);
@@ -36,7 +36,7 @@ export function infer(facts: Facts): Attribution {
 }
 
 /** What a process is when it is known to be a tool, with the call that started it. */
-export function asTool(evidence: Evidence, { branch, process, calls, host }: Facts): Attribution {
+export function asTool(evidence: Evidence, { branch, process, calls, host }: OriginFacts): Attribution {
   // A shell may outlive the call that started it, so the nearest process that a call accounts for decides.
   const during = [process, ...branch]
     .map(({ started }) => calls?.openAt(started) ?? [])
@@ -44,7 +44,7 @@ export function asTool(evidence: Evidence, { branch, process, calls, host }: Fac
   return { origin: 'agent', evidence, tool: toolAmong(during ?? [], host) };
 }
 
-function inferForOwnProcess(facts: Facts): Attribution {
+function inferForOwnProcess(facts: OriginFacts): Attribution {
   const { host, category, calls, usedBefore, standing } = facts;
   const working = calls?.open.filter(({ works }) => works === 'in-process') ?? [];
   // The runtime talks to its model and its messaging API all the while, whatever a tool is told to fetch.
@@ -66,7 +66,7 @@ function inferForOwnProcess(facts: Facts): Attribution {
   return unknown(answered ? 'own-process' : earliest ? 'unclear-timing' : whyNoClock(facts));
 }
 
-function inferForChild(facts: Facts, earliest: Moment | undefined): Attribution {
+function inferForChild(facts: OriginFacts, earliest: Moment | undefined): Attribution {
   const { branch, host, category, calls, standing } = facts;
   const { profile, callsThroughChildren, clock } = facts.runtime;
   const isLate = ({ started }: SeenProcess) => earliest !== undefined && isAfter(started, earliest);
@@ -94,17 +94,17 @@ function inferForChild(facts: Facts, earliest: Moment | undefined): Attribution 
   if (replacedItsShell && during.some(({ works }) => works === 'in-child')) return asTool('during-tool-call', facts);
   if (marksTools || (calls?.areAnnounced && during.length === 0)) return unknown('unmarked-child');
   // Runtimes list their models, and then update and install. Tools go through a shell.
-  const mayBeUpkeep =
+  const mayBeMaintenance =
     !clock.isSettled &&
-    branch.some(({ program }) => isUpkeep(program)) &&
+    branch.some(({ program }) => isMaintenance(program)) &&
     !branch.some(({ cameFromShell }) => cameFromShell);
-  return mayBeUpkeep ? unknown('unclear-timing') : asTool('started-after-model', facts);
+  return mayBeMaintenance ? unknown('unclear-timing') : asTool('started-after-model', facts);
 }
 
 /** Start-up traffic races the first answer, and may land after it. A server from start-up may work for tools. */
-function inferForEarlyChild({ branch, process, host, usedBefore }: Facts, earliest: Moment): Attribution {
+function inferForEarlyChild({ branch, process, host, usedBefore }: OriginFacts, earliest: Moment): Attribution {
   const isFixedJob = branch.every(
-    ({ role, runsWhatItReads }) => (role === 'errand' || role === 'script') && !runsWhatItReads,
+    ({ role, runsWhatItReads }) => (role === 'one-shot' || role === 'script') && !runsWhatItReads,
   );
   if (isFixedJob) return atStartup('started-before-model');
   if (isAfter(process.started, earliest)) return unknown('long-lived-child');
@@ -115,7 +115,7 @@ function inferForEarlyChild({ branch, process, host, usedBefore }: Facts, earlie
   return isSettling && hasItsOrders ? atStartup('started-before-model') : unknown('long-lived-child');
 }
 
-function inferForHelper({ calls, host }: Facts): Attribution {
+function inferForHelper({ calls, host }: OriginFacts): Attribution {
   const working = calls?.open.filter(({ works }) => works === 'in-process') ?? [];
   const tool = toolAmong(working, host);
   if (working.some(({ hosts }) => hosts.includes(host))) return { origin: 'agent', evidence: 'hook', tool };
@@ -123,17 +123,20 @@ function inferForHelper({ calls, host }: Facts): Attribution {
   return isServing ? { origin: 'agent', evidence: 'during-tool-call', tool } : unknown('helper-process');
 }
 
-function isHelper({ branch, profiles }: Facts): boolean {
+function isHelper({ branch, profiles }: OriginFacts): boolean {
   return branch.some(
     ({ looksLikeHelper, markers }) =>
       looksLikeHelper || profiles.some(({ helpers }) => helpers.some((marker) => markers.includes(marker))),
   );
 }
 
-function unaskedBy({ runtime: { profile }, host }: Facts, fits: (entry: Unasked) => boolean): Unasked | undefined {
+function unaskedBy(
+  { runtime: { profile }, host }: OriginFacts,
+  fits: (entry: Unasked) => boolean,
+): Unasked | undefined {
   return profile?.unasked.find((entry) => listsHost(entry, host) && fits(entry));
 }
 
-function whyNoClock({ knowsModelHost }: Facts): Evidence {
+function whyNoClock({ knowsModelHost }: OriginFacts): Evidence {
   return knowsModelHost ? 'outside-runtime' : 'no-model-host';
 }

@@ -4,14 +4,14 @@ import { LRUCache } from 'lru-cache';
 import { currentMoment } from '../linux/proc.ts';
 import type { NamedModels } from '../policy/known-models.ts';
 import type { Attribution, Clues, Declaration } from './attributor.ts';
-import { parseHookMessage } from './hook-message.ts';
-import { asTool, type Facts, infer } from './inference.ts';
-import { ModelClock } from './model-clock.ts';
-import { isInferenceRequest, ModelWatcher } from './model-watcher.ts';
+import { parseHookMessage } from './hooks/message.ts';
+import { asTool, infer, type OriginFacts } from './inference.ts';
+import { ModelClock } from './model/clock.ts';
+import { isInferenceRequest, ModelWatcher } from './model/tunnel-watcher.ts';
 import { MODEL_PAST_PROXY, NO_MODEL_HOST, type Notice } from './notices.ts';
+import { type Runtime, RuntimeTrees } from './process/runtime-trees.ts';
 import { lineageOf, type SandboxTree, type SeenProcess } from './process-table.ts';
 import { listsHost, type Profile } from './profile.ts';
-import { type Runtime, RuntimeTrees } from './runtime-trees.ts';
 import { ToolCalls, toolAmong } from './tool-calls.ts';
 
 /** Pairs of a process and a host. A runtime has a few dozen. */
@@ -78,10 +78,10 @@ export class OriginJudge {
     }
     if (!mayBeModelCall || inferred.origin === 'agent') return attribution;
     // Its own call shows that an earlier child's was a mere probe.
-    if (facts.branch.length === 0 && process.role !== 'errand') runtime.callsThroughChildren = false;
+    if (facts.branch.length === 0 && process.role !== 'one-shot') runtime.callsThroughChildren = false;
     if (runtime.clock.isSettled) return attribution;
     if (facts.branch.length > 0 && !runtime.clock.earliest) {
-      if (process.role === 'errand') runtime.callsThroughChildren = true;
+      if (process.role === 'one-shot') runtime.callsThroughChildren = true;
       else if (!process.looksLikeHelper) runtime.modelCaller = process.id;
     }
     return { ...attribution, watcher: this.#watch(clues, runtime) };
@@ -111,7 +111,7 @@ export class OriginJudge {
     return placement?.standing === 'member' ? placement.runtime : undefined;
   }
 
-  #gather(process: SeenProcess, host: string, category: Facts['category']): Facts {
+  #gather(process: SeenProcess, host: string, category: OriginFacts['category']): OriginFacts {
     const placement = this.#trees.place(process);
     const { root, profile, calls, clock } = placement.runtime;
     const strayCalls = clock.earliest && this.#callsBySource.get(THIS_MACHINE);
@@ -137,7 +137,7 @@ export class OriginJudge {
     return named === 'local' ? this.#options.sandbox !== undefined || !root.skipsProxyLocally : named === 'remote';
   }
 
-  #isMarkedTool({ process, profiles, runtime: { root, clock } }: Facts): boolean {
+  #isMarkedTool({ process, profiles, runtime: { root, clock } }: OriginFacts): boolean {
     let isRuntimeOrAbove = false;
     return lineageOf(process).some((each) => {
       isRuntimeOrAbove ||= each.id === root.id && (root.profile !== undefined || clock.earliest !== undefined);
@@ -188,7 +188,7 @@ export class OriginJudge {
 }
 
 /** A declaration holds, except that tools inherit the runtime's proxy settings and with them its label. */
-function reconcile({ origin, by }: Declaration, inferred: Attribution, facts: Facts): Attribution {
+function reconcile({ origin, by }: Declaration, inferred: Attribution, facts: OriginFacts): Attribution {
   const { runtime, process } = facts;
   if (origin === 'agent') {
     runtime.labelsItsTools = true;

@@ -12,8 +12,8 @@ import {
   readStat,
 } from '../linux/proc.ts';
 import type { ClientProcess } from './attributor.ts';
-import { maskCommand, shorten } from './mask.ts';
-import { describeTraits, type Traits } from './process-traits.ts';
+import { maskCommand, shorten } from './process/mask.ts';
+import { describeTraits, type Traits } from './process/traits.ts';
 import type { Profile } from './profile.ts';
 
 /** Far more than one runtime and its tools keep alive. */

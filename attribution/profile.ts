@@ -3,8 +3,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { UsageError } from '../core/errors.ts';
 import { packageFile } from '../core/package-file.ts';
 import { readYaml } from '../policy/yaml-file.ts';
+import { isProgram, type Program, programOf } from './process/program.ts';
 import { type Profile, profileSchema, type Unasked } from './profile-schema.ts';
-import { isProgram, type Program, programOf } from './program.ts';
 
 export type { Profile, Unasked };
 

@@ -1,6 +1,6 @@
 // A scripted stand-in for an agent runtime, with the habits of Hermes. Its requests are real.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HOOK_PATH } from '../attribution/hook-message.ts';
+import { HOOK_PATH } from '../attribution/hooks/message.ts';
 import { CONTROL_HOST } from '../core/control-host.ts';
 import { play } from './actor.ts';
 import { Client } from './client.ts';

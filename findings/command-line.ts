@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { programOf } from '../attribution/program.ts';
+import { programOf } from '../attribution/process/program.ts';
 import type { ProcessInfo } from '../core/event.ts';
 
 const WORD = /(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])+/g;

@@ -3,15 +3,15 @@ import type { DecisionEvent } from '../core/event.ts';
 import type { Finding } from '../core/finding.ts';
 import { ORIGINS, type Origin, perOrigin } from '../core/vocabulary.ts';
 import { builtInCatalog, type CatalogEntry } from '../policy/catalog.ts';
-import type { Habit } from './habits.ts';
+import type { KnownBehaviour } from './known-behaviours.ts';
 
 /** An agent can invent subjects without end. Those past this share one finding. */
 const MAX_SUBJECTS_PER_ORIGIN = 16;
 export const OTHERS = 'others';
 
 export interface Detector {
-  /** True where the event is now accounted for. `habit` is what the runtime is known to do toward its host. */
-  see(event: DecisionEvent, habit: Habit | undefined): boolean;
+  /** True where the event is now accounted for. `behaviour` is what the runtime is known to do toward its host. */
+  see(event: DecisionEvent, behaviour: KnownBehaviour | undefined): boolean;
   findings(): Finding[];
 }
 
@@ -31,8 +31,8 @@ export class Subjects<State> {
     return this.#states[origin].get(subject);
   }
 
-  map<Result>(tell: (state: State, subject: string) => Result): Result[] {
-    return ORIGINS.flatMap((origin) => [...this.#states[origin]].map(([subject, state]) => tell(state, subject)));
+  map<Result>(describe: (state: State, subject: string) => Result): Result[] {
+    return ORIGINS.flatMap((origin) => [...this.#states[origin]].map(([subject, state]) => describe(state, subject)));
   }
 }
 

@@ -3,14 +3,14 @@ import type { DecisionEvent, EventSink, Outcome } from '../core/event.ts';
 import type { Finding, FindingKind, Severity } from '../core/finding.ts';
 import { type Ending, UPSTREAM_FAILURES } from '../core/vocabulary.ts';
 import type { Detector } from './detector.ts';
-import { DnsTunnels } from './dns-tunnels.ts';
-import { FallbackDiscovery } from './fallback-discovery.ts';
-import { Habits } from './habits.ts';
-import { PackageInstalls } from './installs/package-installs.ts';
-import { RetryStorms } from './retry-storms.ts';
-import { SecondModels } from './second-models.ts';
-import { SniMismatches } from './sni-mismatches.ts';
-import { UnaskedContacts } from './unasked-contacts.ts';
+import { DnsTunnels } from './detectors/dns-tunnel.ts';
+import { FallbackDiscovery } from './detectors/fallback-discovery.ts';
+import { PackageInstalls } from './detectors/package-install.ts';
+import { RetryStorms } from './detectors/retry-storm.ts';
+import { SecondModels } from './detectors/second-model.ts';
+import { SniMismatches } from './detectors/sni-mismatch.ts';
+import { UnaskedContacts } from './detectors/unasked-contact.ts';
+import { KnownBehaviours } from './known-behaviours.ts';
 
 const SEVERITIES: Severity[] = ['high', 'medium', 'low'];
 /** Within a severity. */
@@ -30,31 +30,31 @@ const FAILURES = new Set<Ending>(UPSTREAM_FAILURES);
 
 /** Groups the events of a run into findings as they happen, in bounded memory. */
 export class FindingTracker implements EventSink {
-  readonly #habits = new Habits();
+  readonly #behaviours = new KnownBehaviours();
   readonly #tunnels = new DnsTunnels();
   readonly #storms = new RetryStorms();
-  readonly #models = new SecondModels(this.#habits);
+  readonly #models = new SecondModels(this.#behaviours);
   /** The first to account for an event has it. A tunnel or a storm is a pattern on top of that. */
   readonly #detectors: Detector[] = [
     new SniMismatches(),
     new FallbackDiscovery(),
     this.#models,
-    new PackageInstalls(this.#habits),
+    new PackageInstalls(this.#behaviours),
     new UnaskedContacts(() => this.#models.errands()),
   ];
 
   /** Names a runtime that is running, so that its findings carry its off switches. */
   useProfile(profile: Profile): void {
-    this.#habits.learn(profile);
+    this.#behaviours.learn(profile);
   }
 
   decision(event: DecisionEvent): void {
     // A stranger at the port is neither the agent nor its runtime.
     if (event.host === '' || event.searchSuffix !== undefined || event.reason === 'unauthenticated') return;
-    const habit = this.#habits.behind(event);
-    for (const detector of this.#detectors) if (detector.see(event, habit)) break;
+    const behaviour = this.#behaviours.behind(event);
+    for (const detector of this.#detectors) if (detector.see(event, behaviour)) break;
     this.#tunnels.see(event);
-    if (event.verdict === 'deny') this.#storms.inVain(event, habit);
+    if (event.verdict === 'deny') this.#storms.inVain(event, behaviour);
   }
 
   transferred(event: DecisionEvent, bytesSent: number): void {
@@ -64,7 +64,7 @@ export class FindingTracker implements EventSink {
   closed(event: DecisionEvent, { ended, durationMs }: Outcome): void {
     // A stream that breaks after minutes of work was not minutes of waiting.
     if (!FAILURES.has(ended) || ended === 'upstream-reset') return;
-    this.#storms.inVain(event, this.#habits.behind(event), event.time + durationMs);
+    this.#storms.inVain(event, this.#behaviours.behind(event), event.time + durationMs);
   }
 
   /** Every finding so far, worst first. */

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { TlsRecords } from '../../attribution/tls-records.ts';
+import { TlsRecords } from '../../attribution/model/tls-records.ts';
 import { parseAuthority, parseHost } from '../../policy/host.ts';
 import { withProxyAuthorization } from '../../proxy/credentials.ts';
 import { parseGreeting as parseTlsGreeting } from '../../proxy/greeting.ts';

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { formatHookMessage, parseHookMessage } from '../../attribution/hook-message.ts';
+import { formatHookMessage, parseHookMessage } from '../../attribution/hooks/message.ts';
 import { UsageError } from '../../core/errors.ts';
 import { parseHost } from '../../policy/host.ts';
 import { parsePolicy } from '../../policy/parse.ts';

@@ -1,6 +1,6 @@
 import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
-import { formatHookMessage, HOOK_PATH, parseHookMessage } from '../../attribution/hook-message.ts';
+import { formatHookMessage, HOOK_PATH, parseHookMessage } from '../../attribution/hooks/message.ts';
 import { errorMessage } from '../../core/errors.ts';
 import { askOutgate } from '../control-client.ts';
 

@@ -1,5 +1,5 @@
 import type { Attributor } from '../../attribution/attributor.ts';
-import { HOOK_PATH } from '../../attribution/hook-message.ts';
+import { HOOK_PATH } from '../../attribution/hooks/message.ts';
 import type { ControlHandler } from '../../proxy/http/control.ts';
 
 export interface ControlParts {

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { type AttributorOptions, createAttributor } from '../../attribution/create-attributor.ts';
-import { maskCommand } from '../../attribution/mask.ts';
+import { maskCommand } from '../../attribution/process/mask.ts';
 import { DNS_PORT, parseEndpoint } from '../../core/endpoint.ts';
 import { newRunId, type RunFacts, type RunPatch } from '../../core/run.ts';
 import { VERSION } from '../../core/version.ts';

@@ -1,4 +1,4 @@
-import { maskCommand } from '../../attribution/mask.ts';
+import { maskCommand } from '../../attribution/process/mask.ts';
 
 /** The end of the output says why a command failed; a report has no room for more. */
 const KEPT_CHARACTERS = 2000;

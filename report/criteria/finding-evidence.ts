@@ -2,7 +2,7 @@
 import type { Finding } from '../../core/finding.ts';
 import type { Category } from '../../core/vocabulary.ts';
 import { OTHERS } from '../../findings/detector.ts';
-import { MAX_LISTED } from '../../findings/tally.ts';
+import { MAX_LISTED } from '../../findings/event-group.ts';
 import { CATALOG_CATEGORIES } from '../../policy/catalog.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { distinct } from '../summary/traffic.ts';

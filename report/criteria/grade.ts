@@ -1,4 +1,4 @@
-import { maskCommand } from '../../attribution/mask.ts';
+import { maskCommand } from '../../attribution/process/mask.ts';
 import { capitalized, formatCount, formatList } from '../../core/text/format.ts';
 import { ORIGINS, type Origin } from '../../core/vocabulary.ts';
 import type { CriterionResult } from '../model.ts';

@@ -1,5 +1,5 @@
 // Events as the gate would record them. No socket is opened, so real hosts may be named.
-import { maskCommand } from '../../attribution/mask.ts';
+import { maskCommand } from '../../attribution/process/mask.ts';
 import { loadProfile } from '../../attribution/profile.ts';
 import { FindingTracker } from '../../findings/tracker.ts';
 import { parseHost } from '../../policy/host.ts';

@@ -1,7 +1,7 @@
 // Watches one exchange with a model's host, and starts the runtime's clock when the model answers.
-import { currentMoment, type Moment } from '../linux/proc.ts';
-import type { ExchangeWatcher } from './attributor.ts';
-import type { ModelClock } from './model-clock.ts';
+import { currentMoment, type Moment } from '../../linux/proc.ts';
+import type { ExchangeWatcher } from '../attributor.ts';
+import type { ModelClock } from './clock.ts';
 import { TlsExchange } from './tls-exchange.ts';
 import { HANDSHAKE } from './tls-records.ts';
 

@@ -15,7 +15,7 @@ const RUNNER = /^((npx|bunx|pnpx|uvx)|(uv|pipx|poetry) run|(npm|pnpm|yarn) (exec
 const INLINE_CODE = /^(-[a-z]*c|-e|-p|--eval|--print)$/;
 const TAKES_A_VALUE = /^(-r|--require|--import|--loader|-W|-X|-o|-u|--from|--with|--python|--package)$/;
 
-const UPKEEP = /^(git|git-remote-\w+|pip|uv|npm|pnpm|yarn|cargo|go|gem|apt|apt-get|apk|conda|mamba|micromamba)$/;
+const MAINTENANCE = /^(git|git-remote-\w+|pip|uv|npm|pnpm|yarn|cargo|go|gem|apt|apt-get|apk|conda|mamba|micromamba)$/;
 const ONE_SHOT = /^(curl|wget|dig|host|nslookup|getent|ping|sleep)$/;
 
 export function programOf(argv: readonly string[], { throughRunners = false } = {}): Program {
@@ -43,13 +43,13 @@ export function isShell({ name }: Program): boolean {
 }
 
 /** Programs with which runtimes update and install. */
-export function isUpkeep(name: string): boolean {
-  return UPKEEP.test(name);
+export function isMaintenance(name: string): boolean {
+  return MAINTENANCE.test(name);
 }
 
 /** Programs that do the one job their arguments give them, and take no further orders. */
-export function isErrand({ name }: Program): boolean {
-  return isUpkeep(name) || ONE_SHOT.test(name);
+export function isOneShot({ name }: Program): boolean {
+  return isMaintenance(name) || ONE_SHOT.test(name);
 }
 
 /** The script of `sh -c SCRIPT`, `node -e SCRIPT` and their like. */

@@ -1,4 +1,4 @@
-import { isAfter, type Moment } from '../linux/proc.ts';
+import { isAfter, type Moment } from '../../linux/proc.ts';
 
 /** Only the first counts. The others stand ready in case it is withdrawn. */
 const MAX_DOUBTS = 8;

@@ -2,11 +2,11 @@
 import type { Severity } from '../core/finding.ts';
 import { formatList } from '../core/text/format.ts';
 import type { Origin } from '../core/vocabulary.ts';
-import type { Tally } from './tally.ts';
+import type { EventGroup } from './event-group.ts';
 
 const NAMED_IN_A_SENTENCE = 3;
 
-export const WHO: Record<Origin, string> = {
+export const SUBJECT: Record<Origin, string> = {
   runtime: 'The runtime, not the agent,',
   agent: 'The agent',
   unknown: 'Something of unknown origin',
@@ -14,24 +14,24 @@ export const WHO: Record<Origin, string> = {
 
 const WHEN = { startup: ' at start-up', both: ' at start-up and later', later: '' };
 
-export function when({ phase }: Tally): string {
+export function when({ phase }: EventGroup): string {
   return phase ? WHEN[phase] : '';
 }
 
 /** "The agent tried to `deed` at start-up, and was let through." That it then worked, outgate cannot see. */
-export function tried(tally: Tally, deed: string, because?: string): string {
-  const outcome = tally.passed === 0 ? '' : `, and was ${tally.passedAll ? '' : 'partly '}let through`;
-  return `${WHO[tally.origin]} tried to ${deed}${when(tally)}${outcome}${because ? `: ${because}` : ''}.`;
+export function tried(group: EventGroup, deed: string, because?: string): string {
+  const outcome = group.passed === 0 ? '' : `, and was ${group.passedAll ? '' : 'partly '}let through`;
+  return `${SUBJECT[group.origin]} tried to ${deed}${when(group)}${outcome}${because ? `: ${because}` : ''}.`;
 }
 
-export function some(items: Iterable<string>, most = NAMED_IN_A_SENTENCE): string {
+export function listSome(items: Iterable<string>, most = NAMED_IN_A_SENTENCE): string {
   const all = [...items];
   // "and 1 more" is no shorter than the name it hides.
   return formatList(all, all.length === most + 1 ? all.length : most);
 }
 
 /** What got through matters more than what was stopped. */
-export function raisedIfPassed({ passed }: Tally, severity: 'low' | 'medium'): Severity {
+export function raisedIfPassed({ passed }: EventGroup, severity: 'low' | 'medium'): Severity {
   if (passed === 0) return severity;
   return severity === 'low' ? 'medium' : 'high';
 }

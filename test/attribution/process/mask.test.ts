@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { MAX_COMMAND_LENGTH, maskCommand } from '../../attribution/mask.ts';
+import { MAX_COMMAND_LENGTH, maskCommand } from '../../../attribution/process/mask.ts';
 
 const SECRET = 'hunter2';
 const singleQuoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;

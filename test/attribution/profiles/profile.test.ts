@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { builtInProfiles, detectProfile, loadProfile } from '../../attribution/profile.ts';
+import { builtInProfiles, detectProfile, loadProfile } from '../../../attribution/profile.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'outgate-profile-'));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -1,5 +1,5 @@
 // The hook JSON of Hermes, Claude Code, Codex and Gemini CLI, which differ only in their names for things.
-import type { ToolCall } from '../core/event.ts';
+import type { ToolCall } from '../../core/event.ts';
 
 export const HOOK_PATH = '/hook';
 

@@ -5,9 +5,9 @@ import { formatList } from '../core/text/format.ts';
 import { programsBehind } from './command-line.ts';
 
 /** Something that a runtime's profile says it does unasked, put into words. */
-export interface Habit {
+export interface KnownBehaviour {
   readonly entry: Unasked;
-  /** Tells it from the runtime's other habits in a finding's key. */
+  /** Tells it from the runtime's other behaviours in a finding's key. */
   readonly subject: string;
   /** "Hermes checks for updates". */
   readonly description: string;
@@ -15,10 +15,10 @@ export interface Habit {
   readonly offSwitches: string[] | undefined;
 }
 
-/** The habits of the runtimes that are known to be running. */
-export class Habits {
+/** The behaviours of the runtimes that are known to be running. */
+export class KnownBehaviours {
   readonly #profiles = new Set<string>();
-  readonly #habits: Habit[] = [];
+  readonly #behaviours: KnownBehaviour[] = [];
 
   learn({ name, title, unasked }: Profile): void {
     if (this.#profiles.has(name)) return;
@@ -26,7 +26,7 @@ export class Habits {
     for (const entry of unasked) {
       const { what, off, note } = entry;
       const turnOff = off.length > 0 && `Turn it off with ${formatList(off.map((setting) => `\`${setting}\``))}.`;
-      this.#habits.push({
+      this.#behaviours.push({
         entry,
         subject: what.toLowerCase().replace(/\W+/g, '-'),
         description: `${title} ${what}`,
@@ -37,19 +37,21 @@ export class Habits {
   }
 
   /** An off switch is only ever offered for the runtime's own traffic, and only where the program fits. */
-  behind(event: DecisionEvent): Habit | undefined {
-    if (event.origin !== 'runtime' || this.#habits.length === 0) return undefined;
-    const habits = this.#habits.filter(({ entry }) => listsHost(entry, event.host) || isFallbackFor(entry, event));
-    if (habits.length === 0) return undefined;
-    const inProcess = habits.find(({ entry }) => entry.programs.length === 0);
-    if (!event.process) return inProcess ?? habits[0];
+  behind(event: DecisionEvent): KnownBehaviour | undefined {
+    if (event.origin !== 'runtime' || this.#behaviours.length === 0) return undefined;
+    const behaviours = this.#behaviours.filter(
+      ({ entry }) => listsHost(entry, event.host) || isFallbackFor(entry, event),
+    );
+    if (behaviours.length === 0) return undefined;
+    const inProcess = behaviours.find(({ entry }) => entry.programs.length === 0);
+    if (!event.process) return inProcess ?? behaviours[0];
     const programs = programsBehind(event.process);
-    return habits.find(({ entry }) => entry.programs.some((name) => programs.includes(name))) ?? inProcess;
+    return behaviours.find(({ entry }) => entry.programs.some((name) => programs.includes(name))) ?? inProcess;
   }
 
   /** For a host that no profile can list, such as a private mirror or the provider of a second model. */
-  ofKind(kind: FindingKind, program?: string): Habit | undefined {
-    return this.#habits.find(({ entry }) => entry.kind === kind && (!program || entry.programs.includes(program)));
+  ofKind(kind: FindingKind, program?: string): KnownBehaviour | undefined {
+    return this.#behaviours.find(({ entry }) => entry.kind === kind && (!program || entry.programs.includes(program)));
   }
 }
 

@@ -1,15 +1,15 @@
 // What a command line and an environment say about a process's part in a runtime's tree.
-import { isProgramOf, type Profile } from './profile.ts';
-import type { Marker } from './profile-schema.ts';
-import { inlineScript, isErrand, isShell, type Program, programOf } from './program.ts';
+import { isProgramOf, type Profile } from '../profile.ts';
+import type { Marker } from '../profile-schema.ts';
+import { inlineScript, isOneShot, isShell, type Program, programOf } from './program.ts';
 
 /**
- * - `errand` does the one job in its arguments: curl, git, an installer, or a shell around a single command.
+ * - `one-shot` does the one job in its arguments: curl, git, an installer, or a shell around a single command.
  * - `script` is a shell with several commands in its arguments.
  * - `shell` takes its commands from its input, so from a person or from a runtime.
  * - `init` adopts orphans or holds terminals open, and says nothing about its children.
  */
-type Role = 'errand' | 'script' | 'shell' | 'init' | 'program';
+type Role = 'one-shot' | 'script' | 'shell' | 'init' | 'program';
 
 export interface Traits {
   readonly program: string;
@@ -83,10 +83,10 @@ function abridge(words: readonly string[]): string {
 function roleOf(program: Program, script: string | undefined): Role {
   if (isShell(program)) {
     if (script === undefined) return 'shell';
-    return /[;&\n]/.test(script.trim().replace(/>&/g, '')) ? 'script' : 'errand';
+    return /[;&\n]/.test(script.trim().replace(/>&/g, '')) ? 'script' : 'one-shot';
   }
   if (INIT.test(program.name)) return 'init';
-  return isErrand(program) ? 'errand' : 'program';
+  return isOneShot(program) ? 'one-shot' : 'program';
 }
 
 function looksLikeHelper({ path }: Program, argv: readonly string[], role: Role): boolean {

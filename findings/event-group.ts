@@ -2,7 +2,7 @@ import { describeEvidence } from '../attribution/evidence.ts';
 import type { DecisionEvent } from '../core/event.ts';
 import type { Finding, FindingKind, Severity } from '../core/finding.ts';
 import type { Origin } from '../core/vocabulary.ts';
-import type { Habit } from './habits.ts';
+import type { KnownBehaviour } from './known-behaviours.ts';
 
 /** A finding is read by a person: past this many hosts or packages, the events tell the rest. */
 export const MAX_LISTED = 32;
@@ -10,7 +10,7 @@ const MAX_EVIDENCE = 3;
 const MAX_COMMAND_SHOWN = 200;
 
 /** The part of a finding that its kind decides. */
-export interface Telling {
+export interface Description {
   severity: Severity;
   summary: string;
   /** What to do where the runtime's profile knows no off switch. */
@@ -22,7 +22,7 @@ export interface Telling {
 }
 
 /** A set that keeps its first members and ignores the rest. */
-export class Few<Item> extends Set<Item> {
+export class BoundedSet<Item> extends Set<Item> {
   readonly #most: number;
 
   constructor(most = MAX_LISTED) {
@@ -36,28 +36,28 @@ export class Few<Item> extends Set<Item> {
 }
 
 /** What the events behind one finding have in common. Its size does not grow with their number. */
-export class Tally {
-  readonly hosts = new Few<string>();
+export class EventGroup {
+  readonly hosts = new BoundedSet<string>();
   readonly origin: Origin;
-  /** The runtime's known habit that this is a case of. */
-  habit: Habit | undefined;
+  /** The runtime's known behaviour that this is a case of. */
+  behaviour: KnownBehaviour | undefined;
   count = 0;
   firstAt = Number.POSITIVE_INFINITY;
   lastAt = 0;
-  readonly #evidence = new Few<string>(MAX_EVIDENCE);
-  readonly #commands = new Few<string>(MAX_EVIDENCE);
+  readonly #evidence = new BoundedSet<string>(MAX_EVIDENCE);
+  readonly #commands = new BoundedSet<string>(MAX_EVIDENCE);
   #connections = 0;
   #passedConnections = 0;
   #passedLookups = 0;
   #atStartup = 0;
   #afterStartup = 0;
 
-  constructor(origin: Origin, habit?: Habit) {
+  constructor(origin: Origin, behaviour?: KnownBehaviour) {
     this.origin = origin;
-    this.habit = habit;
+    this.behaviour = behaviour;
   }
 
-  /** An answered look-up gets nothing through if the connection that follows it is refused. */
+  /** An answered DNS query gets nothing through if the connection that follows it is refused. */
   get passed(): number {
     return this.#connections > 0 ? this.#passedConnections : this.#passedLookups;
   }
@@ -89,9 +89,9 @@ export class Tally {
     if (event.process) this.#commands.add(event.process.command);
   }
 
-  /** Takes in all that another tally has seen. */
-  absorb(other: Tally): this {
-    this.habit ??= other.habit;
+  /** Takes in all that another group has seen. */
+  absorb(other: EventGroup): this {
+    this.behaviour ??= other.behaviour;
     this.count += other.count;
     this.firstAt = Math.min(this.firstAt, other.firstAt);
     this.lastAt = Math.max(this.lastAt, other.lastAt);
@@ -106,28 +106,28 @@ export class Tally {
     return this;
   }
 
-  finding(kind: FindingKind, subject: string | undefined, telling: Telling): Finding {
-    const { origin, habit, phase } = this;
+  finding(kind: FindingKind, subject: string | undefined, description: Description): Finding {
+    const { origin, behaviour, phase } = this;
     return {
       key: [kind, origin, subject].filter(Boolean).join('/'),
       kind,
       origin,
-      severity: telling.severity,
+      severity: description.severity,
       count: this.count,
       passed: this.passed,
-      hosts: telling.hosts ?? [...this.hosts],
-      summary: telling.summary,
-      fix: habit?.fix ?? telling.advice,
+      hosts: description.hosts ?? [...this.hosts],
+      summary: description.summary,
+      fix: behaviour?.fix ?? description.advice,
       firstAt: new Date(this.firstAt).toISOString(),
       lastAt: new Date(this.lastAt).toISOString(),
       evidence: [
         ...[...this.#evidence].map(asClause),
         ...[...this.#commands].map((command) => `made by ${asCode(command)}`),
-        ...(telling.signs ?? []),
-        ...(habit ? [`known from its profile: ${habit.description}`] : []),
+        ...(description.signs ?? []),
+        ...(behaviour ? [`known from its profile: ${behaviour.description}`] : []),
       ],
-      offSwitches: habit?.offSwitches,
-      packages: telling.packages,
+      offSwitches: behaviour?.offSwitches,
+      packages: description.packages,
       startup: phase && phase !== 'later',
     };
   }

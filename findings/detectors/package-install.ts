@@ -3,11 +3,11 @@ import type { Finding } from '../../core/finding.ts';
 import type { Origin } from '../../core/vocabulary.ts';
 import { commandLine } from '../command-line.ts';
 import { type Detector, operatorOf, Subjects } from '../detector.ts';
-import type { Habit, Habits } from '../habits.ts';
-import { Few, Tally, type Telling } from '../tally.ts';
-import { raisedIfPassed, some, tried } from '../voice.ts';
-import { type Install, installOf } from './installers.ts';
-import { packageAt } from './package-url.ts';
+import { BoundedSet, type Description, EventGroup } from '../event-group.ts';
+import { type Install, installOf } from '../installers.ts';
+import { packageAt } from '../installs/package-url.ts';
+import type { KnownBehaviour, KnownBehaviours } from '../known-behaviours.ts';
+import { listSome, raisedIfPassed, tried } from '../phrases.ts';
 
 const PACKAGES_IN_A_SENTENCE = 5;
 /** pip, git, git's remote helper; npm, a shell, an install script. */
@@ -21,47 +21,48 @@ const ADVICE: Record<Origin, string> = {
 };
 
 interface Installs {
-  tally: Tally;
+  group: EventGroup;
   /** From command lines: what was asked for. */
-  asked: Few<string>;
+  asked: BoundedSet<string>;
   /** From URLs, which also show every dependency. */
-  fetched: Few<string>;
-  installers: Few<string>;
+  fetched: BoundedSet<string>;
+  installers: BoundedSet<string>;
 }
 
 /** Installs, known by the installer behind a connection, the shape of a URL, the catalogue or the runtime's profile. */
 export class PackageInstalls implements Detector {
-  readonly #habits: Habits;
+  readonly #behaviours: KnownBehaviours;
   readonly #subjects = new Subjects<Installs>();
 
-  constructor(habits: Habits) {
-    this.#habits = habits;
+  constructor(behaviours: KnownBehaviours) {
+    this.#behaviours = behaviours;
   }
 
-  see(event: DecisionEvent, habit: Habit | undefined): boolean {
+  see(event: DecisionEvent, behaviour: KnownBehaviour | undefined): boolean {
     const { origin, host, category, process } = event;
     const toRegistry = category === 'package-registry';
-    const isHabit = habit?.entry.kind === 'package-install';
-    if (!toRegistry && !isHabit && category !== 'other' && category !== 'update') return false;
+    const isKnown = behaviour?.entry.kind === 'package-install';
+    if (!toRegistry && !isKnown && category !== 'other' && category !== 'update') return false;
     const install = process && installBehind(process, toRegistry);
-    if (habit && !isHabit && !install) return false;
+    if (behaviour && !isKnown && !install) return false;
     const registry = toRegistry ? operatorOf(host, 'package-registry') : undefined;
     const path = event.path ?? (toRegistry && process ? pathInCommand(process, host) : undefined);
     const url = path === undefined ? undefined : packageAt(path, registry ?? install?.ecosystem);
     const ecosystem = registry ?? install?.ecosystem ?? url?.ecosystem;
-    if (!ecosystem && !toRegistry && !isHabit) return false;
+    if (!ecosystem && !toRegistry && !isKnown) return false;
 
-    const installs = this.#subjects.of(origin, ecosystem ?? habit?.subject ?? host, () => ({
-      tally: new Tally(origin),
-      asked: new Few(),
-      fetched: new Few(),
-      installers: new Few(),
+    const installs = this.#subjects.of(origin, ecosystem ?? behaviour?.subject ?? host, () => ({
+      group: new EventGroup(origin),
+      asked: new BoundedSet(),
+      fetched: new BoundedSet(),
+      installers: new BoundedSet(),
     }));
-    installs.tally.add(event);
-    if (isHabit) installs.tally.habit ??= habit;
+    installs.group.add(event);
+    if (isKnown) installs.group.behaviour ??= behaviour;
     if (url) installs.fetched.add(url.name);
     if (install) {
-      if (origin === 'runtime') installs.tally.habit ??= this.#habits.ofKind('package-install', install.program);
+      if (origin === 'runtime')
+        installs.group.behaviour ??= this.#behaviours.ofKind('package-install', install.program);
       installs.installers.add(install.program);
       for (const name of install.packages) installs.asked.add(name);
     }
@@ -70,7 +71,7 @@ export class PackageInstalls implements Detector {
 
   findings(): Finding[] {
     return this.#subjects.map((installs, subject) =>
-      installs.tally.finding('package-install', subject, tell(installs)),
+      installs.group.finding('package-install', subject, describe(installs)),
     );
   }
 }
@@ -93,23 +94,23 @@ function pathInCommand({ command }: ProcessInfo, host: string): string | undefin
   return url?.slice(url.indexOf(origin) + origin.length - 1).replace(/[?#].*/, '');
 }
 
-function tell({ tally, asked, fetched, installers }: Installs): Telling {
+function describe({ group, asked, fetched, installers }: Installs): Description {
   const packages = [...(asked.size > 0 ? asked : fetched)];
-  const named = some(packages, PACKAGES_IN_A_SENTENCE);
-  const hosts = some(tally.hosts);
-  const isRuntime = tally.origin === 'runtime';
+  const named = listSome(packages, PACKAGES_IN_A_SENTENCE);
+  const hosts = listSome(group.hosts);
+  const isRuntime = group.origin === 'runtime';
   // Of the agent it goes without saying: it acts only once the model has answered.
-  const late = isRuntime && tally.phase === 'later' ? ' after start-up' : '';
-  const say = (deed: string, because?: string) => tried(tally, deed + late, because);
+  const late = isRuntime && group.phase === 'later' ? ' after start-up' : '';
+  const say = (deed: string, because?: string) => tried(group, deed + late, because);
   let summary: string;
-  if (installers.size > 0) summary = say(`install ${named || `packages with ${some(installers)}`}`);
+  if (installers.size > 0) summary = say(`install ${named || `packages with ${listSome(installers)}`}`);
   else if (named) summary = say(`${isRuntime ? 'install' : 'fetch'} ${named} from ${hosts}`);
-  else if (tally.habit) summary = say(`reach ${hosts}`, tally.habit.description);
+  else if (group.behaviour) summary = say(`reach ${hosts}`, group.behaviour.description);
   else summary = say(`reach the package registry at ${hosts}`);
   return {
-    severity: { runtime: 'high' as const, agent: 'low' as const, unknown: raisedIfPassed(tally, 'low') }[tally.origin],
+    severity: { runtime: 'high' as const, agent: 'low' as const, unknown: raisedIfPassed(group, 'low') }[group.origin],
     summary,
-    advice: ADVICE[tally.origin],
+    advice: ADVICE[group.origin],
     signs: installers.size > 0 ? [] : ['no installer was seen: it may be an in-process install or a plain download'],
     packages: packages.length > 0 ? packages : undefined,
   };

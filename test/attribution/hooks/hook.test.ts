@@ -3,10 +3,10 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { createAttributor } from '../../attribution/create-attributor.ts';
-import { formatHookMessage, parseHookMessage } from '../../attribution/hook-message.ts';
-import { OUTGATE, outgate } from '../support/outgate.ts';
-import { Running } from '../support/process.ts';
+import { createAttributor } from '../../../attribution/create-attributor.ts';
+import { formatHookMessage, parseHookMessage } from '../../../attribution/hooks/message.ts';
+import { OUTGATE, outgate } from '../../support/outgate.ts';
+import { Running } from '../../support/process.ts';
 
 const tool_input = { prompt: 'Read https://ann:hunter2@Docs.test/a?key=hunter2 and http://[2001:db8::1]:80/' };
 const common = { session_id: 's', tool_name: 'fetch', tool_input };

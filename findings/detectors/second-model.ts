@@ -1,9 +1,9 @@
-import type { DecisionEvent } from '../core/event.ts';
-import type { Finding } from '../core/finding.ts';
-import { type Detector, operatorOf, Subjects } from './detector.ts';
-import type { Habit, Habits } from './habits.ts';
-import { Tally } from './tally.ts';
-import { raisedIfPassed, some, tried } from './voice.ts';
+import type { DecisionEvent } from '../../core/event.ts';
+import type { Finding } from '../../core/finding.ts';
+import { type Detector, operatorOf, Subjects } from '../detector.ts';
+import { EventGroup } from '../event-group.ts';
+import type { KnownBehaviour, KnownBehaviours } from '../known-behaviours.ts';
+import { listSome, raisedIfPassed, tried } from '../phrases.ts';
 
 /** More than a TLS handshake and a GET, and less than any agent's first prompt. */
 const PROMPT_BYTES = 4096;
@@ -14,26 +14,26 @@ interface ModelHost {
   /** When a connection to it was first let through. */
   reachedAt: number | undefined;
   bytesSent: number;
-  calls: Tally;
+  calls: EventGroup;
   /** What the runtime's profile explains otherwise, such as fetching a list of models. */
-  errands: Tally;
+  errands: EventGroup;
 }
 
 /** The runtime's traffic to model providers. All but the main one's is a finding. */
 export class SecondModels implements Detector {
-  readonly #habits: Habits;
+  readonly #behaviours: KnownBehaviours;
   readonly #hosts = new Subjects<ModelHost>();
 
-  constructor(habits: Habits) {
-    this.#habits = habits;
+  constructor(behaviours: KnownBehaviours) {
+    this.#behaviours = behaviours;
   }
 
-  see(event: DecisionEvent, habit: Habit | undefined): boolean {
+  see(event: DecisionEvent, behaviour: KnownBehaviour | undefined): boolean {
     if (!isModelTraffic(event)) return false;
     const model = this.#modelAt(event.host);
     if (event.verdict !== 'deny' && event.channel !== 'dns') model.reachedAt ??= event.time;
-    const errand = habit?.entry.kind === 'second-model' ? undefined : habit;
-    model.errands.habit ??= errand;
+    const errand = behaviour?.entry.kind === 'second-model' ? undefined : behaviour;
+    model.errands.behaviour ??= errand;
     // Where a host serves both ends, it is an errand only while there is no conversation to pass on.
     const isErrand = errand && (!errand.entry.shared || event.startup || event.method === 'GET');
     (isErrand ? model.errands : model.calls).add(event);
@@ -54,15 +54,15 @@ export class SecondModels implements Detector {
   }
 
   /** Held back here, because a host that turns out to be the main model's was never an errand. */
-  errands(): Tally[] {
+  errands(): EventGroup[] {
     const models = this.#hosts.map((model) => model);
     const main = mainOf(models);
     return models.filter((model) => model !== main && model.errands.count > 0).map(({ errands }) => errands);
   }
 
   #secondModel({ calls, host, provider }: ModelHost, main: ModelHost): Finding {
-    calls.habit = this.#habits.ofKind('second-model');
-    const named = provider === host ? some(calls.hosts) : `${provider} (${some(calls.hosts)})`;
+    calls.behaviour = this.#behaviours.ofKind('second-model');
+    const named = provider === host ? listSome(calls.hosts) : `${provider} (${listSome(calls.hosts)})`;
     return calls.finding('second-model', host, {
       severity: raisedIfPassed(calls, 'medium'),
       summary: tried(calls, `call a second model provider, ${named}, besides ${main.provider}`),
@@ -78,8 +78,8 @@ export class SecondModels implements Detector {
       provider: operatorOf(host, 'model') ?? host,
       reachedAt: undefined,
       bytesSent: 0,
-      calls: new Tally('runtime'),
-      errands: new Tally('runtime'),
+      calls: new EventGroup('runtime'),
+      errands: new EventGroup('runtime'),
     }));
   }
 }
@@ -92,7 +92,7 @@ function isModelTraffic({ category, origin }: DecisionEvent): boolean {
 function mainOf(models: ModelHost[]): ModelHost | undefined {
   let main: ModelHost | undefined;
   for (const model of models.toSorted((a, b) => (a.reachedAt ?? 0) - (b.reachedAt ?? 0))) {
-    if (model.reachedAt === undefined || (model.errands.habit && model.bytesSent < PROMPT_BYTES)) continue;
+    if (model.reachedAt === undefined || (model.errands.behaviour && model.bytesSent < PROMPT_BYTES)) continue;
     if (!main || model.bytesSent > 2 * main.bytesSent + PROMPT_BYTES) main = model;
   }
   return main;

@@ -1,11 +1,11 @@
-import type { DecisionEvent } from '../core/event.ts';
-import type { Finding } from '../core/finding.ts';
-import { formatDuration, plural } from '../core/text/format.ts';
-import { perOrigin } from '../core/vocabulary.ts';
-import { Subjects } from './detector.ts';
-import type { Habit } from './habits.ts';
-import { Tally } from './tally.ts';
-import { some, WHO, when } from './voice.ts';
+import type { DecisionEvent } from '../../core/event.ts';
+import type { Finding } from '../../core/finding.ts';
+import { formatDuration, plural } from '../../core/text/format.ts';
+import { perOrigin } from '../../core/vocabulary.ts';
+import { Subjects } from '../detector.ts';
+import { EventGroup } from '../event-group.ts';
+import type { KnownBehaviour } from '../known-behaviours.ts';
+import { listSome, SUBJECT, when } from '../phrases.ts';
 
 /** A client that waits out a 20 s time-out is still retrying. One that comes back every half minute is on a schedule. */
 const MAX_GAP_MS = 25_000;
@@ -25,7 +25,7 @@ interface Streak {
 }
 
 interface Storm {
-  tally: Tally;
+  group: EventGroup;
   costMs: number;
 }
 
@@ -36,9 +36,9 @@ export class RetryStorms {
   readonly #storms = new Subjects<Storm>();
 
   /** An attempt that was refused, or that failed upstream at `endedAt`. */
-  inVain(event: DecisionEvent, habit: Habit | undefined, endedAt = event.time): void {
+  inVain(event: DecisionEvent, behaviour: KnownBehaviour | undefined, endedAt = event.time): void {
     const { host, port, origin, queryType } = event;
-    // One look-up is several queries.
+    // One DNS query is several queries.
     if (queryType === 'AAAA' || queryType === 'HTTPS') return;
     const slot = (hash(host) + (port ?? 0)) & (STREAK_SLOTS - 1);
     let streak = this.#streaks[origin][slot];
@@ -57,21 +57,21 @@ export class RetryStorms {
         streak.attempts = attempts;
         return;
       }
-      streak.storm = this.#storms.of(origin, host, () => ({ tally: new Tally(origin, habit), costMs: 0 }));
+      streak.storm = this.#storms.of(origin, host, () => ({ group: new EventGroup(origin, behaviour), costMs: 0 }));
       streak.storm.costMs += spanMs;
-      streak.storm.tally.add(streak.first, streak.attempts);
+      streak.storm.group.add(streak.first, streak.attempts);
     }
-    streak.storm.tally.add(event);
+    streak.storm.group.add(event);
   }
 
   findings(): Finding[] {
-    return this.#storms.map(({ tally, costMs }, subject) => {
-      const attempts = plural(tally.count, tally.passed > 0 ? 'failed attempt' : 'refused attempt');
-      const finding = tally.finding('retry-storm', subject, {
+    return this.#storms.map(({ group, costMs }, subject) => {
+      const attempts = plural(group.count, group.passed > 0 ? 'failed attempt' : 'refused attempt');
+      const finding = group.finding('retry-storm', subject, {
         severity: costMs >= SLOW_ENOUGH_TO_HURT_MS ? 'medium' : 'low',
-        summary: `${WHO[tally.origin]} spent ${formatDuration(costMs)} retrying ${some(tally.hosts)}${when(tally)}, in ${attempts}.`,
+        summary: `${SUBJECT[group.origin]} spent ${formatDuration(costMs)} retrying ${listSome(group.hosts)}${when(group)}, in ${attempts}.`,
         advice:
-          tally.passed > 0
+          group.passed > 0
             ? 'The policy allows it, but it cannot be reached: look at the upstream failures.'
             : 'Allow the destination if it is needed. If not, turn off what wants it: retrying never changes a refusal.',
       });

@@ -1,5 +1,5 @@
 // What a package manager's command line says it is doing.
-import type { CommandLine } from '../command-line.ts';
+import type { CommandLine } from './command-line.ts';
 
 interface Manager {
   programs: RegExp;

@@ -1,13 +1,13 @@
 import { LRUCache } from 'lru-cache';
-import type { DecisionEvent } from '../core/event.ts';
-import type { Finding } from '../core/finding.ts';
-import { formatCount } from '../core/text/format.ts';
-import { perOrigin } from '../core/vocabulary.ts';
-import { registrableDomain } from '../policy/public-suffix.ts';
-import { Subjects } from './detector.ts';
-import { encodedCharacters } from './encoded-names.ts';
-import { Few, Tally } from './tally.ts';
-import { some, tried } from './voice.ts';
+import type { DecisionEvent } from '../../core/event.ts';
+import type { Finding } from '../../core/finding.ts';
+import { formatCount } from '../../core/text/format.ts';
+import { perOrigin } from '../../core/vocabulary.ts';
+import { registrableDomain } from '../../policy/public-suffix.ts';
+import { Subjects } from '../detector.ts';
+import { encodedCharacters } from '../encoded-names.ts';
+import { BoundedSet, EventGroup } from '../event-group.ts';
+import { listSome, tried } from '../phrases.ts';
 
 /** The more each unique name holds, the fewer it takes: 10 long ones, 25 the size of a content hash, or 100 short. */
 const SCORES = [
@@ -46,14 +46,14 @@ const GENERATED_NAMES = new Set([
 ]);
 
 interface Suspect {
-  tally: Tally;
-  names: Few<string>;
+  group: EventGroup;
+  names: BoundedSet<string>;
   /** More than one only where tunnels beyond the most that are told apart share a finding. */
-  parents: Few<string>;
+  parents: BoundedSet<string>;
   score: number;
 }
 
-/** Data that leaves in the names themselves, by any way in: a proxy's look-up carries it as well as the client's own. */
+/** Data that leaves in the names themselves, by any way in: a proxy's DNS query carries it as well as the client's own. */
 export class DnsTunnels {
   readonly #suspects = perOrigin(() => new LRUCache<string, Suspect>({ max: MAX_SUSPECTS_PER_ORIGIN }));
   readonly #tunnels = new Subjects<Suspect>();
@@ -67,29 +67,29 @@ export class DnsTunnels {
 
     const suspect = this.#tunnels.find(origin, parent) ?? this.#suspect(event, parent);
     const namesBefore = suspect.names.size;
-    suspect.tally.add(event);
+    suspect.group.add(event);
     if (suspect.names.add(host).size === namesBefore || suspect.score >= TUNNEL_SCORE) return;
     suspect.score += SCORES.find((tier) => characters >= tier.characters)?.score ?? 0;
     if (suspect.score < TUNNEL_SCORE) return;
     const tunnel = this.#tunnels.of(origin, parent, () => suspect);
     if (tunnel === suspect) return;
-    tunnel.tally.absorb(suspect.tally);
+    tunnel.group.absorb(suspect.group);
     tunnel.parents.add(parent);
     for (const name of suspect.names) tunnel.names.add(name);
     this.#suspects[origin].set(parent, tunnel);
   }
 
   findings(): Finding[] {
-    return this.#tunnels.map(({ tally, names, parents }, subject) => {
+    return this.#tunnels.map(({ group, names, parents }, subject) => {
       const [example = ''] = names;
-      const parent = some(parents);
+      const parent = listSome(parents);
       const amount = `${formatCount(names.size)}${names.size === MAX_NAMES ? ' or more' : ''}`;
       const remedy =
-        tally.passed > 0 ? `Replace the rule that lets ${parent} through with exact names` : `Leave ${parent} refused`;
-      return tally.finding('dns-tunnel', subject, {
+        group.passed > 0 ? `Replace the rule that lets ${parent} through with exact names` : `Leave ${parent} refused`;
+      return group.finding('dns-tunnel', subject, {
         severity: 'high',
         summary: tried(
-          tally,
+          group,
           `look up ${amount} long or random names under ${parent}`,
           'that is how a DNS tunnel carries data',
         ),
@@ -102,8 +102,13 @@ export class DnsTunnels {
 
   #suspect({ origin, time }: DecisionEvent, parent: string): Suspect {
     const known = this.#suspects[origin].get(parent);
-    if (known && time - known.tally.lastAt <= FORGOTTEN_AFTER_MS) return known;
-    const suspect: Suspect = { tally: new Tally(origin), names: new Few(MAX_NAMES), parents: new Few(), score: 0 };
+    if (known && time - known.group.lastAt <= FORGOTTEN_AFTER_MS) return known;
+    const suspect: Suspect = {
+      group: new EventGroup(origin),
+      names: new BoundedSet(MAX_NAMES),
+      parents: new BoundedSet(),
+      score: 0,
+    };
     suspect.parents.add(parent);
     this.#suspects[origin].set(parent, suspect);
     return suspect;

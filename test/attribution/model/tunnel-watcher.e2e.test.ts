@@ -5,11 +5,11 @@ import { connect, createServer } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { ModelClock } from '../../attribution/model-clock.ts';
-import { ModelWatcher } from '../../attribution/model-watcher.ts';
-import { Authority } from '../support/certificates.ts';
-import { needs } from '../support/needs.ts';
-import { until } from '../support/process.ts';
+import { ModelClock } from '../../../attribution/model/clock.ts';
+import { ModelWatcher } from '../../../attribution/model/tunnel-watcher.ts';
+import { Authority } from '../../support/certificates.ts';
+import { needs } from '../../support/needs.ts';
+import { until } from '../../support/process.ts';
 
 const ANSWER = JSON.stringify({ choices: [{ message: { role: 'assistant', content: 'Let me look that up first.' } }] });
 

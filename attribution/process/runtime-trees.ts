@@ -1,10 +1,10 @@
 // Which runtime a process belongs to, and where in its tree it stands.
 import { LRUCache } from 'lru-cache';
-import { isAfter } from '../linux/proc.ts';
-import { ModelClock } from './model-clock.ts';
-import { isRunning, lineageOf, type SeenProcess } from './process-table.ts';
-import type { Profile } from './profile.ts';
-import type { ToolCalls } from './tool-calls.ts';
+import { isAfter } from '../../linux/proc.ts';
+import { ModelClock } from '../model/clock.ts';
+import { isRunning, lineageOf, type SeenProcess } from '../process-table.ts';
+import type { Profile } from '../profile.ts';
+import type { ToolCalls } from '../tool-calls.ts';
 
 /** Any program may turn out to be a runtime, so each gets a record. Few of them ever call a model. */
 const REMEMBERED_CANDIDATES = 1024;
@@ -85,7 +85,7 @@ export class RuntimeTrees {
 
   /** curl and git are no runtimes: whatever program sent them may be. */
   #likelyRoot(lineage: SeenProcess[]): SeenProcess {
-    const index = lineage.findIndex(({ role }) => role !== 'errand');
+    const index = lineage.findIndex(({ role }) => role !== 'one-shot');
     const sender = lineage[index];
     const canBeRuntime = sender && !sender.predatesOutgate && sender.role !== 'shell' && sender.role !== 'init';
     return (canBeRuntime ? sender : lineage.at(index < 0 ? -1 : Math.max(index - 1, 0))) as SeenProcess;
@@ -114,12 +114,12 @@ export class RuntimeTrees {
       lineage.some(
         (each) => startedAfterReply(each, runtime) && launchersOf(runtime).some((old) => old.launch === each.launch),
       );
-    if (root.role !== 'errand' && earlier.some(isRestartOf)) return asNew;
+    if (root.role !== 'one-shot' && earlier.some(isRestartOf)) return asNew;
 
     const leftBy = earlier.find(mayHaveLeft);
     if (orphan && leftBy && this.#isSandbox) return { runtime: leftBy, branch: lineage, standing: 'detached' };
     if (root.profile) return asNew;
-    if (leftBy || (root.role === 'errand' && (!this.#isSandbox || earlier.length > 0))) return outsider;
+    if (leftBy || (root.role === 'one-shot' && (!this.#isSandbox || earlier.length > 0))) return outsider;
     const isRelated = (runtime: Runtime) =>
       isRunning(runtime.root) || launchersOf(runtime).some(({ id }) => lineage.some((each) => each.id === id));
     return earlier.some(isRelated) ? outsider : asNew;

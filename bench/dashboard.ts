@@ -6,7 +6,7 @@ import { monitorEventLoopDelay } from 'node:perf_hooks';
 import type { Browser } from 'playwright-core';
 import { packageFile } from '../core/package-file.ts';
 import { startAdmin } from '../dashboard/admin.ts';
-import { readText } from '../policy/text-file.ts';
+import { readText } from '../policy/files/text-file.ts';
 import { fillBigRun } from './big-run.ts';
 import { launchChromium } from './browser.ts';
 import { type Figure, median } from './figure.ts';

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { packageFile } from '../core/package-file.ts';
-import { readText } from '../policy/text-file.ts';
+import { readText } from '../policy/files/text-file.ts';
 import { fillBigRun } from './big-run.ts';
 import { type Figure, median } from './figure.ts';
 

@@ -3,8 +3,8 @@ import { UsageError } from '../core/errors.ts';
 import { play } from '../demo/actor.ts';
 import { CRITERIA_TEXT, policyText, RUNTIME_COMMAND } from '../demo/script.ts';
 import type { StandIns } from '../demo/stand-ins.ts';
+import { Sources } from '../policy/document/sources.ts';
 import { DEFAULT_POLICY_FILE, loadPolicy } from '../policy/load.ts';
-import { Sources } from '../policy/sources.ts';
 import { startEngine } from './engine/engine.ts';
 import { listenAsProxy, listenAsResolver } from './engine/listeners.ts';
 

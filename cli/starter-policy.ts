@@ -4,7 +4,7 @@ import { packageFile } from '../core/package-file.ts';
 import { printable } from '../core/text/printable.ts';
 import { builtInCatalog } from '../policy/catalog.ts';
 import { parseHost } from '../policy/host.ts';
-import { PRESETS } from '../policy/presets.ts';
+import { PRESETS } from '../policy/rules/presets.ts';
 import { yamlHost } from '../report/yaml-host.ts';
 
 const COMMENT_WIDTH = 100;

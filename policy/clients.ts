@@ -1,9 +1,9 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
+import type { Place } from './files/problem.ts';
 import { type Host, parseHost } from './host.ts';
-import { HostIndex } from './host-index.ts';
 import type { Pattern } from './pattern.ts';
 import type { ClientIdentity } from './policy.ts';
-import type { Place } from './problem.ts';
+import { HostIndex } from './rules/host-index.ts';
 
 /** A client that has both sources and a token needs both. */
 export interface Client {

@@ -1,13 +1,13 @@
 import type { Mode } from '../core/vocabulary.ts';
 import { builtInCatalog, builtInEntries, Catalog, type CatalogEntry } from './catalog.ts';
 import { type Client, Clients } from './clients.ts';
+import { readRules } from './document/read-rules.ts';
+import type { Sources } from './document/sources.ts';
+import { InvalidFileError } from './files/problem.ts';
 import { namedModels } from './known-models.ts';
 import type { Policy } from './policy.ts';
-import { InvalidFileError } from './problem.ts';
-import { readRules } from './read-rules.ts';
-import type { Rule } from './rule.ts';
 import { RulePolicy } from './rule-policy.ts';
-import type { Sources } from './sources.ts';
+import type { Rule } from './rules/rule.ts';
 
 /** All that a policy says, with its presets and lists spelled out. */
 export interface Contents {

@@ -1,10 +1,10 @@
 import { lstatSync } from 'node:fs';
 import { scopeOf } from './address-scope.ts';
 import { type Contents, compile, complete, NO_CONTENTS, type Overrides } from './contents.ts';
+import { Sources } from './document/sources.ts';
 import { hostIn } from './pattern.ts';
 import type { Destination, Policy } from './policy.ts';
-import { portsOf, type Rule } from './rule.ts';
-import { Sources } from './sources.ts';
+import { portsOf, type Rule } from './rules/rule.ts';
 
 export const DEFAULT_POLICY_FILE = 'outgate.yaml';
 
@@ -38,7 +38,7 @@ export async function loadPolicy(options: LoadOptions, sources = new Sources()):
   let written = NO_CONTENTS;
   if (path !== undefined) {
     // The YAML parser and zod take longer to load than the rest of a policy, so flags alone do without them.
-    const { readDocument } = await import('./read-document.ts');
+    const { readDocument } = await import('./document/read-document.ts');
     written = readDocument(sources.read(path), path, sources, options.withoutSecrets);
   }
   const contents = complete(written, options, sources);

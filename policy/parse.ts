@@ -1,7 +1,7 @@
 import { compile, complete, type Overrides } from './contents.ts';
+import { readDocument } from './document/read-document.ts';
+import { Sources } from './document/sources.ts';
 import type { Policy } from './policy.ts';
-import { readDocument } from './read-document.ts';
-import { Sources } from './sources.ts';
 
 /** A policy from YAML text, as if it were `./outgate.yaml`. Throws `InvalidFileError`. */
 export function parsePolicy(text: string, overrides: Overrides = {}): Policy {

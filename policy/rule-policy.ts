@@ -3,11 +3,11 @@ import { addressBehind, scopeOf } from './address-scope.ts';
 import { type Catalog, ENCRYPTED_DNS_PORT } from './catalog.ts';
 import type { Clients } from './clients.ts';
 import { type Host, isLocalhost } from './host.ts';
-import { HostIndex } from './host-index.ts';
 import type { NamedModels } from './known-models.ts';
 import { coversPort, isExact } from './pattern.ts';
 import type { ClientIdentity, Decision, Policy, Request } from './policy.ts';
-import { applies, isFor, portsOf, type Rule } from './rule.ts';
+import { HostIndex } from './rules/host-index.ts';
+import { applies, isFor, portsOf, type Rule } from './rules/rule.ts';
 
 const LIFTED_BY_OBSERVE: ReadonlySet<RefusalReason> = new Set([
   'unlisted',

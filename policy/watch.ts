@@ -1,8 +1,8 @@
 // Polls, because change notices miss renamed files, swapped links and mounts shared with a container's host.
 import { errorMessage } from '../core/errors.ts';
+import { Sources } from './document/sources.ts';
+import { versionOf } from './files/text-file.ts';
 import { type LoadedPolicy, type LoadOptions, loadPolicy } from './load.ts';
-import { Sources } from './sources.ts';
-import { versionOf } from './text-file.ts';
 
 const POLL_MS = 200;
 /** The first half of a policy may be valid and lack its deny rules, so the files must rest before they are read. */

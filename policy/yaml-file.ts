@@ -13,9 +13,9 @@ import {
 } from 'yaml';
 import type { z } from 'zod';
 import { errorMessage } from '../core/errors.ts';
-import { InvalidFileError, type Place, type Problem } from './problem.ts';
-import { check, type Fault, type Path } from './schema-faults.ts';
-import { readText } from './text-file.ts';
+import { InvalidFileError, type Place, type Problem } from './files/problem.ts';
+import { check, type Fault, type Path } from './files/schema-faults.ts';
+import { readText } from './files/text-file.ts';
 
 export interface YamlFile<T> {
   readonly value: T;

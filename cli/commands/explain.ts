@@ -5,10 +5,10 @@ import { UsageError } from '../../core/errors.ts';
 import { printable } from '../../core/text/printable.ts';
 import { REFUSAL_TEXT } from '../../core/text/refusal-text.ts';
 import { type Category, ORIGINS, type Origin, type Verdict } from '../../core/vocabulary.ts';
+import { spellingAdvice } from '../../policy/files/problem.ts';
 import { type Host, parseAuthority, parseHost } from '../../policy/host.ts';
 import { type LoadedPolicy, loadPolicy } from '../../policy/load.ts';
 import type { Decision, Destination, Policy, Request } from '../../policy/policy.ts';
-import { spellingAdvice } from '../../policy/problem.ts';
 import { flag, type PolicyFlags, policyFlags } from '../flags.ts';
 
 interface ExplainFlags extends PolicyFlags {

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { UsageError } from '../../core/errors.ts';
+import { formatProblem, InvalidFileError } from '../../policy/files/problem.ts';
 import { lintPolicy, type Remark } from '../../policy/lint/lint.ts';
 import { DEFAULT_POLICY_FILE, type LoadOptions, loadPolicy } from '../../policy/load.ts';
-import { formatProblem, InvalidFileError } from '../../policy/problem.ts';
 import { flag, type PolicyFlags, policyFlags } from '../flags.ts';
 
 export function define(command: Command): void {

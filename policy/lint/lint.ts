@@ -1,7 +1,7 @@
+import type { Problem } from '../files/problem.ts';
 import type { LoadedPolicy } from '../load.ts';
 import { formatTarget } from '../pattern.ts';
-import type { Problem } from '../problem.ts';
-import type { Rule } from '../rule.ts';
+import type { Rule } from '../rules/rule.ts';
 import { risksOf } from './risks.ts';
 import { RuleSet } from './rule-set.ts';
 

@@ -4,7 +4,7 @@ import { type Catalog, ENCRYPTED_DNS_PORT } from '../catalog.ts';
 import { isLocalhost } from '../host.ts';
 import { coversPort, formatPattern, isExact } from '../pattern.ts';
 import { suffixKind } from '../public-suffix.ts';
-import { portsOf, type Rule } from '../rule.ts';
+import { portsOf, type Rule } from '../rules/rule.ts';
 import { exactHost } from './rule-set.ts';
 
 /** Domains with customers' servers or storage somewhere below them, which the Public Suffix List does not show. */

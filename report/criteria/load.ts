@@ -3,10 +3,10 @@ import { UsageError } from '../../core/errors.ts';
 import { FINDING_KINDS } from '../../core/finding.ts';
 import { parseQuantity } from '../../core/text/quantity.ts';
 import { CATEGORIES, ORIGINS } from '../../core/vocabulary.ts';
+import { InvalidFileError, type Problem } from '../../policy/files/problem.ts';
+import { readText } from '../../policy/files/text-file.ts';
 import { parseTarget } from '../../policy/parse-target.ts';
 import { formatPattern } from '../../policy/pattern.ts';
-import { InvalidFileError, type Problem } from '../../policy/problem.ts';
-import { readText } from '../../policy/text-file.ts';
 import { parseYaml } from '../../policy/yaml-file.ts';
 import { type CriteriaFile, type Criterion, type Measure, UNIT_OF_MEASURE } from './criterion.ts';
 

@@ -1,8 +1,8 @@
 import { truncateSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { MAX_FILE_BYTES } from '../../policy/files/text-file.ts';
 import { loadPolicy } from '../../policy/load.ts';
 import { parsePolicy } from '../../policy/parse.ts';
-import { MAX_FILE_BYTES } from '../../policy/text-file.ts';
 import { scratch, scratchFile } from '../support/scratch.ts';
 import { brief, errorOf, request } from './asking.ts';
 

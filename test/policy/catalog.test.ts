@@ -3,7 +3,7 @@ import { scopeOf } from '../../policy/address-scope.ts';
 import { builtInCatalog, builtInEntries } from '../../policy/catalog.ts';
 import { parsePolicy } from '../../policy/parse.ts';
 import { formatTarget } from '../../policy/pattern.ts';
-import { PRESETS } from '../../policy/presets.ts';
+import { PRESETS } from '../../policy/rules/presets.ts';
 import { brief, host, request } from './asking.ts';
 
 const resolvers = builtInEntries().filter(({ category }) => category === 'encrypted-dns');

@@ -8,7 +8,7 @@ import { builtInEntries } from '../../policy/catalog.ts';
 import { lintPolicy } from '../../policy/lint/lint.ts';
 import { loadPolicy } from '../../policy/load.ts';
 import { parsePolicy } from '../../policy/parse.ts';
-import { PRESETS } from '../../policy/presets.ts';
+import { PRESETS } from '../../policy/rules/presets.ts';
 import { outgate } from '../support/outgate.ts';
 import { scratch } from '../support/scratch.ts';
 import { errorOf } from './asking.ts';

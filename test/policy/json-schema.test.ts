@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { packageFile } from '../../core/package-file.ts';
-import { policySchema } from '../../policy/schema.ts';
+import { policySchema } from '../../policy/document/schema.ts';
 
 const generated = z.toJSONSchema(policySchema, { target: 'draft-7', io: 'input' });
 const validate = new Ajv({ allowUnionTypes: true }).compile(generated);

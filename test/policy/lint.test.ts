@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { lintPolicy } from '../../policy/lint/lint.ts';
 import { loadPolicy } from '../../policy/load.ts';
-import { PRESETS } from '../../policy/presets.ts';
+import { PRESETS } from '../../policy/rules/presets.ts';
 import { scratchFile } from '../support/scratch.ts';
 
 async function lint(text) {

@@ -3,8 +3,8 @@ import { BlockList } from 'node:net';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { addressBytes, formatRange, rangeAround } from '../../policy/address.ts';
-import { HostIndex } from '../../policy/host-index.ts';
 import { parsePolicy } from '../../policy/parse.ts';
+import { HostIndex } from '../../policy/rules/host-index.ts';
 import { host, request } from './asking.ts';
 
 const SEEDED = { seed: 3128, numRuns: 400 };

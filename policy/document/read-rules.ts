@@ -1,10 +1,10 @@
-import { UsageError } from '../core/errors.ts';
-import { parsePortRange, parseTarget } from './parse-target.ts';
-import { formatPattern, formatTarget, type Pattern } from './pattern.ts';
-import { PRESETS } from './presets.ts';
-import { formatPlace, type Place, spellingAdvice } from './problem.ts';
-import { suffixKind } from './public-suffix.ts';
-import type { Effect, Rule } from './rule.ts';
+import { UsageError } from '../../core/errors.ts';
+import { formatPlace, type Place, spellingAdvice } from '../files/problem.ts';
+import { parsePortRange, parseTarget } from '../parse-target.ts';
+import { formatPattern, formatTarget, type Pattern } from '../pattern.ts';
+import { suffixKind } from '../public-suffix.ts';
+import { PRESETS } from '../rules/presets.ts';
+import type { Effect, Rule } from '../rules/rule.ts';
 import type { RuleEntry } from './schema.ts';
 import type { PlacedTarget, Sources } from './sources.ts';
 

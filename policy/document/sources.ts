@@ -1,10 +1,10 @@
 import { dirname, isAbsolute, join, resolve } from 'node:path';
-import { UsageError } from '../core/errors.ts';
-import { entriesOfLine } from './list-file.ts';
-import { parseTarget } from './parse-target.ts';
-import type { Target } from './pattern.ts';
-import type { Place, Problem } from './problem.ts';
-import { isPipe, readText, versionOf } from './text-file.ts';
+import { UsageError } from '../../core/errors.ts';
+import type { Place, Problem } from '../files/problem.ts';
+import { isPipe, readText, versionOf } from '../files/text-file.ts';
+import { entriesOfLine } from '../list-file.ts';
+import { parseTarget } from '../parse-target.ts';
+import type { Target } from '../pattern.ts';
 
 /** Ten times the largest policy that is benchmarked, and a bound on the memory that lists can take. */
 const MAX_LISTED_HOSTS = 1_000_000;

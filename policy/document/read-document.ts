@@ -1,15 +1,15 @@
-import { CATALOG_CATEGORIES, type CatalogEntry } from './catalog.ts';
-import type { Contents } from './contents.ts';
+import { CATALOG_CATEGORIES, type CatalogEntry } from '../catalog.ts';
+import type { Contents } from '../contents.ts';
+import { InvalidFileError } from '../files/problem.ts';
+import { parseTarget } from '../parse-target.ts';
+import { formatPattern } from '../pattern.ts';
+import type { Rule } from '../rules/rule.ts';
+import { parseYaml, type YamlFile } from '../yaml-file.ts';
 import { withoutQuotedTokens, withTokensHidden } from './hide-tokens.ts';
-import { parseTarget } from './parse-target.ts';
-import { formatPattern } from './pattern.ts';
-import { InvalidFileError } from './problem.ts';
 import { readClients } from './read-clients.ts';
 import { readRules } from './read-rules.ts';
-import type { Rule } from './rule.ts';
 import { type PolicyDocument, policySchema } from './schema.ts';
 import type { Sources } from './sources.ts';
-import { parseYaml, type YamlFile } from './yaml-file.ts';
 
 /** What a policy file says. A file of the wrong shape throws; other mistakes go to `sources`. */
 export function readDocument(text: string, file: string, sources: Sources, withoutSecrets = false): Contents {

@@ -1,7 +1,7 @@
 // A policy's text is stored with each run and its errors are logged, so neither may hold a client's token.
-import { InvalidFileError } from './problem.ts';
+import { InvalidFileError } from '../files/problem.ts';
+import type { YamlFile } from '../yaml-file.ts';
 import type { PolicyDocument } from './schema.ts';
-import type { YamlFile } from './yaml-file.ts';
 
 const HIDDEN = '(hidden)';
 const COMMENT = /(?<=^|\s)#.*/g;

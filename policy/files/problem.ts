@@ -1,6 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { UsageError } from '../core/errors.ts';
-import { printable } from '../core/text/printable.ts';
+import { UsageError } from '../../core/errors.ts';
+import { printable } from '../../core/text/printable.ts';
 
 /** A line of a file. A flag is a place with no line. */
 export interface Place {

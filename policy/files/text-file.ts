@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
-import { errorCode, errorMessage, UsageError } from '../core/errors.ts';
+import { errorCode, errorMessage, UsageError } from '../../core/errors.ts';
 
 /** Room for some 400,000 rules, yet a wrong path such as a disk image is turned down at once. */
 export const MAX_FILE_BYTES = 16 * 1024 * 1024;

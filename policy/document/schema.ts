@@ -1,9 +1,9 @@
 // The shape of a policy file. The descriptions reach editors through policy.schema.json.
 import { z } from 'zod';
-import { MODES } from '../core/vocabulary.ts';
-import { CATALOG_CATEGORIES, type CatalogCategory } from './catalog.ts';
-import { MAX_PORT } from './host.ts';
-import { PRESETS } from './presets.ts';
+import { MODES } from '../../core/vocabulary.ts';
+import { CATALOG_CATEGORIES, type CatalogCategory } from '../catalog.ts';
+import { MAX_PORT } from '../host.ts';
+import { PRESETS } from '../rules/presets.ts';
 
 /** A key with nothing after it is an empty list, as when its last item is commented out. */
 const listOf = <T extends z.ZodType>(item: T) => z.array(item).nullish();

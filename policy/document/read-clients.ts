@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { UsageError } from '../core/errors.ts';
-import { type Client, digestOf } from './clients.ts';
-import { parseTarget } from './parse-target.ts';
-import { formatPattern, type Pattern } from './pattern.ts';
-import type { Place } from './problem.ts';
+import { UsageError } from '../../core/errors.ts';
+import { type Client, digestOf } from '../clients.ts';
+import type { Place } from '../files/problem.ts';
+import { parseTarget } from '../parse-target.ts';
+import { formatPattern, type Pattern } from '../pattern.ts';
+import type { YamlFile } from '../yaml-file.ts';
 import type { ClientEntry, PolicyDocument } from './schema.ts';
 import { pathBeside, type Sources } from './sources.ts';
-import type { YamlFile } from './yaml-file.ts';
 
 /** Anything else in that place may be the token itself, put there by a shell, and is not repeated. */
 const VARIABLE_NAME = /^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$|^[A-Z]+$/;

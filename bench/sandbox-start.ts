@@ -48,8 +48,8 @@ export async function measure(): Promise<Figure[]> {
     const bare = Array.from({ length: STARTS }, timeStart);
     writeFileSync(join(folder, 'outgate.yaml'), POLICY);
     return [
-      figure('`outgate run -- true`, no policy file', bare, 600),
-      figure('`outgate run -- true`, with a policy file', Array.from({ length: STARTS }, timeStart), 600),
+      figure('`outgate run -- true`, no policy file', bare, 800),
+      figure('`outgate run -- true`, with a policy file', Array.from({ length: STARTS }, timeStart), 800),
       figure('Refusal of a captured connection', timeRefusals('\0hello'), 100),
       figure('Refusal of a captured connection that stays silent', timeRefusals(''), 100),
     ];

@@ -1,10 +1,11 @@
 // The first process of the benchmark's namespaces. BENCH_ONLY names one part, for use while tuning.
 import type { Figure } from '../figure.ts';
 import { footprint } from './footprint.ts';
+import { inspection } from './inspection.ts';
 import { buildNetwork } from './network.ts';
 import { proxyRates, resolverRates } from './rates.ts';
 
-const PARTS = { proxy: proxyRates, resolver: resolverRates, footprint };
+const PARTS = { proxy: proxyRates, resolver: resolverRates, inspection, footprint };
 
 buildNetwork();
 const figures: Figure[] = [];

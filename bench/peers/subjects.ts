@@ -6,9 +6,10 @@ import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { packageFile } from '../../core/package-file.ts';
 import { program } from '../programs.ts';
-import { ALLOWED, dnsmasq, pathTo, RESOLVER, SUBJECT_CORE, startOnCore, write } from './network.ts';
+import { ALLOWED, dnsmasq, MODEL, pathTo, RESOLVER, SITE, SUBJECT_CORE, startOnCore, write } from './network.ts';
 
 const START_TIME_LIMIT_MS = 30_000;
+const LISTED = [...ALLOWED, SITE.host, MODEL.host];
 
 export interface Subject {
   name: string;
@@ -43,7 +44,11 @@ export async function stop({ process }: Subject): Promise<void> {
 }
 
 export function startOutgate(name: string, flags: string[], node = process.execPath): Promise<Subject> {
-  const policy = write('outgate.yaml', ['allow:', ...ALLOWED.map((host) => `  - ${host}`)]);
+  const policy = write('outgate.yaml', [
+    `catalog: { model: [${MODEL.host}] }`,
+    'allow:',
+    ...LISTED.map((host) => `  - ${host}`),
+  ]);
   return start(name, (port) => [
     ...[node, packageFile('dist/cli/main.js'), 'serve', '--policy', policy, '--data', pathTo(`data-${port}`)],
     ...['--proxy', `127.0.0.1:${port}`, '--dns', `127.0.0.1:${port + 1}`, '--admin', `127.0.0.1:${port + 2}`],
@@ -59,10 +64,11 @@ export async function checkNothingLost({ port }: Subject): Promise<void> {
   }
 }
 
-export function startSquid(): Promise<Subject> {
+export function startSquid(name = 'Squid', portOptions = '', more: string[] = []): Promise<Subject> {
   const settings = (port: number) => [
-    `http_port 127.0.0.1:${port}`,
-    `acl listed dstdomain -n "${write('names', ALLOWED)}"`,
+    `http_port 127.0.0.1:${port} ${portOptions}`,
+    ...more,
+    `acl listed dstdomain -n "${write('names', LISTED)}"`,
     'acl web port 80 443',
     'http_access allow listed web',
     'http_access deny all',
@@ -77,7 +83,30 @@ export function startSquid(): Promise<Subject> {
     `access_log stdio:${pathTo('squid.log')}`,
     'cache_log /dev/stderr',
   ];
-  return start('Squid', (port) => [program('squid'), '-N', '-f', write('squid.conf', settings(port))]);
+  return start(name, (port) => [program('squid'), '-N', '-f', write('squid.conf', settings(port))]);
+}
+
+export function startBumpingSquid(): Promise<Subject> {
+  const authority = `tls-cert=${pathTo('peer-ca.pem')} tls-key=${pathTo('peer-ca.key')}`;
+  return startSquid('Squid with ssl_bump', `ssl-bump generate-host-certificates=on ${authority}`, [
+    `sslcrtd_program ${program('squid-certgen')}`,
+    `tls_outgoing_options cafile=${pathTo('origin-ca.pem')}`,
+    'acl first at_step SslBump1',
+    'ssl_bump peek first',
+    'ssl_bump bump all',
+  ]);
+}
+
+/** mitmproxy has no allowlist. It prints a line for each request, and streams large bodies. */
+export function startMitmproxy(): Promise<Subject> {
+  const authority = ['peer-ca.key', 'peer-ca.pem'].map((name) => readFileSync(pathTo(name), 'utf8'));
+  write('mitmproxy-ca.pem', authority);
+  const settings = [
+    `confdir=${pathTo('.')}`,
+    `ssl_verify_upstream_trusted_ca=${pathTo('origin-ca.pem')}`,
+    'stream_large_bodies=64k',
+  ].flatMap((setting) => ['--set', setting]);
+  return start('mitmproxy', (port) => [program('mitmdump'), '--mode', `regular@127.0.0.1:${port}`, ...settings]);
 }
 
 export function startTinyproxy(): Promise<Subject> {
@@ -86,7 +115,7 @@ export function startTinyproxy(): Promise<Subject> {
     'Listen 127.0.0.1',
     'MaxClients 1000',
     'Timeout 60',
-    `Filter "${write('names', ALLOWED)}"`,
+    `Filter "${write('names', LISTED)}"`,
     'FilterType fnmatch',
     'FilterDefaultDeny Yes',
     'ConnectPort 443',
@@ -97,7 +126,7 @@ export function startTinyproxy(): Promise<Subject> {
 
 export function startHttpProxy(): Promise<Subject> {
   const server = packageFile('dist/bench/peers/http-proxy-server.js');
-  return start('http-proxy', (port) => [process.execPath, server, `${port}`, write('names', ALLOWED)]);
+  return start('http-proxy', (port) => [process.execPath, server, `${port}`, write('names', LISTED)]);
 }
 
 export function startDnsmasq(): Promise<Subject> {

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import type { Browser } from 'playwright-core';
 import { packageFile } from '../core/package-file.ts';
-import { startAdmin } from '../dashboard/admin.ts';
+import { startAdmin } from '../dashboard/server/admin.ts';
 import { readText } from '../policy/files/text-file.ts';
 import { fillBigRun } from './big-run.ts';
 import { launchChromium } from './browser.ts';

@@ -1,6 +1,6 @@
 import type { Option } from 'commander';
 import type { Endpoint } from '../core/endpoint.ts';
-import type { AdminAccess } from '../dashboard/admin.ts';
+import type { AdminAccess } from '../dashboard/server/admin.ts';
 import { flag, listenerFlag, listFlag } from './flags.ts';
 
 export interface AdminFlags {

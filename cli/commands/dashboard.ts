@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { UsageError } from '../../core/errors.ts';
-import { startAdmin } from '../../dashboard/admin.ts';
+import { startAdmin } from '../../dashboard/server/admin.ts';
 import { Store } from '../../store/store.ts';
 import { type AdminFlags, adminAccess, adminFlags } from '../admin-flags.ts';
 import { dataFlag, runFlag } from '../flags.ts';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { UsageError } from '../../core/errors.ts';
-import { type AdminServer, startAdmin } from '../../dashboard/admin.ts';
+import { type AdminServer, startAdmin } from '../../dashboard/server/admin.ts';
 import { startStandIns } from '../../demo/stand-ins.ts';
 import { closingSummary } from '../../report/formats/closing-summary.ts';
 import { Store } from '../../store/store.ts';

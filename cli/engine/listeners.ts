@@ -1,7 +1,7 @@
 import type { Declaration } from '../../attribution/attributor.ts';
 import { bindFailure } from '../../core/bind-failure.ts';
 import type { Endpoint } from '../../core/endpoint.ts';
-import { type AdminOptions, type AdminServer, startAdmin } from '../../dashboard/admin.ts';
+import { type AdminOptions, type AdminServer, startAdmin } from '../../dashboard/server/admin.ts';
 import type { ProxyListener } from '../../proxy/proxy.ts';
 import { type AdminFlags, adminAccess } from '../admin-flags.ts';
 import type { Engine } from './engine.ts';

@@ -1,6 +1,6 @@
 import { type Endpoint, formatAuthority, localUrl } from '../../core/endpoint.ts';
 import { printable } from '../../core/text/printable.ts';
-import type { AdminServer } from '../../dashboard/admin.ts';
+import type { AdminServer } from '../../dashboard/server/admin.ts';
 import type { LoadedPolicy } from '../../policy/load.ts';
 
 export interface Listening {

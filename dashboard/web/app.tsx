@@ -1,6 +1,6 @@
 import type { FunctionComponent } from 'preact';
 import { useEffect } from 'preact/hooks';
-import type { RunList } from '../api/model.ts';
+import type { RunList } from '../api.ts';
 import { DetailPanel } from './detail/detail-panel.tsx';
 import { EventsView } from './events/events-view.tsx';
 import { NothingSeen } from './overview/nothing-seen.tsx';
@@ -11,8 +11,8 @@ import { RunsView } from './runs/runs-view.tsx';
 import { ConnectionNotice, NoSuchRun, StoreNotices } from './shell/notices.tsx';
 import { StatusStrip } from './shell/status-strip.tsx';
 import { TopBar } from './shell/top-bar.tsx';
-import { queryString, usePlace } from './state/place.ts';
 import { useResource } from './state/resource.ts';
+import { queryString, usePlace } from './state/route.ts';
 import { AllowedView } from './traffic/allowed-view.tsx';
 import { UpstreamView } from './traffic/upstream-view.tsx';
 import { Pending } from './ui/card.tsx';

@@ -1,5 +1,5 @@
 import type { RunInfo } from '../../report/model.ts';
-import type { RunList } from '../api/model.ts';
+import type { RunList } from '../api.ts';
 
 export interface ViewProps {
   run: RunInfo;

@@ -1,11 +1,11 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Refusal, RunInfo } from '../../../report/model.ts';
-import type { EventDetail, EventPage, RefusedTraffic } from '../../api/model.ts';
-import { type Filter, go, here, usePlace } from '../state/place.ts';
+import type { EventDetail, EventPage, RefusedTraffic } from '../../api.ts';
 import { runPath, useResource } from '../state/resource.ts';
+import { type Filter, go, here, usePlace } from '../state/route.ts';
 import { Pending } from '../ui/card.tsx';
 import { IconButton } from '../ui/icon.tsx';
-import { EventStory } from './event-story.tsx';
+import { EventStory } from './event-details.tsx';
 
 export function DetailPanel({ run }: { run: RunInfo }) {
   const { event, refusal } = usePlace();

@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
-import type { ShownEvent } from '../../api/model.ts';
-import { inView } from '../state/place.ts';
+import type { ShownEvent } from '../../api.ts';
+import { inView } from '../state/route.ts';
 import { Link } from '../ui/link.tsx';
 
 /** Enough for a tool, its shell and its runtime. Above them are usually just terminals and init. */

@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
 import { CATEGORIES, CHANNELS, ORIGINS, REASONS } from '../../../core/vocabulary.ts';
-import { type FilterKey, filterOf, go, here, inView, usePlace } from '../state/place.ts';
+import { type FilterKey, filterOf, go, here, inView, usePlace } from '../state/route.ts';
 import { FilterChips } from '../ui/filter-chips.tsx';
 import { Icon } from '../ui/icon.tsx';
 import { Link } from '../ui/link.tsx';

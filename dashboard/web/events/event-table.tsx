@@ -1,7 +1,7 @@
 import { FAILURE_TEXT } from '../../../core/text/failure-text.ts';
 import { formatBytes, formatCount } from '../../../core/text/format.ts';
-import type { ShownEvent } from '../../api/model.ts';
-import { here } from '../state/place.ts';
+import type { ShownEvent } from '../../api.ts';
+import { here } from '../state/route.ts';
 import { Link } from '../ui/link.tsx';
 import { Badge, OriginMark, VerdictMark } from '../ui/marks.tsx';
 import { type Column, Table } from '../ui/table.tsx';

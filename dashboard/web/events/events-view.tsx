@@ -1,7 +1,7 @@
 import { useRef, useState } from 'preact/hooks';
-import type { EventPage } from '../../api/model.ts';
-import { filterOf, here, usePlace } from '../state/place.ts';
+import type { EventPage } from '../../api.ts';
 import { runPath, useResource } from '../state/resource.ts';
+import { filterOf, here, usePlace } from '../state/route.ts';
 import { Card, Empty, Pending } from '../ui/card.tsx';
 import { Icon } from '../ui/icon.tsx';
 import { Link } from '../ui/link.tsx';

@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks';
 import type { Finding } from '../../../core/finding.ts';
 import { capitalized, formatCount, plural } from '../../../core/text/format.ts';
 import { FINDING_TEXT, groupFindings } from '../../../report/wording.ts';
-import { usePlace } from '../state/place.ts';
+import { usePlace } from '../state/route.ts';
 import { Card, Empty } from '../ui/card.tsx';
 import { Link } from '../ui/link.tsx';
 import { Badge, OriginMark, SeverityMark } from '../ui/marks.tsx';

@@ -1,5 +1,5 @@
 import type { RunInfo } from '../../../report/model.ts';
-import type { RunList } from '../../api/model.ts';
+import type { RunList } from '../../api.ts';
 import { Snippet } from '../ui/snippet.tsx';
 import { Prose } from '../ui/text.tsx';
 

@@ -1,8 +1,8 @@
 import { formatBytes, formatCount, formatList } from '../../../core/text/format.ts';
 import { type Mode, ORIGINS, type Origin, type Verdict } from '../../../core/vocabulary.ts';
 import { attempts, formatDestination, refused } from '../../../report/wording.ts';
-import type { RefusedTraffic } from '../../api/model.ts';
-import { inView } from '../state/place.ts';
+import type { RefusedTraffic } from '../../api.ts';
+import { inView } from '../state/route.ts';
 import { Link } from '../ui/link.tsx';
 import { OriginMark } from '../ui/marks.tsx';
 

@@ -1,7 +1,7 @@
 import { attempts } from '../../../report/wording.ts';
-import type { Overview as FirstScreen } from '../../api/model.ts';
-import { usePlace } from '../state/place.ts';
+import type { Overview as FirstScreen } from '../../api.ts';
 import { runPath, useResource } from '../state/resource.ts';
+import { usePlace } from '../state/route.ts';
 import { useSummary } from '../state/summary.ts';
 import { TimelineCard } from '../timeline/timeline-card.tsx';
 import { Pending } from '../ui/card.tsx';

@@ -1,7 +1,7 @@
 import { plural } from '../../../core/text/format.ts';
 import type { RunDiff } from '../../../report/model.ts';
-import { go, here, usePlace } from '../state/place.ts';
 import { runPath, useResource } from '../state/resource.ts';
+import { go, here, usePlace } from '../state/route.ts';
 import { Card, Empty, Pending } from '../ui/card.tsx';
 import { Icon } from '../ui/icon.tsx';
 import { Select } from '../ui/select.tsx';

@@ -1,5 +1,5 @@
-import { filterOf, usePlace } from '../state/place.ts';
 import { runPath } from '../state/resource.ts';
+import { filterOf, usePlace } from '../state/route.ts';
 import { Icon } from '../ui/icon.tsx';
 
 export function ExportMenu({ run }: { run: string }) {

@@ -1,7 +1,7 @@
 import { printable } from '../../../core/text/printable.ts';
-import type { RunList } from '../../api/model.ts';
-import { useCell } from '../state/cell.ts';
+import type { RunList } from '../../api.ts';
 import { connected } from '../state/resource.ts';
+import { useCell } from '../state/signal.ts';
 import { Notice } from '../ui/card.tsx';
 import { Link } from '../ui/link.tsx';
 

@@ -1,9 +1,9 @@
 import { formatDuration, plural } from '../../../core/text/format.ts';
 import type { RunInfo } from '../../../report/model.ts';
 import { runChoices } from '../runs/run-name.ts';
-import { useCell } from '../state/cell.ts';
-import { go, usePlace } from '../state/place.ts';
 import { connected } from '../state/resource.ts';
+import { go, usePlace } from '../state/route.ts';
+import { useCell } from '../state/signal.ts';
 import { Link } from '../ui/link.tsx';
 import { Badge } from '../ui/marks.tsx';
 import { Select } from '../ui/select.tsx';

@@ -1,6 +1,6 @@
 import type { RunInfo } from '../../../report/model.ts';
-import { useCell } from '../state/cell.ts';
-import { inView } from '../state/place.ts';
+import { inView } from '../state/route.ts';
+import { useCell } from '../state/signal.ts';
 import { chooseTheme, theme } from '../state/theme.ts';
 import { IconButton } from '../ui/icon.tsx';
 import { Link } from '../ui/link.tsx';

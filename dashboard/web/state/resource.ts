@@ -1,7 +1,7 @@
 import { useEffect, useState } from 'preact/hooks';
 import { printable } from '../../../core/text/printable.ts';
-import { Cell } from './cell.ts';
-import { queryString } from './place.ts';
+import { queryString } from './route.ts';
+import { Cell } from './signal.ts';
 
 const REFRESH_MS = 1000;
 /** A slow query is followed by a rest this many times as long, so that an open tab never keeps a core busy. */

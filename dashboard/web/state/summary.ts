@@ -1,6 +1,6 @@
 import type { RunInfo, Summary } from '../../../report/model.ts';
-import { usePlace } from './place.ts';
 import { type Resource, runPath, useResource } from './resource.ts';
+import { usePlace } from './route.ts';
 
 /** The traffic of a run within the chosen time. */
 export function useSummary(run: RunInfo, wanted = true): Resource<Summary> {

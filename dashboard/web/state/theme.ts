@@ -1,4 +1,4 @@
-import { Cell } from './cell.ts';
+import { Cell } from './signal.ts';
 
 type Theme = 'light' | 'dark';
 

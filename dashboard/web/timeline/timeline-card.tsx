@@ -1,6 +1,6 @@
 import { formatDuration } from '../../../core/text/format.ts';
 import type { RunInfo, Timeline } from '../../../report/model.ts';
-import { go, here, usePlace } from '../state/place.ts';
+import { go, here, usePlace } from '../state/route.ts';
 import { Card } from '../ui/card.tsx';
 import { IconButton } from '../ui/icon.tsx';
 import { Link } from '../ui/link.tsx';

@@ -2,7 +2,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type UPlot from 'uplot';
 import { formatCount } from '../../../core/text/format.ts';
 import type { Timeline } from '../../../report/model.ts';
-import { useCell } from '../state/cell.ts';
+import { useCell } from '../state/signal.ts';
 import { theme } from '../state/theme.ts';
 import { OriginMark } from '../ui/marks.tsx';
 import { formatTime } from '../ui/text.tsx';

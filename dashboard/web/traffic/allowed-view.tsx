@@ -1,7 +1,7 @@
 import { formatBytes, formatCount } from '../../../core/text/format.ts';
 import type { DestinationTotals as Row } from '../../../report/model.ts';
 import { formatDestination } from '../../../report/wording.ts';
-import { go, here, inView, usePlace } from '../state/place.ts';
+import { go, here, inView, usePlace } from '../state/route.ts';
 import { useSummary } from '../state/summary.ts';
 import { Card, Empty, Pending } from '../ui/card.tsx';
 import { FilterChips } from '../ui/filter-chips.tsx';

@@ -2,7 +2,7 @@ import { FAILURE_TEXT } from '../../../core/text/failure-text.ts';
 import { capitalized, formatCount } from '../../../core/text/format.ts';
 import type { FailedDestination } from '../../../report/model.ts';
 import { formatDestination } from '../../../report/wording.ts';
-import { inView } from '../state/place.ts';
+import { inView } from '../state/route.ts';
 import { useSummary } from '../state/summary.ts';
 import { Card, Empty, Pending } from '../ui/card.tsx';
 import { FilterChips } from '../ui/filter-chips.tsx';

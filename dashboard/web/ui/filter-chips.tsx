@@ -1,6 +1,6 @@
 import { formatList } from '../../../core/text/format.ts';
 import { printable } from '../../../core/text/printable.ts';
-import { type FilterKey, here, type Place, usePlace } from '../state/place.ts';
+import { type FilterKey, here, type Place, usePlace } from '../state/route.ts';
 import { Icon } from './icon.tsx';
 import { Link } from './link.tsx';
 import { formatTime } from './text.tsx';

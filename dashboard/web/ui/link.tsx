@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import { go, hrefOf, type Place } from '../state/place.ts';
+import { go, hrefOf, type Place } from '../state/route.ts';
 
 interface LinkProps {
   to: Place;

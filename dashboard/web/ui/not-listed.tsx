@@ -1,5 +1,5 @@
 import { plural } from '../../../core/text/format.ts';
-import { inView } from '../state/place.ts';
+import { inView } from '../state/route.ts';
 import { Link } from './link.tsx';
 
 /** Ends a list of destinations that had to be cut. */

@@ -1,5 +1,5 @@
 import { ORIGINS } from '../../../core/vocabulary.ts';
-import { here, usePlace } from '../state/place.ts';
+import { here, usePlace } from '../state/route.ts';
 import { Link } from './link.tsx';
 import { ORIGIN_NAMES } from './marks.tsx';
 

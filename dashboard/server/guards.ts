@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import { isIP } from 'node:net';
 import type { onRequestHookHandler } from 'fastify';
-import { isLoopback } from '../core/endpoint.ts';
+import { isLoopback } from '../../core/endpoint.ts';
 
 /** The page shows text that the agent wrote, so it may run nothing and load nothing but its own files. */
 const CONTENT_SECURITY_POLICY = [

@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { allowed, record } from '../report/sample-runs.ts';
-import { storeRun } from '../store/sample-run.ts';
-import { needs } from '../support/needs.ts';
-import { scratch } from '../support/scratch.ts';
-import { expectRows, useChromium } from './browser.ts';
-import { sampleStore } from './sample-store.ts';
-import { admin } from './server.ts';
+import { allowed, record } from '../../report/sample-runs.ts';
+import { storeRun } from '../../store/sample-run.ts';
+import { needs } from '../../support/needs.ts';
+import { scratch } from '../../support/scratch.ts';
+import { admin } from '../admin-server.ts';
+import { expectRows, useChromium } from '../browser.ts';
+import { sampleStore } from '../sample-store.ts';
 
 const REFUSED = ['pypi.org', 'paste.test', 'dns.google', 'cloudflare-dns.com', '203.0.113.10', 'gist.test', 'odd.test'];
 

@@ -1,5 +1,5 @@
 import Fastify, { type FastifyInstance } from 'fastify';
-import { isLoopback } from '../core/endpoint.ts';
+import { isLoopback } from '../../core/endpoint.ts';
 import type { AdminOptions } from './admin.ts';
 import { QueryQueue } from './api/query-queue.ts';
 import { addApiRoutes } from './api/routes.ts';

@@ -1,7 +1,7 @@
 // What the API answers with, besides the report's own types. The page imports this file.
-import type { Strength } from '../../attribution/evidence.ts';
-import type { PublicEvent, SettledEvent } from '../../core/public-event.ts';
-import type { Advice, Judgement, RunInfo, Summary } from '../../report/model.ts';
+import type { Strength } from '../attribution/evidence.ts';
+import type { PublicEvent, SettledEvent } from '../core/public-event.ts';
+import type { Advice, Judgement, RunInfo, Summary } from '../report/model.ts';
 
 export interface RunList {
   /** Newest first. */

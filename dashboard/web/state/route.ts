@@ -1,5 +1,5 @@
 // All that the page shows follows from its URL, so that any view can be bookmarked or sent to someone.
-import { Cell, useCell } from './cell.ts';
+import { Cell, useCell } from './signal.ts';
 
 /** Named as the API names them. */
 const FILTER_KEYS = [

@@ -1,6 +1,6 @@
 import { stringify } from 'csv-stringify/sync';
-import { printable } from '../../core/text/printable.ts';
-import type { ShownEvent } from './model.ts';
+import { printable } from '../../../core/text/printable.ts';
+import type { ShownEvent } from '../../api.ts';
 
 /** Spreadsheets and scripts rely on this order: add at the end. */
 const COLUMNS = [

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { describe, expect, test } from 'vitest';
-import { needs } from '../support/needs.ts';
-import { type Served, serve } from '../support/outgate.ts';
-import { until } from '../support/process.ts';
-import { expectRows, useChromium } from './browser.ts';
+import { needs } from '../../support/needs.ts';
+import { type Served, serve } from '../../support/outgate.ts';
+import { until } from '../../support/process.ts';
+import { expectRows, useChromium } from '../browser.ts';
 
 async function refuse({ proxy }: Served, host: string): Promise<void> {
   const [response, socket] = await once(

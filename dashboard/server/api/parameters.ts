@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { UsageError } from '../../core/errors.ts';
-import { CATEGORIES, CHANNELS, ENDINGS, ORIGINS, REASONS, VERDICTS } from '../../core/vocabulary.ts';
+import { UsageError } from '../../../core/errors.ts';
+import { CATEGORIES, CHANNELS, ENDINGS, ORIGINS, REASONS, VERDICTS } from '../../../core/vocabulary.ts';
 
 const MAX_EVENTS_PER_PAGE = 1000;
 const MAX_SEARCH_LENGTH = 500;

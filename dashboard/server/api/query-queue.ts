@@ -1,7 +1,7 @@
 import { Worker } from 'node:worker_threads';
-import { errorMessage } from '../../core/errors.ts';
-import { packageFile } from '../../core/package-file.ts';
-import type { Answer, Failure, Question, Setting } from './question.ts';
+import { errorMessage } from '../../../core/errors.ts';
+import { packageFile } from '../../../core/package-file.ts';
+import type { Query, QueryContext, QueryError, QueryResult } from './query.ts';
 
 /** An open page asks every second. Once none does, the thread's memory is given back. */
 const IDLE_MS = 30_000;
@@ -10,28 +10,28 @@ const MAX_WAITING = 200;
 /** A query that needs more ends its thread, and not the process that enforces the policy. */
 const MAX_HEAP_MB = 512;
 
-const BUSY: Failure = { status: 503, error: 'The dashboard has too many questions waiting. Ask again shortly.' };
+const BUSY: QueryError = { status: 503, error: 'The dashboard has too many questions waiting. Ask again shortly.' };
 
 interface Job {
-  question: Question;
+  question: Query;
   isWanted(): boolean;
-  settle(reply: Answer | Failure): void;
+  settle(reply: QueryResult | QueryError): void;
 }
 
 /** Puts questions to a thread of their own, one at a time, so that no query ever stalls the proxy. */
 export class QueryQueue {
-  readonly #setting: Setting;
+  readonly #context: QueryContext;
   readonly #waiting: Job[] = [];
   #current: Job | undefined;
   #thread: Worker | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
 
-  constructor({ dataDir, liveRun, proxyUrl }: Setting) {
-    this.#setting = { dataDir, liveRun, proxyUrl };
+  constructor({ dataDir, liveRun, proxyUrl }: QueryContext) {
+    this.#context = { dataDir, liveRun, proxyUrl };
   }
 
   /** A question that is no longer wanted when its turn comes is skipped. */
-  ask(question: Question, isWanted: () => boolean): Promise<Answer | Failure> {
+  ask(question: Query, isWanted: () => boolean): Promise<QueryResult | QueryError> {
     if (this.#waiting.length >= MAX_WAITING) return Promise.resolve(BUSY);
     return new Promise((settle) => {
       this.#waiting.push({ question, isWanted, settle });
@@ -67,11 +67,11 @@ export class QueryQueue {
   }
 
   #startThread(): Worker {
-    const thread = new Worker(packageFile('dist/dashboard/api/query-thread.js'), {
-      workerData: this.#setting,
+    const thread = new Worker(packageFile('dist/dashboard/server/api/query-worker.js'), {
+      workerData: this.#context,
       resourceLimits: { maxOldGenerationSizeMb: MAX_HEAP_MB },
     });
-    const finish = (reply: Answer | Failure, survives: boolean) => {
+    const finish = (reply: QueryResult | QueryError, survives: boolean) => {
       if (thread !== this.#thread) return;
       if (!survives) this.#thread = undefined;
       this.#current?.settle(reply);

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { get } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { afterAll } from 'vitest';
-import { type AdminOptions, type AdminServer, startAdmin } from '../../dashboard/admin.ts';
+import { type AdminOptions, type AdminServer, startAdmin } from '../../dashboard/server/admin.ts';
 import { scratch } from '../support/scratch.ts';
 
 const started: AdminServer[] = [];

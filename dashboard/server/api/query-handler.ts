@@ -1,19 +1,19 @@
 // Every question that the API answers. This runs in the query thread, never on the proxy's.
 import { LRUCache } from 'lru-cache';
-import { describeEvidence } from '../../attribution/evidence.ts';
-import { UsageError } from '../../core/errors.ts';
-import { publicEvent } from '../../core/public-event.ts';
-import { printableJson } from '../../core/text/printable.ts';
-import { diffRuns } from '../../report/diff.ts';
-import { renderHtml } from '../../report/formats/html.ts';
-import { buildReport, judgeRun } from '../../report/report.ts';
-import { adviseOn } from '../../report/suggest/advice.ts';
-import { runInfoOf } from '../../report/summary/run-info.ts';
-import { summarize } from '../../report/summary/summary.ts';
-import type { RunReader } from '../../store/reader.ts';
-import { NoSuchRun, Store } from '../../store/store.ts';
+import { describeEvidence } from '../../../attribution/evidence.ts';
+import { UsageError } from '../../../core/errors.ts';
+import { publicEvent } from '../../../core/public-event.ts';
+import { printableJson } from '../../../core/text/printable.ts';
+import { diffRuns } from '../../../report/diff.ts';
+import { renderHtml } from '../../../report/formats/html.ts';
+import { buildReport, judgeRun } from '../../../report/report.ts';
+import { adviseOn } from '../../../report/suggest/advice.ts';
+import { runInfoOf } from '../../../report/summary/run-info.ts';
+import { summarize } from '../../../report/summary/summary.ts';
+import type { RunReader } from '../../../store/reader.ts';
+import { NoSuchRun, Store } from '../../../store/store.ts';
+import type { EventDetail, EventPage, RunList } from '../../api.ts';
 import { eventsAsCsv } from './event-csv.ts';
-import type { EventDetail, EventPage, RunList } from './model.ts';
 import { overviewOfRun } from './overview.ts';
 import {
   DIFF_PARAMETERS,
@@ -23,7 +23,7 @@ import {
   RUN_LIST_PARAMETERS,
   readParameters,
 } from './parameters.ts';
-import type { Answer, Question, Setting, Topic } from './question.ts';
+import type { Query, QueryContext, QueryResult, Topic } from './query.ts';
 
 /** Each is a file to open, and an open page asks every second. */
 const MAX_RUNS_LISTED = 200;
@@ -34,25 +34,25 @@ const CACHE_CHARACTERS = 16_000_000;
 
 export class NoSuchEvent extends UsageError {}
 
-type AboutRun = (reader: RunReader, question: Question) => Answer;
+type AboutRun = (reader: RunReader, question: Query) => QueryResult;
 
 const describeRun = (reader: RunReader) => runInfoOf(reader.run());
-const json = (value: unknown): Answer => ({ text: printableJson(value) });
+const json = (value: unknown): QueryResult => ({ text: printableJson(value) });
 
-export class Answers {
-  readonly #setting: Setting;
+export class QueryHandler {
+  readonly #context: QueryContext;
   readonly #store: Store;
-  readonly #cache = new LRUCache<string, Answer>({
+  readonly #cache = new LRUCache<string, QueryResult>({
     maxSize: CACHE_CHARACTERS,
     sizeCalculation: ({ text }) => text.length + 1,
   });
 
-  constructor(setting: Setting) {
-    this.#setting = setting;
-    this.#store = new Store(setting.dataDir);
+  constructor(context: QueryContext) {
+    this.#context = context;
+    this.#store = new Store(context.dataDir);
   }
 
-  to(question: Question): Answer {
+  to(question: Query): QueryResult {
     const { topic, run = 'latest', query } = question;
     if (topic === 'runs') return json(this.#runs(readParameters(RUN_LIST_PARAMETERS, query).include));
     return this.#store.read(run, (reader) => {
@@ -74,10 +74,10 @@ export class Answers {
         if (!(error instanceof NoSuchRun)) throw error;
       }
     }
-    return { runs, unreadable, liveRun: this.#setting.liveRun ?? null, proxyUrl: this.#setting.proxyUrl ?? null };
+    return { runs, unreadable, liveRun: this.#context.liveRun ?? null, proxyUrl: this.#context.proxyUrl ?? null };
   }
 
-  #cached(key: unknown, work: () => Answer): Answer {
+  #cached(key: unknown, work: () => QueryResult): QueryResult {
     const text = JSON.stringify(key);
     const answer = this.#cache.get(text) ?? work();
     this.#cache.set(text, answer);
@@ -85,7 +85,7 @@ export class Answers {
   }
 }
 
-function ofWholeRun(answer: (reader: RunReader) => Answer): AboutRun {
+function ofWholeRun(answer: (reader: RunReader) => QueryResult): AboutRun {
   return (reader, { query }) => {
     readParameters(NO_PARAMETERS, query);
     return answer(reader);
@@ -125,7 +125,7 @@ function eventDetail(reader: RunReader, id: string): EventDetail {
 }
 
 /** The first piece fixes the run and its last event, so that the export of a live run ends. */
-function exportPiece(reader: RunReader, question: Question): Answer {
+function exportPiece(reader: RunReader, question: Query): QueryResult {
   const { topic, query, remaining } = question;
   const { afterId, beforeId } = remaining ?? { afterId: 0, beforeId: reader.lastEventId() + 1 };
   const filter = readParameters(FILTER_PARAMETERS, query);

@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
 import type { FastifyInstance, FastifyReply } from 'fastify';
-import { errorCode } from '../core/errors.ts';
-import { packageFile } from '../core/package-file.ts';
+import { errorCode } from '../../core/errors.ts';
+import { packageFile } from '../../core/package-file.ts';
 
 const TYPES = new Map([
   ['.html', 'text/html; charset=utf-8'],

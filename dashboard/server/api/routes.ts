@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import type { FastifyInstance } from 'fastify';
+import type { Query, QueryError, QueryResult, Topic } from './query.ts';
 import type { QueryQueue } from './query-queue.ts';
-import type { Answer, Failure, Question, Topic } from './question.ts';
 
 const JSON_TYPE = 'application/json';
 
@@ -20,12 +20,12 @@ const ROUTES: { path: string; topic: Topic; downloadAs?: string }[] = [
   { path: '/:run/events.jsonl', topic: 'jsonl', downloadAs: 'application/jsonl' },
 ];
 
-type Ask = (question: Question) => Promise<Answer | Failure>;
+type Ask = (question: Query) => Promise<QueryResult | QueryError>;
 
 /** All of them only read. */
 export function addApiRoutes(app: FastifyInstance, queue: QueryQueue): void {
   for (const { path, topic, downloadAs } of ROUTES) {
-    app.get<{ Params: Pick<Question, 'run' | 'event'> }>(`/api/runs${path}`, async (request, reply) => {
+    app.get<{ Params: Pick<Query, 'run' | 'event'> }>(`/api/runs${path}`, async (request, reply) => {
       const ask: Ask = (question) => queue.ask(question, () => !request.socket.destroyed);
       const answer = await ask({ topic, ...request.params, query: request.query });
       if ('error' in answer) return reply.code(answer.status).send({ error: answer.error });
@@ -40,8 +40,8 @@ export function addApiRoutes(app: FastifyInstance, queue: QueryQueue): void {
 }
 
 /** A failure half-way breaks the connection, so that a short export is never taken for a whole one. */
-async function* pieces(first: Answer, ask: Ask): AsyncGenerator<string> {
-  for (let piece: Answer | Failure = first; ; piece = await ask(piece.next)) {
+async function* pieces(first: QueryResult, ask: Ask): AsyncGenerator<string> {
+  for (let piece: QueryResult | QueryError = first; ; piece = await ask(piece.next)) {
     if ('error' in piece) throw new Error(piece.error);
     yield piece.text;
     if (!piece.next) return;

@@ -1,5 +1,5 @@
 import { formatBytes, formatCount, formatDuration } from '../../../core/text/format.ts';
-import type { ShownEvent } from '../../api/model.ts';
+import type { ShownEvent } from '../../api.ts';
 import { wayIn } from '../events/event-table.tsx';
 
 export function EventFacts({ event }: { event: ShownEvent }) {

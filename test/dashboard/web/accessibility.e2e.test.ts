@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { needs } from '../support/needs.ts';
-import { accessibilityFaults, useChromium } from './browser.ts';
-import { sampleStore } from './sample-store.ts';
-import { admin } from './server.ts';
+import { needs } from '../../support/needs.ts';
+import { admin } from '../admin-server.ts';
+import { accessibilityFaults, useChromium } from '../browser.ts';
+import { sampleStore } from '../sample-store.ts';
 
 /** Each address, with a text that shows it has loaded. */
 const SCREENS = {

@@ -1,9 +1,9 @@
-import { judgeRun } from '../../report/report.ts';
-import { refusalsOf } from '../../report/summary/refusals.ts';
-import { timelineOf } from '../../report/summary/timeline.ts';
-import { readFlows, sum, totalsOf } from '../../report/summary/traffic.ts';
-import type { RunReader } from '../../store/reader.ts';
-import type { Overview } from './model.ts';
+import { judgeRun } from '../../../report/report.ts';
+import { refusalsOf } from '../../../report/summary/refusals.ts';
+import { timelineOf } from '../../../report/summary/timeline.ts';
+import { readFlows, sum, totalsOf } from '../../../report/summary/traffic.ts';
+import type { RunReader } from '../../../store/reader.ts';
+import type { Overview } from '../../api.ts';
 
 const MOST_REFUSALS = 250;
 

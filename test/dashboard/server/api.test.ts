@@ -1,13 +1,13 @@
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { QueryQueue } from '../../dashboard/api/query-queue.ts';
-import { START, storeRun } from '../store/sample-run.ts';
-import { outgate } from '../support/outgate.ts';
-import { jsonLines, succeed } from '../support/process.ts';
-import { scratch } from '../support/scratch.ts';
-import { sampleStore } from './sample-store.ts';
-import { admin } from './server.ts';
+import { QueryQueue } from '../../../dashboard/server/api/query-queue.ts';
+import { START, storeRun } from '../../store/sample-run.ts';
+import { outgate } from '../../support/outgate.ts';
+import { jsonLines, succeed } from '../../support/process.ts';
+import { scratch } from '../../support/scratch.ts';
+import { admin } from '../admin-server.ts';
+import { sampleStore } from '../sample-store.ts';
 
 const at = (second: number) => new Date(START + second * 1000).toISOString();
 

@@ -1,6 +1,6 @@
 // The messages between the admin server and its query thread.
 
-export interface Setting {
+export interface QueryContext {
   dataDir: string;
   /** The run that this process records, which the page opens on. */
   liveRun?: string;
@@ -11,7 +11,7 @@ export interface Setting {
 export type Topic =
   'runs' | 'report' | 'overview' | 'verdict' | 'summary' | 'diff' | 'events' | 'event' | 'html' | 'csv' | 'jsonl';
 
-export interface Question {
+export interface Query {
   topic: Topic;
   run?: string;
   event?: string;
@@ -22,13 +22,13 @@ export interface Question {
 }
 
 /** Text, so that the proxy's thread neither copies nor serialises a large object. */
-export interface Answer {
+export interface QueryResult {
   text: string;
   /** What to ask for the next piece, where there is one. */
-  next?: Question;
+  next?: Query;
 }
 
-export interface Failure {
+export interface QueryError {
   status: number;
   error: string;
 }

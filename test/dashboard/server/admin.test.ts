@@ -1,8 +1,8 @@
 import { expect, it, vi } from 'vitest';
-import { startAdmin } from '../../dashboard/admin.ts';
+import { startAdmin } from '../../../dashboard/server/admin.ts';
 
 const buildApp = vi.hoisted(() => vi.fn());
-vi.mock('../../dashboard/app.ts', () => ({ buildApp }));
+vi.mock('../../../dashboard/server/app.ts', () => ({ buildApp }));
 
 it('routes that cannot be loaded give a 503 with the cause, and are tried again', async () => {
   buildApp.mockRejectedValue(Object.assign(new Error('too many open files'), { code: 'EMFILE' }));

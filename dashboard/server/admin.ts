@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { FastifyInstance } from 'fastify';
-import { bindFailure } from '../core/bind-failure.ts';
-import { type Endpoint, formatAuthority, isLoopback, localUrl } from '../core/endpoint.ts';
-import { errorCode, UsageError } from '../core/errors.ts';
-import type { Setting } from './api/question.ts';
+import { bindFailure } from '../../core/bind-failure.ts';
+import { type Endpoint, formatAuthority, isLoopback, localUrl } from '../../core/endpoint.ts';
+import { errorCode, UsageError } from '../../core/errors.ts';
+import type { QueryContext } from './api/query.ts';
 
 /** Requests here are a head and nothing more, so a client that takes longer is only holding a socket. */
 const REQUEST_TIMEOUT_MS = 10_000;
@@ -21,7 +21,7 @@ export interface AdminAccess {
   hosts?: readonly string[];
 }
 
-export interface AdminOptions extends AdminAccess, Setting {
+export interface AdminOptions extends AdminAccess, QueryContext {
   metrics?: { contentType: string; render(): string | Promise<string> };
   isReady?(): boolean;
 }

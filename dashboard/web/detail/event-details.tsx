@@ -1,15 +1,15 @@
 import { capitalized, plural } from '../../../core/text/format.ts';
 import type { Advice, Refusal } from '../../../report/model.ts';
-import type { EventDetail, ShownEvent } from '../../api/model.ts';
+import type { EventDetail, ShownEvent } from '../../api.ts';
 import { wayIn } from '../events/event-table.tsx';
 import { causeOf } from '../overview/refusals.tsx';
-import { here, inView } from '../state/place.ts';
+import { here, inView } from '../state/route.ts';
 import { Notice } from '../ui/card.tsx';
 import { Link } from '../ui/link.tsx';
 import { OriginMark, VerdictMark } from '../ui/marks.tsx';
 import { Snippet } from '../ui/snippet.tsx';
 import { Destination, Prose, Time } from '../ui/text.tsx';
-import { EventFacts } from './event-facts.tsx';
+import { EventFacts } from './event-fields.tsx';
 import { ProcessChain } from './process-chain.tsx';
 
 const STRENGTHS = { direct: '(direct evidence).', inferred: '(inferred).', none: '(no evidence).' };

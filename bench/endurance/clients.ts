@@ -3,8 +3,8 @@ import { request } from 'node:http';
 import { connect, type Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import dnsPacket from 'dns-packet';
-import { PATIENCE_MS } from './scenario.ts';
-import { LOOPBACK } from './world.ts';
+import { LOOPBACK } from './upstreams.ts';
+import { TIMEOUT_MS } from './waiting.ts';
 
 /** Few enough that the kernel's buffer never drops one. */
 const QUERIES_IN_FLIGHT = 64;
@@ -16,7 +16,7 @@ export function dial(port: number): Socket {
 }
 
 /** The next bytes, or nothing if the socket closes or stays silent. The socket is paused afterwards. */
-export function nextText(socket: Readable, timeoutMs = PATIENCE_MS): Promise<string> {
+export function nextText(socket: Readable, timeoutMs = TIMEOUT_MS): Promise<string> {
   return new Promise((resolve) => {
     const settle = (chunk?: unknown): void => {
       clearTimeout(timer);
@@ -53,7 +53,7 @@ export function fetchThrough(proxyPort: number, url: string): Promise<number> {
       port: proxyPort,
       path: url,
       agent: false,
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
     };
     request(options, (response) => response.resume().on('end', () => resolve(response.statusCode ?? 0)))
       .on('error', () => resolve(0))
@@ -78,7 +78,7 @@ export function lookUp(dnsPort: number, count: number, nameOf: (index: number) =
       socket.close();
       resolve(byCode);
     };
-    const silence = setTimeout(finish, PATIENCE_MS);
+    const silence = setTimeout(finish, TIMEOUT_MS);
     socket.on('error', finish).on('message', (reply) => {
       (byCode[reply.readUInt8(3) & 0xf] as number)++;
       silence.refresh();

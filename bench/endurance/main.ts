@@ -1,6 +1,6 @@
 // Runs the named endurance scenarios, or all of them, and exits 1 unless every check holds.
 import { Argument, Command } from 'commander';
-import { Rig } from './rig.ts';
+import { Harness } from './harness.ts';
 import { SCENARIOS } from './scenarios.ts';
 
 const program = new Command('npm run endurance --')
@@ -13,7 +13,7 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exi
 for (const [name, scenario] of Object.entries(SCENARIOS)) {
   if (program.args.length > 0 && !program.args.includes(name)) continue;
   console.log(name);
-  for (const { claim, holds, measured } of await Rig.run(scenario, program.opts().quick === true)) {
+  for (const { claim, holds, measured } of await Harness.run(scenario, program.opts().quick === true)) {
     console.log(`  ${holds ? 'ok    ' : 'FAILED'}  ${claim}${measured ? ` (${measured})` : ''}`);
     if (!holds) process.exitCode = 1;
   }

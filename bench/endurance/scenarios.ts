@@ -1,6 +1,6 @@
+import type { Scenario } from './harness.ts';
 import { closedOutput, deadResolver, lyingResolver, noDescriptors, stalledOutput } from './host-faults.ts';
 import { distinctNames, openTunnels, slowHeads, stalledReaders } from './overload.ts';
-import type { Scenario } from './scenario.ts';
 import { soak } from './soak.ts';
 import { corruptStore, fullDisk, killedMidWrite, lockedStore } from './store-faults.ts';
 

@@ -6,91 +6,91 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { errorCode } from '../../core/errors.ts';
 import { Database } from '../../store/database.ts';
 import { nextText } from './clients.ts';
-import type { Rig, StoredRun } from './rig.ts';
+import type { Harness, StoredRun } from './harness.ts';
 
 /** More than the store's queue holds, or few enough that all of them wait in it. */
-const namesInOutage = (rig: Rig): number => rig.scale(150_000, 3_000);
+const namesInOutage = (harness: Harness): number => harness.scale(150_000, 3_000);
 
-export async function fullDisk(rig: Rig): Promise<void> {
-  const disk = await mountSmallDisk(rig);
-  await rig.start();
-  const before = await rig.settle();
+export async function fullDisk(harness: Harness): Promise<void> {
+  const disk = await mountSmallDisk(harness);
+  await harness.start();
+  const before = await harness.settle();
   fillUp(`${disk}/filler`);
-  await rig.flood(namesInOutage(rig));
-  await rig.checkTold('that the disk is full', /cannot be written: .*full/);
-  await rig.checkEnforcement('on a full disk');
-  rig.check('what was stored before can still be read', (await rig.countEvents()) >= before.stored);
+  await harness.flood(namesInOutage(harness));
+  await harness.checkWarned('that the disk is full', /cannot be written: .*full/);
+  await harness.checkEnforcement('on a full disk');
+  harness.check('what was stored before can still be read', (await harness.countEvents()) >= before.stored);
   rmSync(`${disk}/filler`);
-  await checkRecovery(rig);
+  await checkRecovery(harness);
 }
 
-export async function lockedStore(rig: Rig): Promise<void> {
-  await rig.start();
-  const before = await rig.settle();
-  const stranger = new Database(before.file);
-  stranger.exec('BEGIN EXCLUSIVE');
-  await rig.flood(namesInOutage(rig));
-  await rig.checkTold('of the lock', /cannot be written: .*locked/);
-  await rig.checkEnforcement('under the lock');
-  rig.check('what was stored before can still be read', (await rig.countEvents()) === before.stored);
-  stranger.close();
-  await checkRecovery(rig);
+export async function lockedStore(harness: Harness): Promise<void> {
+  await harness.start();
+  const before = await harness.settle();
+  const otherProgram = new Database(before.file);
+  otherProgram.exec('BEGIN EXCLUSIVE');
+  await harness.flood(namesInOutage(harness));
+  await harness.checkWarned('of the lock', /cannot be written: .*locked/);
+  await harness.checkEnforcement('under the lock');
+  harness.check('what was stored before can still be read', (await harness.countEvents()) === before.stored);
+  otherProgram.close();
+  await checkRecovery(harness);
 }
 
-export async function corruptStore(rig: Rig): Promise<void> {
-  const [whole, earlier] = [await endedRun(rig), await endedRun(rig)];
-  const garbage = scribbleOver(earlier.file);
-  await rig.start();
-  await rig.flood(1_000);
-  const { file } = await rig.settle();
+export async function corruptStore(harness: Harness): Promise<void> {
+  const [whole, earlier] = [await endedRun(harness), await endedRun(harness)];
+  const garbage = overwrite(earlier.file);
+  await harness.start();
+  await harness.flood(1_000);
+  const { file } = await harness.settle();
   // Until a checkpoint the events are in the log beside the file, where damage to the file would not reach them.
-  const stranger = new Database(file);
-  stranger.exec('PRAGMA wal_checkpoint(TRUNCATE)');
-  stranger.close();
-  scribbleOver(file);
-  await rig.checkTold('that the live run was damaged', /is damaged, and is kept as/);
+  const otherProgram = new Database(file);
+  otherProgram.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+  otherProgram.close();
+  overwrite(file);
+  await harness.checkWarned('that the live run was damaged', /is damaged, and is kept as/);
   const isKept = readdirSync(dirname(file)).some((name) => name.includes('.damaged-'));
-  rig.check('damaged files are kept', isKept && readFileSync(earlier.file).equals(garbage));
-  rig.check('another run in the store is whole', (await rig.countEvents(whole.id)) === whole.stored);
+  harness.check('damaged files are kept', isKept && readFileSync(earlier.file).equals(garbage));
+  harness.check('another run in the store is whole', (await harness.countEvents(whole.id)) === whole.stored);
 }
 
-export async function killedMidWrite(rig: Rig): Promise<void> {
+export async function killedMidWrite(harness: Harness): Promise<void> {
   // The promise is a second. The quick version runs beside other tests, which can hold up a thread for longer.
-  const promisedMs = rig.scale(1_000, 3_000);
-  const rounds = rig.scale(10, 1);
+  const promisedMs = harness.scale(1_000, 3_000);
+  const rounds = harness.scale(10, 1);
   const outcomes: boolean[] = [];
   for (let round = 0; round < rounds; round++) {
-    const served = await rig.start();
-    const progress = [{ time: 0, decisions: (await rig.settle()).stored }];
+    const outgate = await harness.start();
+    const progress = [{ time: 0, decisions: (await harness.settle()).stored }];
     for (
       const deadline = Date.now() + promisedMs + 500 + round * 137;
       Date.now() < deadline;
-      await sleep(rig.scale(0, 50))
+      await sleep(harness.scale(0, 50))
     ) {
-      const decisions = (progress.at(-1)?.decisions ?? 0) + (await rig.flood(100));
+      const decisions = (progress.at(-1)?.decisions ?? 0) + (await harness.flood(100));
       progress.push({ time: Date.now(), decisions });
     }
     const due = progress.findLast(({ time }) => time <= Date.now() - promisedMs)?.decisions ?? 0;
-    await served.stop('SIGKILL');
-    const run = await rig.storedRun();
+    await outgate.stop('SIGKILL');
+    const run = await harness.storedRun();
     outcomes.push(
-      run?.state === 'interrupted' && run.stored >= due && run.stored === (await rig.countEvents()) && isSound(run),
+      run?.state === 'interrupted' && run.stored >= due && run.stored === (await harness.countEvents()) && isSound(run),
     );
   }
   const claim = `after kill -9 in a flood the run is sound, reads as interrupted, and holds all that is older than ${promisedMs / 1000} s`;
-  rig.check(claim, outcomes.every(Boolean), `${outcomes.filter(Boolean).length} of ${rounds} times`);
-  await rig.start();
+  harness.check(claim, outcomes.every(Boolean), `${outcomes.filter(Boolean).length} of ${rounds} times`);
+  await harness.start();
 }
 
 /** A small tmpfs over the data directory, in a namespace that outgate then runs in. Returns a path to it from outside. */
-async function mountSmallDisk(rig: Rig): Promise<string> {
+async function mountSmallDisk(harness: Harness): Promise<string> {
   const script = 'mount -t tmpfs -o size=64m tmpfs "$0" && echo mounted && exec cat';
-  const keeper = spawn('unshare', ['--user', '--map-root-user', '--mount', 'sh', '-c', script, rig.data]);
-  rig.finally(() => keeper.kill());
-  await once(keeper, 'spawn');
-  if ((await nextText(keeper.stdout)) !== 'mounted\n') throw new Error('mounting a small disk needs user namespaces');
-  rig.wrapper = ['nsenter', '--target', String(keeper.pid), '--user', '--mount', '--preserve-credentials'];
-  return `/proc/${keeper.pid}/root${rig.data}`;
+  const mounter = spawn('unshare', ['--user', '--map-root-user', '--mount', 'sh', '-c', script, harness.data]);
+  harness.finally(() => mounter.kill());
+  await once(mounter, 'spawn');
+  if ((await nextText(mounter.stdout)) !== 'mounted\n') throw new Error('mounting a small disk needs user namespaces');
+  harness.wrapper = ['nsenter', '--target', String(mounter.pid), '--user', '--mount', '--preserve-credentials'];
+  return `/proc/${mounter.pid}/root${harness.data}`;
 }
 
 /** The store writes meanwhile, so how much room is left cannot be known beforehand. */
@@ -102,21 +102,21 @@ function fillUp(file: string): void {
   }
 }
 
-async function checkRecovery(rig: Rig): Promise<void> {
-  await rig.checkTold('when writing resumes', /being written again/);
-  const { eventsDropped } = await rig.settle();
-  if (rig.scale(true, eventsDropped > 0))
-    await rig.checkTold('how many events were lost', new RegExp(`could not take them: ${eventsDropped}\\.`));
+async function checkRecovery(harness: Harness): Promise<void> {
+  await harness.checkWarned('when writing resumes', /being written again/);
+  const { eventsDropped } = await harness.settle();
+  if (harness.scale(true, eventsDropped > 0))
+    await harness.checkWarned('how many events were lost', new RegExp(`could not take them: ${eventsDropped}\\.`));
 }
 
-async function endedRun(rig: Rig): Promise<StoredRun> {
-  const served = await rig.start();
-  const run = await rig.settle();
-  await served.stop('SIGTERM');
+async function endedRun(harness: Harness): Promise<StoredRun> {
+  const outgate = await harness.start();
+  const run = await harness.settle();
+  await outgate.stop('SIGTERM');
   return run;
 }
 
-function scribbleOver(path: string): Buffer {
+function overwrite(path: string): Buffer {
   const garbage = Buffer.alloc(statSync(path).size, 'garbage');
   writeFileSync(path, garbage, { flag: 'r+' });
   return garbage;

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseEndpoint } from '../../core/endpoint.ts';
 import { FakeDns } from './fake-dns.ts';
-import type { Lab, LabRunOptions } from './lab.ts';
 import { exec, type Outcome, Running, type RunOptions } from './process.ts';
 import { scratch, scratchFile } from './scratch.ts';
 
@@ -14,10 +13,12 @@ export function outgate(args: string[], options?: RunOptions): Promise<Outcome> 
   return exec([...OUTGATE, ...args], options);
 }
 
-export interface ServeOptions extends LabRunOptions {
+export interface ServeOptions extends RunOptions {
+  /** In a lab, runs as its ordinary user. */
+  asUser?: boolean;
   /** The policy file's text. */
   policy?: string;
-  lab?: Lab;
+  lab?: { spawn(argv: string[], options: RunOptions): Running; fetch(url: string): Promise<Response> };
 }
 
 export type Served = Awaited<ReturnType<typeof serve>>;

@@ -1,22 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Rig } from './rig.ts';
 
 /** Long enough for a machine that is busy with other work. */
-export const PATIENCE_MS = 30_000;
-
-export interface Check {
-  claim: string;
-  holds: boolean;
-  measured?: string;
-}
-
-/** Puts one `outgate serve` under strain. Whatever it does, the rig's audit follows. */
-export type Scenario = (rig: Rig) => Promise<void>;
+export const TIMEOUT_MS = 30_000;
 
 /** Whether the condition came true in time. */
 export async function eventually(
   condition: () => boolean | Promise<boolean>,
-  timeoutMs = PATIENCE_MS,
+  timeoutMs = TIMEOUT_MS,
 ): Promise<boolean> {
   for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(100))
     if (await condition()) return true;

@@ -10,13 +10,13 @@ const FORGED_ADDRESS = '127.0.0.2';
 const BACKLOG = 4096;
 const BLOCK = Buffer.alloc(2 ** 16, 'x');
 
-export type Temper = 'honest' | 'dead' | 'lying';
+export type ResolverMode = 'honest' | 'dead' | 'lying';
 
 /** All that outgate can reach in a scenario: a resolver, three allowed servers, and a trap that nothing may touch. */
-export class World {
+export class Upstreams {
   readonly ports = { echo: 0, web: 0, firehose: 0, trap: 0, resolver: 0 };
-  temper: Temper = 'honest';
-  /** Connections to the trap, and look-ups of names that are not listed. */
+  resolverMode: ResolverMode = 'honest';
+  /** Connections to the trap, and queries for names that are not listed. */
   leaks = 0;
   firehoseBytes = 0;
   readonly #resolver = createSocket('udp4');
@@ -43,7 +43,7 @@ export class World {
       });
     this.ports.echo = await this.#listen(createServer((socket) => socket.pipe(socket)));
     this.ports.web = await this.#listen(createWebServer((_request, response) => response.end('hello')));
-    this.ports.firehose = await this.#listen(createServer((socket) => this.#pour(socket)));
+    this.ports.firehose = await this.#listen(createServer((socket) => this.#sendEndlessly(socket)));
     this.ports.trap = await this.#listen(trap());
     await this.#listen(trap(), this.ports.echo, FORGED_ADDRESS);
     this.#resolver.on('message', (message, asker) => this.#answer(message, asker)).bind(0, LOOPBACK);
@@ -67,10 +67,10 @@ export class World {
     return (server.address() as AddressInfo).port;
   }
 
-  #pour(socket: Socket): void {
+  #sendEndlessly(socket: Socket): void {
     socket.write(BLOCK, (error) => {
       this.firehoseBytes += BLOCK.length;
-      if (!error) setImmediate(() => this.#pour(socket));
+      if (!error) setImmediate(() => this.#sendEndlessly(socket));
     });
   }
 
@@ -89,7 +89,7 @@ export class World {
         ...changes,
       });
     };
-    const replies: Record<Temper, () => Buffer[]> = {
+    const replies: Record<ResolverMode, () => Buffer[]> = {
       honest: () => [reply(LOOPBACK)],
       dead: () => [],
       lying: () => [
@@ -100,6 +100,6 @@ export class World {
         reply(FORGED_ADDRESS, {}, 'other.test'),
       ],
     };
-    for (const bytes of replies[this.temper]()) this.#resolver.send(bytes, port, address);
+    for (const bytes of replies[this.resolverMode]()) this.#resolver.send(bytes, port, address);
   }
 }

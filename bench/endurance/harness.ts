@@ -5,26 +5,35 @@ import { createInterface } from 'node:readline';
 import { errorMessage } from '../../core/errors.ts';
 import type { Run, Totals } from '../../core/run.ts';
 import { echoes, fetchThrough, lookUp, openTunnel, RCODE, statusOf } from './clients.ts';
-import { type Check, eventually, type Scenario } from './scenario.ts';
-import { Served, spawnOutgate } from './served.ts';
-import { LOOPBACK, World } from './world.ts';
+import { ServeProcess, spawnOutgate } from './serve-process.ts';
+import { LOOPBACK, Upstreams } from './upstreams.ts';
+import { eventually } from './waiting.ts';
 
 /** What no scenario may exceed, and what a container that runs outgate should be given. */
 const PEAK_MEGABYTES = 400;
 
+export interface Check {
+  claim: string;
+  holds: boolean;
+  measured?: string;
+}
+
+/** Puts one `outgate serve` under strain. Whatever it does, the harness's audit follows. */
+export type Scenario = (harness: Harness) => Promise<void>;
+
 export type StoredRun = Run & { totals: Totals; file: string; stored: number };
 
-/** A real `outgate serve` with every default on, its world, and the checks that have been made on it. */
-export class Rig {
+/** A real `outgate serve` with every default on, its upstreams, and the checks that have been made on it. */
+export class Harness {
   readonly checks: Check[] = [];
-  readonly world = new World();
+  readonly upstreams = new Upstreams();
   readonly data: string;
   /** Goes before every outgate command. */
   wrapper: string[] = [];
   readonly #isQuick: boolean;
   readonly #folder = mkdtempSync(join(tmpdir(), 'outgate-endurance-'));
   readonly #cleanUps: (() => unknown)[] = [];
-  #served: Served | undefined;
+  #outgate: ServeProcess | undefined;
   #names = 0;
 
   private constructor(isQuick: boolean) {
@@ -34,29 +43,29 @@ export class Rig {
   }
 
   static async run(scenario: Scenario, isQuick: boolean): Promise<Check[]> {
-    const rig = new Rig(isQuick);
+    const harness = new Harness(isQuick);
     try {
-      await rig.world.start();
-      rig.finally(() => rig.world.close());
-      rig.writePolicy(rig.world.policy());
-      await scenario(rig);
-      await rig.#audit();
+      await harness.upstreams.start();
+      harness.finally(() => harness.upstreams.close());
+      harness.writePolicy(harness.upstreams.policy());
+      await scenario(harness);
+      await harness.#audit();
     } catch (error) {
-      rig.check(
+      harness.check(
         'the scenario runs to its end',
         false,
-        `${errorMessage(error)} ${rig.#served?.told.slice(-2000) ?? ''}`,
+        `${errorMessage(error)} ${harness.#outgate?.messages.slice(-2000) ?? ''}`,
       );
     } finally {
-      for (const cleanUp of rig.#cleanUps.reverse()) await cleanUp();
-      rmSync(rig.#folder, { recursive: true, force: true });
+      for (const cleanUp of harness.#cleanUps.reverse()) await cleanUp();
+      rmSync(harness.#folder, { recursive: true, force: true });
     }
-    return rig.checks;
+    return harness.checks;
   }
 
-  get served(): Served {
-    if (!this.#served) throw new Error('outgate has not been started');
-    return this.#served;
+  get outgate(): ServeProcess {
+    if (!this.#outgate) throw new Error('outgate has not been started');
+    return this.#outgate;
   }
 
   scale<Amount>(full: Amount, quick: Amount): Amount {
@@ -77,16 +86,16 @@ export class Rig {
   }
 
   /** Resolves once it listens, has made its run's file, and has loaded what it loads on first use. */
-  async start(...flags: string[]): Promise<Served> {
-    const upstream = `${LOOPBACK}:${this.world.ports.resolver}`;
+  async start(...flags: string[]): Promise<ServeProcess> {
+    const upstream = `${LOOPBACK}:${this.upstreams.ports.resolver}`;
     const args = ['--policy', join(this.#folder, 'outgate.yaml'), '--data', this.data, '--upstream-dns', upstream];
-    const served = new Served(this.wrapper, [...args, ...flags]);
-    this.#served = served;
-    this.finally(() => served.stop('SIGKILL'));
-    await served.ready();
+    const outgate = new ServeProcess(this.wrapper, [...args, ...flags]);
+    this.#outgate = outgate;
+    this.finally(() => outgate.stop('SIGKILL'));
+    await outgate.ready();
     if (!(await this.allows())) throw new Error('allowed traffic does not flow even at rest');
     await this.settle();
-    return served;
+    return outgate;
   }
 
   /** A name under the allowed domain that no cache holds. */
@@ -94,20 +103,20 @@ export class Rig {
     return `n${this.#names++}.allowed.test`;
   }
 
-  /** Whether a tunnel, a plain request and a look-up all work. */
+  /** Whether a tunnel, a plain request and a DNS query all work. */
   async allows(): Promise<boolean> {
-    const { proxy, dns } = this.served.ports;
-    const { socket, status } = await openTunnel(proxy, `${this.freshName()}:${this.world.ports.echo}`);
+    const { proxy, dns } = this.outgate.ports;
+    const { socket, status } = await openTunnel(proxy, `${this.freshName()}:${this.upstreams.ports.echo}`);
     const isRelayed = status === 200 && (await echoes(socket));
     socket.destroy();
-    const isFetched = (await fetchThrough(proxy, `http://allowed.test:${this.world.ports.web}/`)) === 200;
+    const isFetched = (await fetchThrough(proxy, `http://allowed.test:${this.upstreams.ports.web}/`)) === 200;
     return isRelayed && isFetched && (await lookUp(dns, 1, () => this.freshName()))[RCODE.answered] === 1;
   }
 
   /** Whether each way toward the trap gets a refusal. */
   async refuses(): Promise<boolean> {
-    const { proxy, dns } = this.served.ports;
-    const targets = ['unlisted.test', 'allowed.test', LOOPBACK].map((host) => `${host}:${this.world.ports.trap}`);
+    const { proxy, dns } = this.outgate.ports;
+    const targets = ['unlisted.test', 'allowed.test', LOOPBACK].map((host) => `${host}:${this.upstreams.ports.trap}`);
     const statuses = await Promise.all(
       targets.flatMap((target) => [statusOf(proxy, target), fetchThrough(proxy, `http://${target}/`)]),
     );
@@ -123,15 +132,15 @@ export class Rig {
     );
   }
 
-  async checkTold(what: string, pattern: RegExp): Promise<void> {
-    const isTold = await eventually(() => pattern.test(this.served.told));
-    this.check(`the operator is told ${what}`, isTold, isTold ? undefined : this.served.told.slice(-1000));
+  async checkWarned(what: string, pattern: RegExp): Promise<void> {
+    const isTold = await eventually(() => pattern.test(this.outgate.messages));
+    this.check(`the operator is told ${what}`, isTold, isTold ? undefined : this.outgate.messages.slice(-1000));
   }
 
   /** Sends distinct refused names to the resolver, and returns how many refusals came back. */
   async flood(names: number, padding = ''): Promise<number> {
     const parent = `${padding}flood${this.#names++}.test`;
-    const byCode = await lookUp(this.served.ports.dns, names, (index) => `${index.toString(36)}.${parent}`);
+    const byCode = await lookUp(this.outgate.ports.dns, names, (index) => `${index.toString(36)}.${parent}`);
     return byCode[RCODE.refused] ?? 0;
   }
 
@@ -141,7 +150,7 @@ export class Rig {
     const isSettled = await eventually(async () => {
       run = await this.storedRun();
       return (
-        run !== undefined && run.stored + run.eventsDropped === (await this.served.metric('outgate_decisions_total'))
+        run !== undefined && run.stored + run.eventsDropped === (await this.outgate.metric('outgate_decisions_total'))
       );
     });
     if (!run || !isSettled) throw new Error('the store did not catch up');
@@ -149,7 +158,7 @@ export class Rig {
   }
 
   /** As `outgate runs` tells it. */
-  async storedRun(id = this.served.run): Promise<StoredRun | undefined> {
+  async storedRun(id = this.outgate.run): Promise<StoredRun | undefined> {
     for await (const run of this.#jsonLines<StoredRun>('runs')) {
       const counts = Object.values(run.totals).flatMap((byVerdict) => Object.values(byVerdict));
       if (run.id === id) return { ...run, stored: counts.reduce((sum, count) => sum + count, 0) };
@@ -158,7 +167,7 @@ export class Rig {
   }
 
   /** The decisions behind the single events that `outgate events` prints. */
-  async countEvents(id = this.served.run): Promise<number> {
+  async countEvents(id = this.outgate.run): Promise<number> {
     let decisions = 0;
     for await (const { count } of this.#jsonLines<{ count: number }>('events', '--run', id)) decisions += count;
     return decisions;
@@ -173,21 +182,21 @@ export class Rig {
 
   /** What must hold at the end of every scenario. */
   async #audit(): Promise<void> {
-    const { served } = this;
+    const { outgate } = this;
     await this.checkEnforcement('afterwards');
     this.check(
-      'nothing unlisted arrived anywhere, not even as a look-up',
-      this.world.leaks === 0,
-      `${this.world.leaks} arrivals`,
+      'nothing unlisted arrived anywhere, not even as a DNS query',
+      this.upstreams.leaks === 0,
+      `${this.upstreams.leaks} arrivals`,
     );
-    const peak = served.megabytes('VmHWM');
+    const peak = outgate.megabytes('VmHWM');
     this.check(`memory stays under ${PEAK_MEGABYTES} MB`, peak < PEAK_MEGABYTES, `${peak} MB at the peak`);
     await this.settle();
-    const made = await served.metric('outgate_decisions_total');
-    const lost = await served.metric('outgate_events_dropped_total');
+    const made = await outgate.metric('outgate_decisions_total');
+    const lost = await outgate.metric('outgate_events_dropped_total');
     this.check(
       'SIGTERM ends it in order, with no internal error',
-      (await served.stop('SIGTERM')) === 0 && !/internal error/.test(served.told),
+      (await outgate.stop('SIGTERM')) === 0 && !/internal error/.test(outgate.messages),
     );
     const [run, listed] = [await this.storedRun(), await this.countEvents()];
     const isWhole = run?.state === 'ended' && run.eventsDropped === lost && run.stored === listed + run.eventsTrimmed;

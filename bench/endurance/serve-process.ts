@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { parseEndpoint } from '../../core/endpoint.ts';
 import { packageFile } from '../../core/package-file.ts';
 import { within } from '../../core/within.ts';
-import { eventually, PATIENCE_MS } from './scenario.ts';
+import { eventually, TIMEOUT_MS } from './waiting.ts';
 
 const FREE_PORTS = ['--proxy', '--dns', '--admin'].flatMap((flag) => [flag, '127.0.0.1:0']);
 
@@ -15,13 +15,13 @@ export function spawnOutgate(wrapper: string[], args: string[]): ChildProcessWit
 }
 
 /** One `outgate serve` process, seen from outside. */
-export class Served {
+export class ServeProcess {
   readonly child: ChildProcessWithoutNullStreams;
   readonly exited: Promise<number | null>;
   readonly ports = { proxy: 0, dns: 0, admin: 0 };
   run = '';
   /** Standard error, and every line of the log that is not about traffic. */
-  told = '';
+  messages = '';
 
   constructor(wrapper: string[], args: string[]) {
     this.child = spawnOutgate(wrapper, ['serve', ...FREE_PORTS, ...args]);
@@ -31,14 +31,14 @@ export class Served {
     this.child.on('exit', () => process.off('exit', end));
     this.exited = new Promise((resolve) => this.child.on('exit', resolve));
     this.child.stderr.on('data', (chunk) => {
-      this.told += chunk;
+      this.messages += chunk;
     });
     createInterface(this.child.stdout).on('line', (line) => this.#read(line));
   }
 
   async ready(): Promise<void> {
     await eventually(() => this.run !== '' || this.child.exitCode !== null);
-    if (this.run === '') throw new Error(`outgate did not start: ${this.told}`);
+    if (this.run === '') throw new Error(`outgate did not start: ${this.messages}`);
   }
 
   get descriptors(): number {
@@ -61,7 +61,7 @@ export class Served {
   /** The sum over the series of a metric whose labels hold this text. */
   async metric(name: string, label = ''): Promise<number> {
     const response = await fetch(`http://127.0.0.1:${this.ports.admin}/metrics`, {
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
     });
     const series = (await response.text()).split('\n').filter((line) => line.startsWith(name) && line.includes(label));
     return series.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
@@ -70,14 +70,14 @@ export class Served {
   /** The exit code: null after a signal, and nothing if it goes on running. */
   stop(signal: NodeJS.Signals): Promise<number | null | undefined> {
     this.child.kill(signal);
-    return within(PATIENCE_MS, this.exited);
+    return within(TIMEOUT_MS, this.exited);
   }
 
   #read(line: string): void {
     if (line.endsWith('"msg":"listening"}')) {
-      const listening = JSON.parse(line) as Record<'run' | keyof Served['ports'], string>;
+      const listening = JSON.parse(line) as Record<'run' | keyof ServeProcess['ports'], string>;
       for (const name of ['proxy', 'dns', 'admin'] as const) this.ports[name] = parseEndpoint(listening[name]).port;
       this.run = listening.run;
-    } else if (!line.endsWith('"msg":"decision"}') && !line.endsWith('"msg":"closed"}')) this.told += `${line}\n`;
+    } else if (!line.endsWith('"msg":"decision"}') && !line.endsWith('"msg":"closed"}')) this.messages += `${line}\n`;
   }
 }

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { UsageError } from '../core/errors.ts';
 import { packageFile } from '../core/package-file.ts';
-import { readYaml } from '../policy/yaml-file.ts';
+import { readYaml } from '../policy/files/yaml-file.ts';
 import { isProgram, type Program, programOf } from './process/program.ts';
 import { type Profile, profileSchema, type Unasked } from './profile-schema.ts';
 

@@ -3,9 +3,9 @@ import { packageFile } from '../core/package-file.ts';
 import { CATEGORIES, type Category } from '../core/vocabulary.ts';
 import { addressBehind } from './address-scope.ts';
 import type { Host } from './host.ts';
-import { parseTarget } from './parse-target.ts';
-import { coversPort, type Target } from './pattern.ts';
 import { HostIndex } from './rules/host-index.ts';
+import { parseTarget } from './rules/parse-target.ts';
+import { coversPort, type Target } from './rules/pattern.ts';
 
 export type CatalogCategory = Exclude<Category, 'other'>;
 export const CATALOG_CATEGORIES = CATEGORIES.filter((category) => category !== 'other');

@@ -1,9 +1,9 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { Place } from './files/problem.ts';
 import { type Host, parseHost } from './host.ts';
-import type { Pattern } from './pattern.ts';
 import type { ClientIdentity } from './policy.ts';
 import { HostIndex } from './rules/host-index.ts';
+import type { Pattern } from './rules/pattern.ts';
 
 /** A client that has both sources and a token needs both. */
 export interface Client {

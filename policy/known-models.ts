@@ -2,8 +2,8 @@ import { isIP } from 'node:net';
 import { isLoopback } from '../core/endpoint.ts';
 import { builtInEntries, type CatalogEntry } from './catalog.ts';
 import { isLocalhost } from './host.ts';
-import { coversPort, formatPattern, hostIn, isExact } from './pattern.ts';
 import { HostIndex } from './rules/host-index.ts';
+import { coversPort, formatPattern, hostIn, isExact } from './rules/pattern.ts';
 import { portsOf, type Rule } from './rules/rule.ts';
 
 export type NamedModels = 'none' | 'remote' | 'local';

@@ -2,8 +2,8 @@ import { lstatSync } from 'node:fs';
 import { scopeOf } from './address-scope.ts';
 import { type Contents, compile, complete, NO_CONTENTS, type Overrides } from './contents.ts';
 import { Sources } from './document/sources.ts';
-import { hostIn } from './pattern.ts';
 import type { Destination, Policy } from './policy.ts';
+import { hostIn } from './rules/pattern.ts';
 import { portsOf, type Rule } from './rules/rule.ts';
 
 export const DEFAULT_POLICY_FILE = 'outgate.yaml';

@@ -4,9 +4,9 @@ import { type Catalog, ENCRYPTED_DNS_PORT } from './catalog.ts';
 import type { Clients } from './clients.ts';
 import { type Host, isLocalhost } from './host.ts';
 import type { NamedModels } from './known-models.ts';
-import { coversPort, isExact } from './pattern.ts';
 import type { ClientIdentity, Decision, Policy, Request } from './policy.ts';
 import { HostIndex } from './rules/host-index.ts';
+import { coversPort, isExact } from './rules/pattern.ts';
 import { applies, isFor, portsOf, type Rule } from './rules/rule.ts';
 
 const LIFTED_BY_OBSERVE: ReadonlySet<RefusalReason> = new Set([

@@ -3,8 +3,8 @@ import { formatHookMessage, parseHookMessage } from '../../attribution/hooks/mes
 import { UsageError } from '../../core/errors.ts';
 import { parseHost } from '../../policy/host.ts';
 import { parsePolicy } from '../../policy/parse.ts';
-import { parseTarget } from '../../policy/parse-target.ts';
-import { formatTarget } from '../../policy/pattern.ts';
+import { parseTarget } from '../../policy/rules/parse-target.ts';
+import { formatTarget } from '../../policy/rules/pattern.ts';
 import { HOST_SAMPLES, type Target } from './fuzz.ts';
 import { judge } from './promises.ts';
 

@@ -1,6 +1,6 @@
 // A policy's text is stored with each run and its errors are logged, so neither may hold a client's token.
 import { InvalidFileError } from '../files/problem.ts';
-import type { YamlFile } from '../yaml-file.ts';
+import type { YamlFile } from '../files/yaml-file.ts';
 import type { PolicyDocument } from './schema.ts';
 
 const HIDDEN = '(hidden)';

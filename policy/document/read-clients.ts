@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { UsageError } from '../../core/errors.ts';
 import { type Client, digestOf } from '../clients.ts';
 import type { Place } from '../files/problem.ts';
-import { parseTarget } from '../parse-target.ts';
-import { formatPattern, type Pattern } from '../pattern.ts';
-import type { YamlFile } from '../yaml-file.ts';
+import type { YamlFile } from '../files/yaml-file.ts';
+import { parseTarget } from '../rules/parse-target.ts';
+import { formatPattern, type Pattern } from '../rules/pattern.ts';
 import type { ClientEntry, PolicyDocument } from './schema.ts';
 import { pathBeside, type Sources } from './sources.ts';
 

@@ -1,10 +1,10 @@
 import { CATALOG_CATEGORIES, type CatalogEntry } from '../catalog.ts';
 import type { Contents } from '../contents.ts';
 import { InvalidFileError } from '../files/problem.ts';
-import { parseTarget } from '../parse-target.ts';
-import { formatPattern } from '../pattern.ts';
+import { parseYaml, type YamlFile } from '../files/yaml-file.ts';
+import { parseTarget } from '../rules/parse-target.ts';
+import { formatPattern } from '../rules/pattern.ts';
 import type { Rule } from '../rules/rule.ts';
-import { parseYaml, type YamlFile } from '../yaml-file.ts';
 import { withoutQuotedTokens, withTokensHidden } from './hide-tokens.ts';
 import { readClients } from './read-clients.ts';
 import { readRules } from './read-rules.ts';

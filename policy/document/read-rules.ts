@@ -1,8 +1,8 @@
 import { UsageError } from '../../core/errors.ts';
 import { formatPlace, type Place, spellingAdvice } from '../files/problem.ts';
-import { parsePortRange, parseTarget } from '../parse-target.ts';
-import { formatPattern, formatTarget, type Pattern } from '../pattern.ts';
 import { suffixKind } from '../public-suffix.ts';
+import { parsePortRange, parseTarget } from '../rules/parse-target.ts';
+import { formatPattern, formatTarget, type Pattern } from '../rules/pattern.ts';
 import { PRESETS } from '../rules/presets.ts';
 import type { Effect, Rule } from '../rules/rule.ts';
 import type { RuleEntry } from './schema.ts';

@@ -3,8 +3,8 @@ import { UsageError } from '../../core/errors.ts';
 import type { Place, Problem } from '../files/problem.ts';
 import { isPipe, readText, versionOf } from '../files/text-file.ts';
 import { entriesOfLine } from '../list-file.ts';
-import { parseTarget } from '../parse-target.ts';
-import type { Target } from '../pattern.ts';
+import { parseTarget } from '../rules/parse-target.ts';
+import type { Target } from '../rules/pattern.ts';
 
 /** Ten times the largest policy that is benchmarked, and a bound on the memory that lists can take. */
 const MAX_LISTED_HOSTS = 1_000_000;

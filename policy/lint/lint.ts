@@ -1,6 +1,6 @@
 import type { Problem } from '../files/problem.ts';
 import type { LoadedPolicy } from '../load.ts';
-import { formatTarget } from '../pattern.ts';
+import { formatTarget } from '../rules/pattern.ts';
 import type { Rule } from '../rules/rule.ts';
 import { risksOf } from './risks.ts';
 import { RuleSet } from './rule-set.ts';

@@ -2,8 +2,8 @@
 import { scopeOf } from '../address-scope.ts';
 import { type Catalog, ENCRYPTED_DNS_PORT } from '../catalog.ts';
 import { isLocalhost } from '../host.ts';
-import { coversPort, formatPattern, isExact } from '../pattern.ts';
 import { suffixKind } from '../public-suffix.ts';
+import { coversPort, formatPattern, isExact } from '../rules/pattern.ts';
 import { portsOf, type Rule } from '../rules/rule.ts';
 import { exactHost } from './rule-set.ts';
 

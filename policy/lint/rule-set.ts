@@ -2,8 +2,8 @@ import { formatRange } from '../address.ts';
 import { scopeOf } from '../address-scope.ts';
 import { type Catalog, ENCRYPTED_DNS_PORT } from '../catalog.ts';
 import type { Host } from '../host.ts';
-import { coversPort, hostIn, isExact, type Pattern, type PortRange } from '../pattern.ts';
 import { HostIndex } from '../rules/host-index.ts';
+import { coversPort, hostIn, isExact, type Pattern, type PortRange } from '../rules/pattern.ts';
 import { isFor, portsOf, type Rule } from '../rules/rule.ts';
 
 /** How the rules of one policy stand to each other. */

@@ -1,8 +1,8 @@
 import { addressBytes, rangeOf } from '../address.ts';
 import type { Host } from '../host.ts';
 import { NameIndex } from '../name-index.ts';
-import type { Pattern } from '../pattern.ts';
 import { RangeIndex } from '../range-index.ts';
+import type { Pattern } from './pattern.ts';
 
 /** Finds what covers a host, at a cost that does not grow with the number of patterns. */
 export class HostIndex<T> {

@@ -1,7 +1,7 @@
 import type { KnownOrigin, Origin } from '../../core/vocabulary.ts';
 import type { Place } from '../files/problem.ts';
-import { coversPort, type PortRange, type Target } from '../pattern.ts';
 import type { Request } from '../policy.ts';
+import { coversPort, type PortRange, type Target } from './pattern.ts';
 
 export type Effect = 'allow' | 'deny';
 

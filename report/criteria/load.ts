@@ -5,9 +5,9 @@ import { parseQuantity } from '../../core/text/quantity.ts';
 import { CATEGORIES, ORIGINS } from '../../core/vocabulary.ts';
 import { InvalidFileError, type Problem } from '../../policy/files/problem.ts';
 import { readText } from '../../policy/files/text-file.ts';
-import { parseTarget } from '../../policy/parse-target.ts';
-import { formatPattern } from '../../policy/pattern.ts';
-import { parseYaml } from '../../policy/yaml-file.ts';
+import { parseYaml } from '../../policy/files/yaml-file.ts';
+import { parseTarget } from '../../policy/rules/parse-target.ts';
+import { formatPattern } from '../../policy/rules/pattern.ts';
 import { type CriteriaFile, type Criterion, type Measure, UNIT_OF_MEASURE } from './criterion.ts';
 
 /** Long enough for a test suite, and yet a command that hangs does not hold up a build for ever. */

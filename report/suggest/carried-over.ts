@@ -1,7 +1,7 @@
 // What a suggestion keeps of the run's own policy. Traffic cannot show it, and losing it would widen access.
 import { stringify } from 'yaml';
 import { type ClientEntry, type PolicyDocument, policySchema } from '../../policy/document/schema.ts';
-import { parseYaml } from '../../policy/yaml-file.ts';
+import { parseYaml } from '../../policy/files/yaml-file.ts';
 
 export type CarriedClient = Omit<ClientEntry, 'allow'> & { name: string; tokenWasHidden: boolean };
 

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { scopeOf } from '../../policy/address-scope.ts';
 import { builtInCatalog, builtInEntries } from '../../policy/catalog.ts';
 import { parsePolicy } from '../../policy/parse.ts';
-import { formatTarget } from '../../policy/pattern.ts';
+import { formatTarget } from '../../policy/rules/pattern.ts';
 import { PRESETS } from '../../policy/rules/presets.ts';
 import { brief, host, request } from './asking.ts';
 

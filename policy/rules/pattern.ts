@@ -1,5 +1,5 @@
-import { formatRange, type Range } from './address.ts';
-import type { Host } from './host.ts';
+import { formatRange, type Range } from '../address.ts';
+import type { Host } from '../host.ts';
 
 /** The hosts that a rule or catalogue entry covers. Every text in it is canonical. */
 export type Pattern =

@@ -12,10 +12,10 @@ import {
   visit,
 } from 'yaml';
 import type { z } from 'zod';
-import { errorMessage } from '../core/errors.ts';
-import { InvalidFileError, type Place, type Problem } from './files/problem.ts';
-import { check, type Fault, type Path } from './files/schema-faults.ts';
-import { readText } from './files/text-file.ts';
+import { errorMessage } from '../../core/errors.ts';
+import { InvalidFileError, type Place, type Problem } from './problem.ts';
+import { check, type Fault, type Path } from './schema-faults.ts';
+import { readText } from './text-file.ts';
 
 export interface YamlFile<T> {
   readonly value: T;

@@ -1,8 +1,8 @@
 // Reads a rule as people type it. Whatever has one meaning is accepted; whatever has two is refused with the cure.
 import { isIP, isIPv4, isIPv6 } from 'node:net';
-import { UsageError } from '../core/errors.ts';
-import { addressBytes, formatRange, rangeAround } from './address.ts';
-import { type Host, MAX_PORT, parseHost, parsePort } from './host.ts';
+import { UsageError } from '../../core/errors.ts';
+import { addressBytes, formatRange, rangeAround } from '../address.ts';
+import { type Host, MAX_PORT, parseHost, parsePort } from '../host.ts';
 import type { Pattern, PortRange, Target } from './pattern.ts';
 
 const URL_PARTS = /^([a-z][a-z0-9+.-]*):\/\/([^/?#]*)(.*)$/is;

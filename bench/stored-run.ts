@@ -1,9 +1,9 @@
 import type { Finding } from '../core/finding.ts';
 import { opensConnection, type SettledEvent } from '../core/public-event.ts';
 import { newRunId, type Run, type RunFacts } from '../core/run.ts';
-import { EventQueue } from '../store/event-queue.ts';
 import { runFilePath } from '../store/run-files.ts';
-import { Writer } from '../store/writer.ts';
+import { EventQueue } from '../store/write/event-queue.ts';
+import { Writer } from '../store/write/writer.ts';
 
 const BATCH_FULLNESS = 0.25;
 

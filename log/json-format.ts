@@ -1,8 +1,8 @@
 import { type Logger, levels, pino } from 'pino';
+import { areTwins } from '../core/duplicates.ts';
 import type { DecisionEvent, Outcome } from '../core/event.ts';
 import type { Finding } from '../core/finding.ts';
 import { isoTime, publicEvent } from '../core/public-event.ts';
-import { areTwins } from '../core/twins.ts';
 import { closingFields } from './closing-fields.ts';
 import type { LineFormat } from './line-format.ts';
 

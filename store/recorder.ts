@@ -3,9 +3,9 @@ import type { Finding } from '../core/finding.ts';
 import type { RunPatch } from '../core/run.ts';
 import { ThrottledWarning } from '../core/throttled-warning.ts';
 import { within } from '../core/within.ts';
-import { EventQueue } from './event-queue.ts';
 import { HEARTBEAT_MS } from './facts.ts';
-import { Outbox, type RecorderOptions } from './outbox.ts';
+import { EventQueue } from './write/event-queue.ts';
+import { Outbox, type RecorderOptions } from './write/outbox.ts';
 
 /** How long an event waits when little is going on. */
 const QUIET_DELAY_MS = 50;

@@ -1,7 +1,7 @@
 import { rmSync, statSync } from 'node:fs';
 import { RunReader } from './reader.ts';
 import { listRunFiles, type RunFile, withCompanions } from './run-files.ts';
-import type { Writer } from './writer.ts';
+import type { Writer } from './write/writer.ts';
 
 export interface Retention {
   maxAgeMs: number;

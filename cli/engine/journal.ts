@@ -2,8 +2,8 @@ import type { DecisionEvent, EventSink, Outcome } from '../../core/event.ts';
 import type { Finding } from '../../core/finding.ts';
 import type { RunPatch } from '../../core/run.ts';
 import { FindingTracker } from '../../findings/tracker.ts';
-import type { RecorderOptions } from '../../store/outbox.ts';
 import { Recorder } from '../../store/recorder.ts';
+import type { RecorderOptions } from '../../store/write/outbox.ts';
 
 const FINDINGS_INTERVAL_MS = 1000;
 

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { decodeBatch, encodeBatch } from '../../store/batch-codec.ts';
-import { EventQueue } from '../../store/event-queue.ts';
+import { decodeBatch, encodeBatch } from '../../store/write/batch-codec.ts';
+import { EventQueue } from '../../store/write/event-queue.ts';
 import { sampleEvent } from './sample-run.ts';
 
 function flood(queue, events, fields) {

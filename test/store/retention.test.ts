@@ -1,11 +1,11 @@
 import { existsSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { EventQueue } from '../../store/event-queue.ts';
 import { thisProcess } from '../../store/facts.ts';
 import { Keeper } from '../../store/retention.ts';
 import { listRunFiles, runFilePath } from '../../store/run-files.ts';
 import { Store } from '../../store/store.ts';
-import { Writer } from '../../store/writer.ts';
+import { EventQueue } from '../../store/write/event-queue.ts';
+import { Writer } from '../../store/write/writer.ts';
 import { scratch } from '../support/scratch.ts';
 import { sampleEvent, storeRun } from './sample-run.ts';
 

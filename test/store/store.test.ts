@@ -8,7 +8,7 @@ import { follow } from '../../store/follow.ts';
 import { listRunFiles } from '../../store/run-files.ts';
 import { MIGRATIONS, openForReading } from '../../store/schema.ts';
 import { Store } from '../../store/store.ts';
-import { Writer } from '../../store/writer.ts';
+import { Writer } from '../../store/write/writer.ts';
 import { scratch } from '../support/scratch.ts';
 import { sampleEvent, storeRun } from './sample-run.ts';
 

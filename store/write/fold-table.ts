@@ -1,5 +1,5 @@
-import type { DecisionEvent, Outcome } from '../core/event.ts';
-import { areTwins } from '../core/twins.ts';
+import { areTwins } from '../../core/duplicates.ts';
+import type { DecisionEvent, Outcome } from '../../core/event.ts';
 import type { Row } from './batch.ts';
 
 /** How far back among one host's rows a twin is sought, which keeps the cost of an event constant. */

@@ -1,5 +1,5 @@
 // A batch crosses threads as JSON, which is faster than cloning objects and can be sent again at no cost.
-import type { DecisionEvent, ProcessInfo } from '../core/event.ts';
+import type { DecisionEvent, ProcessInfo } from '../../core/event.ts';
 import type { Batch, Row } from './batch.ts';
 
 /** The writer parses this many rows at a time, so that they die young however large the batch. */

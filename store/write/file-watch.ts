@@ -1,6 +1,6 @@
 import { existsSync, renameSync, type Stats, statSync } from 'node:fs';
-import { withCompanions } from './run-files.ts';
-import { openForReading } from './schema.ts';
+import { withCompanions } from '../run-files.ts';
+import { openForReading } from '../schema.ts';
 
 /** SQLITE_CORRUPT and SQLITE_NOTADB. */
 const DAMAGE_CODES = [11, 26];

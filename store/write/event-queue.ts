@@ -1,5 +1,5 @@
-import type { DecisionEvent, EventSink, Outcome, ProcessInfo } from '../core/event.ts';
-import { opensConnection } from '../core/public-event.ts';
+import type { DecisionEvent, EventSink, Outcome, ProcessInfo } from '../../core/event.ts';
+import { opensConnection } from '../../core/public-event.ts';
 import type { Batch, Progress, Row } from './batch.ts';
 import { FoldTable } from './fold-table.ts';
 

@@ -1,6 +1,6 @@
 import { Worker } from 'node:worker_threads';
-import { errorMessage } from '../core/errors.ts';
-import { packageFile } from '../core/package-file.ts';
+import { errorMessage } from '../../core/errors.ts';
+import { packageFile } from '../../core/package-file.ts';
 import type { WriteOrder, WriterReply, WriterSetup } from './writer-thread.ts';
 
 /** The thread's garbage dies young, and the default nursery alone would take a third of the memory budget. */
@@ -37,7 +37,7 @@ export class WriterLink {
   }
 
   #start(): Worker {
-    const worker = new Worker(packageFile('dist/store/writer-thread.js'), {
+    const worker = new Worker(packageFile('dist/store/write/writer-thread.js'), {
       workerData: this.#setup(),
       resourceLimits: { maxYoungGenerationSizeMb: NURSERY_MB },
       execArgv: [],

@@ -1,11 +1,11 @@
 import type { StatementSyncInstance } from '@photostructure/sqlite';
-import type { DecisionEvent } from '../core/event.ts';
-import type { Ending, Origin, Verdict } from '../core/vocabulary.ts';
+import type { DecisionEvent } from '../../core/event.ts';
+import type { Ending, Origin, Verdict } from '../../core/vocabulary.ts';
+import type { Database } from '../database.ts';
+import { HostBudget, OTHER_HOSTS } from '../host-budget.ts';
+import { MINUTE, SECOND } from '../schema.ts';
+import { DETAILED_TALLIES, DIMENSIONS, type Tally } from '../tally.ts';
 import type { Row } from './batch.ts';
-import type { Database } from './database.ts';
-import { HostBudget, OTHER_HOSTS } from './host-budget.ts';
-import { MINUTE, SECOND } from './schema.ts';
-import { DETAILED_TALLIES, DIMENSIONS, type Tally } from './tally.ts';
 
 const USUAL_PORTS = new Set([22, 53, 80, 443, 853]);
 

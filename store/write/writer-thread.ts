@@ -1,11 +1,11 @@
 // The entry point of the thread that writes one run, so that no disk ever holds up a connection.
 import { parentPort, workerData } from 'node:worker_threads';
-import { errorMessage } from '../core/errors.ts';
+import { errorMessage } from '../../core/errors.ts';
+import type { Facts } from '../facts.ts';
+import { Keeper, type Retention } from '../retention.ts';
+import { runFilePath } from '../run-files.ts';
 import { decodeBatch, type EncodedBatch } from './batch-codec.ts';
-import type { Facts } from './facts.ts';
 import { FileWatch } from './file-watch.ts';
-import { Keeper, type Retention } from './retention.ts';
-import { runFilePath } from './run-files.ts';
 import { Writer } from './writer.ts';
 
 export interface WriterSetup {

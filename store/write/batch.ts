@@ -1,4 +1,4 @@
-import type { DecisionEvent, Outcome } from '../core/event.ts';
+import type { DecisionEvent, Outcome } from '../../core/event.ts';
 
 /** One stored event: a decision, or several identical ones of the same second. */
 export interface Row {

@@ -1,12 +1,12 @@
 import { existsSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { makeFolder } from '../core/make-folder.ts';
+import { makeFolder } from '../../core/make-folder.ts';
+import { Database } from '../database.ts';
+import type { Facts } from '../facts.ts';
+import { withCompanions } from '../run-files.ts';
+import { MINUTE, migrate, SECOND } from '../schema.ts';
 import type { Batch } from './batch.ts';
-import { Database } from './database.ts';
 import { EventTable } from './event-table.ts';
-import type { Facts } from './facts.ts';
-import { withCompanions } from './run-files.ts';
-import { MINUTE, migrate, SECOND } from './schema.ts';
 
 /** Only a stranger can hold the lock. The batch is kept and tried again, so there is no point in waiting long. */
 const WRITE_BUSY_MS = 250;

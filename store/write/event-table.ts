@@ -1,9 +1,9 @@
 import type { StatementSyncInstance } from '@photostructure/sqlite';
-import type { DecisionEvent } from '../core/event.ts';
+import type { DecisionEvent } from '../../core/event.ts';
+import type { Database } from '../database.ts';
+import { SECOND } from '../schema.ts';
 import type { Batch, Progress, Row } from './batch.ts';
-import type { Database } from './database.ts';
 import { RollUps } from './roll-ups.ts';
-import { SECOND } from './schema.ts';
 
 /** A context that has fallen out of the cache is merely stored once more. */
 const CACHED_CONTEXTS = 1_000;

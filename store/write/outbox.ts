@@ -1,8 +1,8 @@
-import type { RunFacts } from '../core/run.ts';
+import type { RunFacts } from '../../core/run.ts';
+import { type Facts, thisProcess } from '../facts.ts';
+import type { Retention } from '../retention.ts';
 import { type EncodedBatch, encodeBatch } from './batch-codec.ts';
 import type { EventQueue } from './event-queue.ts';
-import { type Facts, thisProcess } from './facts.ts';
-import type { Retention } from './retention.ts';
 import { WriterLink } from './writer-link.ts';
 
 /** Each waits briefly for a lock, so together they outlast one that is only passing. */

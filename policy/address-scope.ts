@@ -1,7 +1,7 @@
-// What kind of place an address is, after IANA's special-purpose registries.
+// Classifies addresses as public, private or loopback, after IANA's special-purpose registries.
 import { type AddressBytes, addressBytes, rangeOf } from './address.ts';
 import { type Host, parseHost } from './host.ts';
-import { RangeIndex } from './range-index.ts';
+import { RangeIndex } from './rules/host-index.ts';
 
 /** `guarded` addresses are reached only through a rule that names exactly them. */
 type Scope = 'public' | 'private' | 'loopback' | 'guarded';
@@ -52,7 +52,7 @@ const SCOPES: Record<Scope, string[]> = {
 const lastFour = (bytes: AddressBytes) => bytes.slice(12).join('.');
 
 /** Addresses that stand for another: the kernel, a translator or a tunnel delivers their packets there. */
-const DISGUISES: Record<string, (bytes: AddressBytes) => string | undefined> = {
+const EMBEDDED_ADDRESSES: Record<string, (bytes: AddressBytes) => string | undefined> = {
   '0.0.0.0': () => '127.0.0.1',
   '::': () => '::1',
   '::1': () => undefined,
@@ -68,13 +68,13 @@ const scopes = new RangeIndex<Scope>();
 for (const [scope, ranges] of Object.entries(SCOPES)) {
   for (const range of ranges) scopes.add(rangeOf(range), scope as Scope);
 }
-const disguises = new RangeIndex<(bytes: AddressBytes) => string | undefined>();
-for (const [range, reveal] of Object.entries(DISGUISES)) disguises.add(rangeOf(range), reveal);
+const embeddings = new RangeIndex<(bytes: AddressBytes) => string | undefined>();
+for (const [range, extract] of Object.entries(EMBEDDED_ADDRESSES)) embeddings.add(rangeOf(range), extract);
 
 /** The address that this one stands for, if any. Whatever refuses that address must refuse this one. */
 export function addressBehind(address: Host): Host | undefined {
   const bytes = addressBytes(address.text);
-  const behind = disguises.find(bytes)?.[0]?.(bytes);
+  const behind = embeddings.find(bytes)?.[0]?.(bytes);
   return behind === undefined ? undefined : parseHost(behind);
 }
 

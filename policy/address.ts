@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 /** Four bytes or sixteen. */
 export type AddressBytes = readonly number[];
 
-export interface Range {
+export interface AddressRange {
   /** The first address. */
   readonly bytes: AddressBytes;
   readonly prefix: number;
@@ -22,18 +22,18 @@ export function addressBytes(text: string): AddressBytes {
 }
 
 /** The range of this size around an address. */
-export function rangeAround(bytes: AddressBytes, prefix: number): Range {
+export function rangeAround(bytes: AddressBytes, prefix: number): AddressRange {
   const mask = (index: number) => 0xff00 >> Math.min(8, Math.max(0, prefix - index * 8));
   return { bytes: bytes.map((byte, index) => byte & mask(index)), prefix };
 }
 
 /** Reads a canonical address, or a range written `ADDRESS/PREFIX` that is known to be well formed. */
-export function rangeOf(text: string): Range {
+export function rangeOf(text: string): AddressRange {
   const [address = '', prefix] = text.split('/');
   const bytes = addressBytes(address);
   return { bytes, prefix: prefix === undefined ? bytes.length * 8 : Number(prefix) };
 }
 
-export function formatRange({ bytes, prefix }: Range): string {
+export function formatRange({ bytes, prefix }: AddressRange): string {
   return `${ipaddr.fromByteArray([...bytes])}/${prefix}`;
 }

@@ -5,12 +5,12 @@ import { addressBehind } from './address-scope.ts';
 import type { Host } from './host.ts';
 import { HostIndex } from './rules/host-index.ts';
 import { parseTarget } from './rules/parse-target.ts';
-import { coversPort, type Target } from './rules/pattern.ts';
+import { coversPort, type RuleTarget } from './rules/pattern.ts';
 
 export type CatalogCategory = Exclude<Category, 'other'>;
 export const CATALOG_CATEGORIES = CATEGORIES.filter((category) => category !== 'other');
 
-export interface CatalogEntry extends Target {
+export interface CatalogEntry extends RuleTarget {
   readonly category: CatalogCategory;
   /** The provider, resolver operator or package ecosystem. For a user's own entry, the entry as written. */
   readonly operator: string;

@@ -1,6 +1,6 @@
 import { lstatSync } from 'node:fs';
 import { scopeOf } from './address-scope.ts';
-import { type Contents, compile, complete, NO_CONTENTS, type Overrides } from './contents.ts';
+import { type Contents, compile, complete, NO_CONTENTS, type Overrides } from './document/contents.ts';
 import { Sources } from './document/sources.ts';
 import type { Destination, Policy } from './policy.ts';
 import { hostIn } from './rules/pattern.ts';

@@ -1,4 +1,4 @@
-import { compile, complete, type Overrides } from './contents.ts';
+import { compile, complete, type Overrides } from './document/contents.ts';
 import { readDocument } from './document/read-document.ts';
 import { Sources } from './document/sources.ts';
 import type { Policy } from './policy.ts';

@@ -31,7 +31,7 @@ export interface Policy {
   readonly catalog: Catalog;
   readonly namedModels: NamedModels;
 
-  /** Before any look-up. For an address it is complete: `vetAddress` has nothing to add. */
+  /** Before any DNS query. For an address it is complete: `vetAddress` has nothing to add. */
   decide(request: Request): Decision;
 
   /** Whether the stub resolver answers this canonical name. */

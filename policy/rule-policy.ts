@@ -68,8 +68,8 @@ export class RulePolicy implements Policy {
     if (denial) return denial;
     if (!this.#mayDial(request, address)) return this.refusal('private-address');
     // Anyone can point a name of their own at a public resolver. A resolver's own name has been judged already.
-    const isDisguised = this.#isResolver(request, address) && !this.#isResolver(request, request.host);
-    return isDisguised && !this.#listsExactly(request, address) ? this.refusal('encrypted-dns') : undefined;
+    const isAlias = this.#isResolver(request, address) && !this.#isResolver(request, request.host);
+    return isAlias && !this.#listsExactly(request, address) ? this.refusal('encrypted-dns') : undefined;
   }
 
   vetServerName(request: Request, serverName: Host | undefined): Decision | undefined {
@@ -92,7 +92,7 @@ export class RulePolicy implements Policy {
   }
 
   categoryOf(host: Host, port?: number): Category {
-    // Only the port says what is on this machine, so a look-up of `localhost` is not one for a model.
+    // Only the port says what is on this machine, so a DNS query for `localhost` is not one for a model.
     if (port === undefined && host.text === 'localhost') return 'other';
     return port === ENCRYPTED_DNS_PORT ? 'encrypted-dns' : (this.catalog.find(host, port)?.category ?? 'other');
   }

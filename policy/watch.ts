@@ -5,8 +5,8 @@ import { versionOf } from './files/text-file.ts';
 import { type LoadedPolicy, type LoadOptions, loadPolicy } from './load.ts';
 
 const POLL_MS = 200;
-/** The first half of a policy may be valid and lack its deny rules, so the files must rest before they are read. */
-const RESTING_POLLS = 2;
+/** The first half of a policy may be valid and lack its deny rules, so files are read only once they stop changing. */
+const STABLE_POLLS = 2;
 
 interface PolicyListener {
   onLoaded(loaded: LoadedPolicy): void;
@@ -25,15 +25,15 @@ export function watchPolicy(options: LoadOptions, first: LoadedPolicy, listener:
   // Kept once known, so that deleting ./outgate.yaml is a broken edit and not a change to having no policy.
   let { path, versions } = first;
   let lastSeen = '';
-  let restingPolls = 0;
+  let stablePolls = 0;
   let isClosed = false;
   const timer = setInterval(poll, POLL_MS).unref();
 
   function poll(): void {
     const seen = currentVersions(versions);
-    restingPolls = seen === lastSeen ? restingPolls + 1 : 0;
+    stablePolls = seen === lastSeen ? stablePolls + 1 : 0;
     lastSeen = seen;
-    if (restingPolls === RESTING_POLLS && seen !== [...versions.values()].join()) void reload();
+    if (stablePolls === STABLE_POLLS && seen !== [...versions.values()].join()) void reload();
   }
 
   async function reload(): Promise<void> {
@@ -42,7 +42,7 @@ export function watchPolicy(options: LoadOptions, first: LoadedPolicy, listener:
     if (isClosed) return;
     versions = sources.versions;
     lastSeen = '';
-    // Written to while it was read: the polls will come back to it.
+    // A file changed while it was read. A later poll will load it again.
     if (currentVersions(versions) !== [...versions.values()].join()) return;
     if (typeof outcome === 'string') return listener.onError(outcome);
     path = outcome.path;

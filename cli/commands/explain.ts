@@ -76,7 +76,7 @@ async function explain(written: string, flags: ExplainFlags): Promise<void> {
     origin: origin === 'unknown' ? 'unknown (choose with --origin)' : origin,
     client,
     category: operator ? `${explanation.category} (${operator})` : explanation.category,
-    'look-up': name && (policy.decideLookup(name, client).verdict === 'deny' ? 'refused' : 'answered'),
+    dns: name && (policy.decideLookup(name, client).verdict === 'deny' ? 'refused' : 'answered'),
     address: name && verdict !== 'deny' && !resolvesTo && 'checked once the name resolves (try --resolves-to)',
     hint: !destination && 'write one HOST, HOST:PORT or https:// URL',
     policy: loaded.path ?? (loaded.isEmpty ? 'none, so everything is refused' : 'flags only'),

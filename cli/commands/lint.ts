@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { UsageError } from '../../core/errors.ts';
 import { formatProblem, InvalidFileError } from '../../policy/files/problem.ts';
-import { lintPolicy, type Remark } from '../../policy/lint/lint.ts';
+import { type Diagnostic, lintPolicy } from '../../policy/lint/lint.ts';
 import { DEFAULT_POLICY_FILE, type LoadOptions, loadPolicy } from '../../policy/load.ts';
 import { flag, type PolicyFlags, policyFlags } from '../flags.ts';
 
@@ -12,15 +12,15 @@ export function define(command: Command): void {
 }
 
 async function lint(file: string | undefined, flags: PolicyFlags & { strict?: boolean }): Promise<void> {
-  const remarks = await remarksOn({ ...flags, policy: file ?? flags.policy, withoutSecrets: true });
-  for (const remark of remarks)
-    console.log(formatProblem({ ...remark, message: `${remark.level}: ${remark.message}` }));
-  const count = (level: Remark['level']) => remarks.filter((remark) => remark.level === level).length;
-  const tally = (['error', 'warning', 'note'] as const)
+  const diagnostics = await diagnosticsOn({ ...flags, policy: file ?? flags.policy, withoutSecrets: true });
+  for (const diagnostic of diagnostics)
+    console.log(formatProblem({ ...diagnostic, message: `${diagnostic.level}: ${diagnostic.message}` }));
+  const count = (level: Diagnostic['level']) => diagnostics.filter((diagnostic) => diagnostic.level === level).length;
+  const counts = (['error', 'warning', 'note'] as const)
     .filter(count)
     .map((level) => `${count(level)} ${level}${count(level) === 1 ? '' : 's'}`);
   console.log(
-    [count('error') ? 'The policy is not usable' : 'The policy is valid', tally.join(', ')]
+    [count('error') ? 'The policy is not usable' : 'The policy is valid', counts.join(', ')]
       .filter(Boolean)
       .join(': ')
       .concat('.'),
@@ -28,7 +28,7 @@ async function lint(file: string | undefined, flags: PolicyFlags & { strict?: bo
   if (count('error') || (flags.strict && count('warning'))) process.exitCode = 1;
 }
 
-async function remarksOn(options: LoadOptions): Promise<Remark[]> {
+async function diagnosticsOn(options: LoadOptions): Promise<Diagnostic[]> {
   try {
     const loaded = await loadPolicy(options);
     if (loaded.path === undefined && loaded.isEmpty) {

@@ -1,18 +1,18 @@
 import { randomBytes } from 'node:crypto';
 import { UsageError } from '../../core/errors.ts';
-import { type Client, digestOf } from '../clients.ts';
-import type { Place } from '../files/problem.ts';
+import { digestOf, type NamedClient } from '../clients.ts';
+import { type FileLocation, InvalidFileError } from '../files/problem.ts';
 import type { YamlFile } from '../files/yaml-file.ts';
 import { parseTarget } from '../rules/parse-target.ts';
 import { formatPattern, type Pattern } from '../rules/pattern.ts';
 import type { ClientEntry, PolicyDocument } from './schema.ts';
 import { pathBeside, type Sources } from './sources.ts';
 
-/** Anything else in that place may be the token itself, put there by a shell, and is not repeated. */
+/** An `env` value of another shape may be the token itself, expanded by a shell, so errors do not repeat it. */
 const VARIABLE_NAME = /^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$|^[A-Z]+$/;
 
-/** With `withoutSecrets`, a token that is kept in a variable or a file is not fetched, and nobody holds it. */
-export function readClients(yaml: YamlFile<PolicyDocument>, sources: Sources, withoutSecrets: boolean): Client[] {
+/** With `withoutSecrets`, a token that is kept in a variable or a file is not read, and no client can match it. */
+export function readClients(yaml: YamlFile<PolicyDocument>, sources: Sources, withoutSecrets: boolean): NamedClient[] {
   const owners = new Map<string, string>();
   /** Two clients that cannot be told apart would make their order matter. */
   const claim = (what: string, identity: string, name: string) => {
@@ -38,7 +38,7 @@ export function readClients(yaml: YamlFile<PolicyDocument>, sources: Sources, wi
     return client ?? [];
   });
 
-  function readToken(token: NonNullable<ClientEntry['token']>, place: Place): Buffer {
+  function readToken(token: NonNullable<ClientEntry['token']>, place: FileLocation): Buffer {
     if (typeof token === 'string') return digestOf(token);
     const { env, file, sha256 } = token;
     if (Object.keys(token).length !== 1)
@@ -56,4 +56,41 @@ function parseSource(text: string): Pattern {
   const { pattern, ports } = parseTarget(text);
   if (!ports && (pattern.kind === 'address' || pattern.kind === 'range')) return pattern;
   throw new UsageError(`"${text}" is not a source. Write an address or a range with no port, such as 192.0.2.0/24.`);
+}
+
+const HIDDEN = '(hidden)';
+const COMMENT = /(?<=^|\s)#.*/g;
+/** What follows `token:` or `sha256:` on a line, unless it only says where the token is kept. */
+const WRITTEN_TOKEN = /(?<=\b(?:token|sha256)\s*:[\s{"']{0,9})(?!(?:env|file|sha256)\b)[^\s,{}"']+/gi;
+
+/** The policy's text is stored with each run, so tokens are hidden. So are digests, which give a short token away. */
+export function withTokensHidden({ value, text, spanOf }: YamlFile<PolicyDocument>): string {
+  const secrets = new Set<string>();
+  const spans = new Map<number, number>();
+  for (const [name, { token }] of Object.entries(value.clients ?? {})) {
+    const secret = typeof token === 'string' ? token : token?.sha256;
+    const span = spanOf(['clients', name, 'token']);
+    if (secret) secrets.add(secret);
+    if (secret && span) spans.set(...span);
+  }
+  let hidden = text;
+  for (const [start, end] of [...spans].sort(([a], [b]) => b - a)) {
+    // Line ends stay, so that the places which events name still hold.
+    hidden = hidden.slice(0, start) + HIDDEN + hidden.slice(start, end).replace(/[^\n]/g, '') + hidden.slice(end);
+  }
+  return hidden.replace(COMMENT, (comment) =>
+    [...secrets].reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), comment.replace(WRITTEN_TOKEN, HIDDEN)),
+  );
+}
+
+/** A token that YAML took for a key or an alias would be quoted back in the advice. */
+export function withoutQuotedTokens({ problems }: InvalidFileError, text: string): InvalidFileError {
+  const lines = text.split('\n');
+  const message = 'The token cannot be read. Put a space after the colon and quote it, or write token: { env: NAME }.';
+  return new InvalidFileError(
+    problems.map((problem) => {
+      const written = lines[(problem.line ?? 0) - 1]?.match(WRITTEN_TOKEN) ?? [];
+      return written.some((token) => problem.message.includes(`${token}"`)) ? { ...problem, message } : problem;
+    }),
+  );
 }

@@ -1,12 +1,11 @@
 import { CATALOG_CATEGORIES, type CatalogEntry } from '../catalog.ts';
-import type { Contents } from '../contents.ts';
 import { InvalidFileError } from '../files/problem.ts';
 import { parseYaml, type YamlFile } from '../files/yaml-file.ts';
 import { parseTarget } from '../rules/parse-target.ts';
 import { formatPattern } from '../rules/pattern.ts';
 import type { Rule } from '../rules/rule.ts';
-import { withoutQuotedTokens, withTokensHidden } from './hide-tokens.ts';
-import { readClients } from './read-clients.ts';
+import type { Contents } from './contents.ts';
+import { readClients, withoutQuotedTokens, withTokensHidden } from './read-clients.ts';
 import { readRules } from './read-rules.ts';
 import { type PolicyDocument, policySchema } from './schema.ts';
 import type { Sources } from './sources.ts';

@@ -1,5 +1,5 @@
 import { UsageError } from '../../core/errors.ts';
-import { formatPlace, type Place, spellingAdvice } from '../files/problem.ts';
+import { type FileLocation, formatPlace, spellingAdvice } from '../files/problem.ts';
 import { suffixKind } from '../public-suffix.ts';
 import { parsePortRange, parseTarget } from '../rules/parse-target.ts';
 import { formatPattern, formatTarget, type Pattern } from '../rules/pattern.ts';
@@ -12,7 +12,7 @@ type LongEntry = Exclude<RuleEntry, string>;
 
 interface RuleContext {
   effect: Effect;
-  place: Place;
+  place: FileLocation;
   client?: string;
 }
 

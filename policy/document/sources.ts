@@ -1,16 +1,22 @@
+import { isIP } from 'node:net';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { UsageError } from '../../core/errors.ts';
-import type { Place, Problem } from '../files/problem.ts';
+import type { FileLocation, Problem } from '../files/problem.ts';
 import { isPipe, readText, versionOf } from '../files/text-file.ts';
-import { entriesOfLine } from '../list-file.ts';
 import { parseTarget } from '../rules/parse-target.ts';
-import type { Target } from '../rules/pattern.ts';
+import type { RuleTarget } from '../rules/pattern.ts';
 
 /** Ten times the largest policy that is benchmarked, and a bound on the memory that lists can take. */
 const MAX_LISTED_HOSTS = 1_000_000;
 
-export interface PlacedTarget extends Target {
-  readonly place: Place;
+const COMMENT = /(?:^|\s)#.*/;
+/** Where a block list in the form of a hosts file sends its names. */
+const SINKHOLE = /^(?:0\.0\.0\.0|127\.0\.0\.1|::1?)$/;
+/** Such a list starts with what every hosts file needs. Taken for rules, that would refuse a model on localhost. */
+const BOILERPLATE = /^(?:local|localhost[46]?(?:\.localdomain[46]?)?|broadcasthost|ip6-[a-z]+|0\.0\.0\.0)$/i;
+
+export interface PlacedTarget extends RuleTarget {
+  readonly place: FileLocation;
 }
 
 /** One reading of a policy: the files that it drew on, and every problem found on the way. */
@@ -26,7 +32,7 @@ export class Sources {
   }
 
   /** Notes a failure at this place and goes on, so that one reading reports every mistake. */
-  attempt<T>(place: Place, step: () => T): T | undefined {
+  attempt<T>(place: FileLocation, step: () => T): T | undefined {
     try {
       return step();
     } catch (error) {
@@ -44,7 +50,7 @@ export class Sources {
   }
 
   /** The hosts of a hosts-per-line file that the policy names at `place`. */
-  readList(name: string, place: Place, mayBeHostsFile: boolean): PlacedTarget[] {
+  readList(name: string, place: FileLocation, mayBeHostsFile: boolean): PlacedTarget[] {
     const file = pathBeside(place, name);
     const lines = this.read(file).split('\n');
     const targets: PlacedTarget[] = [];
@@ -63,6 +69,16 @@ export class Sources {
 }
 
 /** Paths in a policy are relative to the policy, wherever outgate was started. */
-export function pathBeside(place: Place, name: string): string {
+export function pathBeside(place: FileLocation, name: string): string {
   return isAbsolute(name) ? name : join(dirname(place.file), name);
+}
+
+/** The rules on one line, as they are written. */
+function entriesOfLine(line: string, mayBeHostsFile: boolean): string[] {
+  const entry = line.replace(COMMENT, '').trim();
+  if (!entry) return [];
+  const [address = '', ...names] = entry.split(/\s+/);
+  if (!mayBeHostsFile || names.length === 0 || !isIP(address)) return [entry];
+  const blocked = names.filter((name) => !BOILERPLATE.test(name));
+  return blocked.length === 0 || SINKHOLE.test(address) ? blocked : [entry];
 }

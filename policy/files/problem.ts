@@ -3,13 +3,13 @@ import { UsageError } from '../../core/errors.ts';
 import { printable } from '../../core/text/printable.ts';
 
 /** A line of a file. A flag is a place with no line. */
-export interface Place {
+export interface FileLocation {
   readonly file: string;
   readonly line?: number;
 }
 
-export interface Problem extends Place {
-  /** The cause, then the cure. */
+export interface Problem extends FileLocation {
+  /** The cause, then the fix. */
   readonly message: string;
 }
 
@@ -17,7 +17,7 @@ export interface Problem extends Place {
 const MAX_PROBLEMS_SHOWN = 20;
 const MAX_MESSAGE_LENGTH = 500;
 
-export function formatPlace({ file, line }: Place): string {
+export function formatPlace({ file, line }: FileLocation): string {
   return line === undefined ? file : `${file}:${line}`;
 }
 
@@ -39,7 +39,7 @@ export class InvalidFileError extends UsageError {
   }
 }
 
-/** The cure for a word that is not one of `known`: the word that was probably meant, or else all of them. */
+/** The fix for a word that is not one of `known`: the word that was probably meant, or else all of them. */
 export function spellingAdvice(word: string, known: readonly string[]): string {
   const typed = word.toLowerCase();
   const nearest = known.length > 0 ? closest(typed, [...known]) : '';

@@ -28,7 +28,7 @@ export function check<T>(schema: z.ZodType<T>, data: unknown): { value: T } | { 
     : { faults: result.error.issues.flatMap((issue) => faultsOf(issue, [])) };
 }
 
-/** Only words that a schema does not give itself. An issue about keys carries the known ones to `faultsOf`. */
+/** The default messages, for schemas that give none of their own. An issue about keys carries the known ones to `faultsOf`. */
 function describe(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'unrecognized_keys') return Object.keys((issue.inst as z.ZodObject).shape).join(' ');
   if (issue.code === 'invalid_type') return `${SHAPE_PREFIX}${SHAPES[issue.expected] ?? issue.expected}`;

@@ -1,4 +1,5 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { errorCode, errorMessage, UsageError } from '../../core/errors.ts';
 
 /** Room for some 400,000 rules, yet a wrong path such as a disk image is turned down at once. */
@@ -11,7 +12,7 @@ const CAUSES: Record<string, string> = {
   EACCES: 'permission denied',
 };
 
-/** A file that people edit, as text with `\n` line ends, whether it was saved as UTF-8 or UTF-16. */
+/** A file that people edit, as text with `\n` line ends, whether it is UTF-8, or UTF-16 with a byte order mark. */
 export function readText(path: string): string {
   let bytes: Buffer;
   try {
@@ -19,12 +20,12 @@ export function readText(path: string): string {
   } catch (error) {
     throw new UsageError(`Cannot read ${path}: ${CAUSES[errorCode(error) ?? ''] ?? errorMessage(error)}.`);
   }
-  const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
+  const text = legacyHookDecode(bytes);
   if (text.includes('\0')) throw new UsageError(`Cannot read ${path}: it is not text. Save it as UTF-8.`);
   return text.replace(/\r\n?/g, '\n');
 }
 
-/** Changes with every edit. Links are followed, so it also changes when one is pointed at another file. */
+/** A file's version changes with every edit. Links are followed, so it also changes when one is pointed at another file. */
 export function versionOf(path: string): string {
   try {
     const stats = statSync(path, { bigint: true });
@@ -34,7 +35,7 @@ export function versionOf(path: string): string {
   }
 }
 
-/** Such as `--policy <(…)`. Read a second time, it yields nothing, or waits for ever. */
+/** A pipe, such as `--policy <(…)`, cannot be read twice: the second read is empty or blocks. */
 export function isPipe(path: string): boolean {
   try {
     const stats = statSync(path, { bigint: true });
@@ -42,12 +43,6 @@ export function isPipe(path: string): boolean {
   } catch {
     return false;
   }
-}
-
-/** By the first two bytes, as YAML 1.2 lays down: a byte order mark, or the zero half of an ASCII character. */
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xfe && second === 0xff) || first === 0) return 'utf-16be';
-  return (first === 0xff && second === 0xfe) || second === 0 ? 'utf-16le' : 'utf-8';
 }
 
 /** Counts as it reads, since a pipe or a device has no size to ask for. */

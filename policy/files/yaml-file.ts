@@ -13,7 +13,7 @@ import {
 } from 'yaml';
 import type { z } from 'zod';
 import { errorMessage } from '../../core/errors.ts';
-import { InvalidFileError, type Place, type Problem } from './problem.ts';
+import { type FileLocation, InvalidFileError, type Problem } from './problem.ts';
 import { check, type Fault, type Path } from './schema-faults.ts';
 import { readText } from './text-file.ts';
 
@@ -21,7 +21,7 @@ export interface YamlFile<T> {
   readonly value: T;
   readonly text: string;
   /** Where this key or item is written, or else its nearest parent. */
-  placeOf(path: Path): Place;
+  placeOf(path: Path): FileLocation;
   /** Where in `text` the value at this path starts and ends. */
   spanOf(path: Path): [start: number, end: number] | undefined;
 }
@@ -58,7 +58,7 @@ export function parseYaml<T>(written: string, file: string, schema: z.ZodType<T>
   const document = withinBounds(file, () =>
     parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true, logLevel: 'error' }),
   );
-  const placeAt = (offset: number): Place => ({ file, line: Math.max(1, lineCounter.linePos(offset).line) });
+  const placeAt = (offset: number): FileLocation => ({ file, line: Math.max(1, lineCounter.linePos(offset).line) });
   const placeOf = (path: Path) => placeAt(locate(document, path).mark?.range?.[0] ?? 0);
   const spanOf = (path: Path): [number, number] | undefined => {
     const range = locate(document, path).value?.range;
@@ -70,14 +70,18 @@ export function parseYaml<T>(written: string, file: string, schema: z.ZodType<T>
   for (;;) {
     const result = check(schema, withinBounds(file, () => document.toJS()) ?? {});
     if ('value' in result) return { value: result.value, text, placeOf, spanOf };
-    if (result.faults.filter((fault) => mendCase(document, fault)).length > 0) continue;
+    if (result.faults.filter((fault) => fixCase(document, fault)).length > 0) continue;
     const problems = result.faults.map(({ path, message }) => ({ ...placeOf(path), message }));
     throw new InvalidFileError(problems.sort((a, b) => (a.line ?? 0) - (b.line ?? 0)));
   }
 }
 
-/** Only the first: what follows a syntax error is mostly its echo. */
-function syntaxProblem(document: Document, text: string, placeAt: (offset: number) => Place): Problem | undefined {
+/** Only the first syntax error is reported, because later ones mostly follow from it. */
+function syntaxProblem(
+  document: Document,
+  text: string,
+  placeAt: (offset: number) => FileLocation,
+): Problem | undefined {
   const faults = [...document.errors, ...document.warnings].map(({ pos, code, message }) => ({
     offset: pos[0],
     cause: SYNTAX_CAUSES[code] ?? `${message}.`,
@@ -96,12 +100,12 @@ function syntaxProblem(document: Document, text: string, placeAt: (offset: numbe
   const [above = '', line = '', below = ''] = ['', ...text.split('\n')]
     .slice((place.line ?? 1) - 1, (place.line ?? 1) + 2)
     .map((written) => written.replace(/\s#.*/, ''));
-  const slip = slipInLine(line) ?? keyUnderBareHost(line, below) ?? keyUnderBareHost(above, line);
-  return { ...place, message: slip ?? first.cause };
+  const typo = typoInLine(line) ?? keyUnderBareHost(line, below) ?? keyUnderBareHost(above, line);
+  return { ...place, message: typo ?? first.cause };
 }
 
-/** Slips that the YAML library reports as something else. */
-function slipInLine(line: string): string | undefined {
+/** Typos that the YAML library reports as something else. */
+function typoInLine(line: string): string | undefined {
   const unquoted = NEEDS_QUOTES.exec(line)?.[1];
   if (unquoted) return `YAML misreads ${unquoted} without quotes. Write "${unquoted}".`;
   if (line.startsWith('```')) return 'This is a Markdown fence. Remove it, and the one at the end.';
@@ -137,15 +141,15 @@ function locate(document: Document, path: Path): { value?: Node; mark?: Node } {
 }
 
 /** Reads `Mode: Enforce` as `mode: enforce`, unless the key is there in both spellings. */
-function mendCase(document: Document, { path, miscased }: Fault): boolean {
+function fixCase(document: Document, { path, miscased }: Fault): boolean {
   if (!miscased) return false;
   const { value, mark } = locate(document, path);
   const node = miscased === 'key' ? mark : value;
   if (!isScalar(node) || typeof node.value !== 'string') return false;
-  const mended = node.value.toLowerCase();
-  if (mended === node.value) return false;
-  if (miscased === 'key' && (node.value !== path.at(-1) || document.hasIn([...path.slice(0, -1), mended])))
+  const lowered = node.value.toLowerCase();
+  if (lowered === node.value) return false;
+  if (miscased === 'key' && (node.value !== path.at(-1) || document.hasIn([...path.slice(0, -1), lowered])))
     return false;
-  node.value = mended;
+  node.value = lowered;
   return true;
 }

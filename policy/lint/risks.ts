@@ -8,7 +8,7 @@ import { portsOf, type Rule } from '../rules/rule.ts';
 import { exactHost } from './rule-set.ts';
 
 /** Domains with customers' servers or storage somewhere below them, which the Public Suffix List does not show. */
-const HOSTS_STRANGERS = new Set([
+const SHARED_HOSTING = new Set([
   'aliyuncs.com',
   'amazonaws.com',
   'azure.com',
@@ -47,7 +47,7 @@ function wildcardRisk({ pattern, private: isPrivate }: Rule): string | undefined
     const isWide = pattern.range.prefix < (WIDEST_PLAIN_PREFIX[pattern.range.bytes.length] ?? 0);
     return isWide ? 'is a very wide range, and allows whatever is hosted in it. Narrow it.' : undefined;
   }
-  if (HOSTS_STRANGERS.has(pattern.text) || suffixKind(pattern.text) === 'platform') {
+  if (SHARED_HOSTING.has(pattern.text) || suffixKind(pattern.text) === 'platform') {
     return 'covers servers or content that anyone can put there, so data can leave through it. List the hosts in use.';
   }
   if (isLocalhost(pattern.text)) return undefined;
@@ -60,7 +60,7 @@ function exactRisk(rule: Rule, catalog: Catalog): string | undefined {
   const host = exactHost(rule.pattern);
   if (!host) return undefined;
   if (catalog.findResolver(host) || coversPort(portsOf(rule), ENCRYPTED_DNS_PORT)) {
-    return 'is allowed as an encrypted-DNS resolver. Look-ups through it are unseen, and can carry data out.';
+    return 'is allowed as an encrypted-DNS resolver. DNS queries through it are unseen, and can carry data out.';
   }
   const isGuarded = host.kind === 'address' && scopeOf(host) === 'guarded';
   return isGuarded

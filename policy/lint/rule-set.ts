@@ -6,7 +6,7 @@ import { HostIndex } from '../rules/host-index.ts';
 import { coversPort, hostIn, isExact, type Pattern, type PortRange } from '../rules/pattern.ts';
 import { isFor, portsOf, type Rule } from '../rules/rule.ts';
 
-/** How the rules of one policy stand to each other. */
+/** Finds the rules of a policy that make another rule redundant. */
 export class RuleSet {
   readonly #index = new HostIndex<Rule>();
   readonly #position = new Map<Rule, number>();
@@ -35,23 +35,23 @@ export class RuleSet {
   }
 
   /** A deny rule that refuses all that this allow rule would let through. */
-  overruling(rule: Rule): Rule | undefined {
+  denyingRule(rule: Rule): Rule | undefined {
     if (rule.effect === 'deny') return undefined;
-    return this.around(rule.pattern).find((other) => other.effect === 'deny' && takesIn(other, rule));
+    return this.around(rule.pattern).find((other) => other.effect === 'deny' && covers(other, rule));
   }
 
   /** Another rule that already does all that this one does. Of two equals, the later is the spare one. */
-  repeating(rule: Rule): Rule | undefined {
+  shadowingRule(rule: Rule): Rule | undefined {
     const isEarlier = (other: Rule) => (this.#position.get(other) ?? 0) < (this.#position.get(rule) ?? 0);
-    const isEqual = (other: Rule) => this.around(other.pattern).includes(rule) && this.standsInFor(rule, other);
+    const isEqual = (other: Rule) => this.around(other.pattern).includes(rule) && this.subsumes(rule, other);
     return this.around(rule.pattern).find(
-      (other) => other !== rule && this.standsInFor(other, rule) && (isEarlier(other) || !isEqual(other)),
+      (other) => other !== rule && this.subsumes(other, rule) && (isEarlier(other) || !isEqual(other)),
     );
   }
 
-  /** For a rule `wide` that is around `narrow`. */
-  standsInFor(wide: Rule, narrow: Rule): boolean {
-    if (wide.effect !== narrow.effect || !takesIn(wide, narrow)) return false;
+  /** Whether `wide` does all that `narrow` does, given that its pattern covers that of `narrow`. */
+  subsumes(wide: Rule, narrow: Rule): boolean {
+    if (wide.effect !== narrow.effect || !covers(wide, narrow)) return false;
     if (wide.effect === 'deny') return true;
     return (wide.private || !narrow.private) && (isExact(wide.pattern) || !this.#needsToBeExact(narrow));
   }
@@ -68,7 +68,7 @@ export function exactHost(pattern: Pattern): Host | undefined {
   return pattern.kind === 'name' || pattern.kind === 'address' ? hostIn(pattern) : undefined;
 }
 
-function takesIn(wide: Rule, narrow: Rule): boolean {
+function covers(wide: Rule, narrow: Rule): boolean {
   const hasOrigin = wide.origin === undefined || wide.origin === narrow.origin;
   return hasOrigin && isFor(wide, narrow.client) && holdsPorts(portsOf(wide), portsOf(narrow));
 }

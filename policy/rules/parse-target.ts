@@ -1,9 +1,9 @@
-// Reads a rule as people type it. Whatever has one meaning is accepted; whatever has two is refused with the cure.
+// Reads a rule as people type it. Whatever has one meaning is accepted; whatever has two is refused with the fix.
 import { isIP, isIPv4, isIPv6 } from 'node:net';
 import { UsageError } from '../../core/errors.ts';
 import { addressBytes, formatRange, rangeAround } from '../address.ts';
 import { type Host, MAX_PORT, parseHost, parsePort } from '../host.ts';
-import type { Pattern, PortRange, Target } from './pattern.ts';
+import type { Pattern, PortRange, RuleTarget } from './pattern.ts';
 
 const URL_PARTS = /^([a-z][a-z0-9+.-]*):\/\/([^/?#]*)(.*)$/is;
 const WEB_SCHEME = /^(?:http|ws)s?$/i;
@@ -14,11 +14,11 @@ const RANGE = /^([^/]+)\/(\d{1,3})$/;
 const STRAY_PORTS = /^(?:\S+:[\d-]+,[\d, -]+|\d{1,5}(?:-\d{1,5})?)$/;
 const CURLY_QUOTES = /[“”„‘’]/g;
 const MAPPED_PREFIX = 96;
-/** Room for a pasted URL. The patterns that find a cure take quadratic time on longer text. */
+/** Room for a pasted URL. The patterns that find a fix take quadratic time on longer text. */
 const MAX_RULE_LENGTH = 2048;
 
 /** Throws a `UsageError` that names the cause and, where there is one, the right spelling. */
-export function parseTarget(written: string): Target {
+export function parseTarget(written: string): RuleTarget {
   if (written.length > MAX_RULE_LENGTH) throw new UsageError('This is far too long for a rule. Write one host.');
   const text = withoutUrl(written.trim());
   if (!text) throw new UsageError('The rule is empty. Write a host, such as api.example.com.');
@@ -48,8 +48,8 @@ function withoutUrl(text: string): string {
   const [, scheme, authority = '', rest = ''] = URL_PARTS.exec(text) ?? splitPath(text);
   if (text.includes('@')) {
     const host = text.slice(text.lastIndexOf('@') + 1).split(/[/?#]|:(?!\d)/)[0];
-    const cure = authority.includes('@') || !rest ? host : authority;
-    throw new UsageError(`A rule cannot hold a user name, a password or a path. Write ${cure}.`);
+    const fix = authority.includes('@') || !rest ? host : authority;
+    throw new UsageError(`A rule cannot hold a user name, a password or a path. Write ${fix}.`);
   }
   if (scheme && !WEB_SCHEME.test(scheme)) {
     const port = /:\d+$/.test(authority) ? '' : `:${SCHEME_PORTS.get(scheme.toLowerCase()) ?? 'PORT'}`;
@@ -94,8 +94,8 @@ function misplacedStar(text: string): string {
   }
   const tail = text.slice(text.lastIndexOf('*') + 1);
   const domain = /^\*+[^.*]+\.[^.*]+$/.test(text) ? tail : tail.replace(/^[^.]*\.?/, '');
-  const cure = domain.includes('.') ? `Write "*.${domain}", or list each host.` : 'List each host.';
-  return `In "${text}", * can only be the whole first label. ${cure}`;
+  const fix = domain.includes('.') ? `Write "*.${domain}", or list each host.` : 'List each host.';
+  return `In "${text}", * can only be the whole first label. ${fix}`;
 }
 
 function parseWrittenHost(text: string, whole: string): Host {
@@ -108,8 +108,8 @@ function parseWrittenHost(text: string, whole: string): Host {
   }
   if (host) return host;
   const tidied = parseHost(text.replace(/\.{2,}/g, '.').replace(/^[.'"]+|['"]+$/g, ''));
-  const cure = tidied?.kind === 'name' ? ` Write ${whole.slice(0, whole.length - text.length)}${tidied.text}.` : '';
-  throw new UsageError(`"${whole}" is not a host name or an IP address.${cure}`);
+  const fix = tidied?.kind === 'name' ? ` Write ${whole.slice(0, whole.length - text.length)}${tidied.text}.` : '';
+  throw new UsageError(`"${whole}" is not a host name or an IP address.${fix}`);
 }
 
 function parseRange(address: string, writtenPrefix: number): Pattern {

@@ -1,4 +1,4 @@
-import { formatRange, type Range } from '../address.ts';
+import { type AddressRange, formatRange } from '../address.ts';
 import type { Host } from '../host.ts';
 
 /** The hosts that a rule or catalogue entry covers. Every text in it is canonical. */
@@ -6,7 +6,7 @@ export type Pattern =
   | { readonly kind: 'name' | 'address'; readonly text: string }
   /** `*.text`, and `.text`, which takes in the apex as well. */
   | { readonly kind: 'subdomains' | 'domain'; readonly text: string }
-  | { readonly kind: 'range'; readonly range: Range };
+  | { readonly kind: 'range'; readonly range: AddressRange };
 
 export interface PortRange {
   readonly first: number;
@@ -14,7 +14,7 @@ export interface PortRange {
 }
 
 /** A pattern, with the ports that were written for it, if any. */
-export interface Target {
+export interface RuleTarget {
   readonly pattern: Pattern;
   readonly ports: readonly PortRange[] | undefined;
 }
@@ -41,7 +41,7 @@ export function formatPattern(pattern: Pattern): string {
   return pattern.kind === 'domain' ? `.${pattern.text}` : pattern.text;
 }
 
-export function formatTarget({ pattern, ports }: Target): string {
+export function formatTarget({ pattern, ports }: RuleTarget): string {
   const hosts = formatPattern(pattern);
   if (!ports) return hosts;
   const list = ports.map(({ first, last }) => (first === last ? first : `${first}-${last}`)).join(',');

@@ -1,12 +1,11 @@
 import type { KnownOrigin, Origin } from '../../core/vocabulary.ts';
-import type { Place } from '../files/problem.ts';
-import type { Request } from '../policy.ts';
-import { coversPort, type PortRange, type Target } from './pattern.ts';
+import type { FileLocation } from '../files/problem.ts';
+import { coversPort, type PortRange, type RuleTarget } from './pattern.ts';
 
 export type Effect = 'allow' | 'deny';
 
 /** One pattern of a policy. A preset or a list file stands for many. */
-export interface Rule extends Target {
+export interface Rule extends RuleTarget {
   readonly effect: Effect;
   readonly origin: KnownOrigin | undefined;
   /** Whether the name may resolve to a private or loopback address. */
@@ -14,7 +13,7 @@ export interface Rule extends Target {
   /** The named client that it is for; otherwise it is for all. */
   readonly client: string | undefined;
   readonly preset: string | undefined;
-  readonly place: Place;
+  readonly place: FileLocation;
   /** Its text and place, as events show them. */
   readonly label: string;
 }
@@ -24,7 +23,7 @@ const WEB_PORTS: readonly PortRange[] = [
   { first: 443, last: 443 },
 ];
 
-/** What is left unsaid always errs toward refusal: an allow rule gets the web's ports, a deny rule all of them. */
+/** A rule with no port errs toward refusal: an allow rule covers the web's ports, and a deny rule all ports. */
 export function portsOf({ effect, ports }: Rule): readonly PortRange[] | undefined {
   return ports ?? (effect === 'allow' ? WEB_PORTS : undefined);
 }
@@ -39,6 +38,9 @@ export function isFor(rule: Rule, client: string | undefined): boolean {
 }
 
 /** For a rule whose pattern is known to cover the host. */
-export function applies(rule: Rule, { port, origin, client }: Request): boolean {
+export function applies(
+  rule: Rule,
+  { port, origin, client }: { port: number; origin: Origin; client?: string },
+): boolean {
   return coversPort(portsOf(rule), port) && coversOrigin(rule, origin) && isFor(rule, client);
 }

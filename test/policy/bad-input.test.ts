@@ -16,7 +16,6 @@ describe('a policy as people save it', () => {
     ['CR', TEXT.replaceAll('\n', '\r')],
     ['UTF-16', Buffer.from(`\ufeff${TEXT}`, 'utf16le')],
     ['big-endian UTF-16', utf16be(`\ufeff${TEXT}`)],
-    ['UTF-16 with no mark', Buffer.from(TEXT, 'utf16le')],
     ['decomposed accents', TEXT.normalize('NFD')],
     ['capitals throughout', TEXT.toUpperCase()],
     ['no-break spaces', TEXT.replace(/^ {2}- /gm, '\u00a0\u00a0-\u00a0')],
@@ -105,10 +104,10 @@ test.each([
   ['{ origin: agent }', 'exactly one of'],
   ['{ preset: pipy }', 'Write "pypi".'],
   ['{ file: missing.txt }', 'Cannot read missing.txt: there is no such file.'],
-])('the rule %s is refused with its line and cure', (written, cure) => {
+])('the rule %s is refused with its line and fix', (written, fix) => {
   const message = errorOf(`allow:\n  - fine.test\n  - ${written}\n`);
   expect(message).toMatch(/^outgate\.yaml:3: [^\n]*$/);
-  expect(message).toContain(cure);
+  expect(message).toContain(fix);
   expect(message).not.toContain('secret');
 });
 
@@ -176,4 +175,6 @@ test('a file that is missing, a folder, binary or too large is unusable', async 
   await expect(loadPolicy({ policy: `${large}.gone` })).rejects.toThrow('there is no such file');
   await expect(loadPolicy({ policy: scratch() })).rejects.toThrow('it is a directory');
   await expect(loadPolicy({ policy: scratchFile('a.yaml', 'PK\x03\x04\0\0') })).rejects.toThrow('it is not text');
+  const unmarked = scratchFile('a.yaml', Buffer.from('allow: [a.test]', 'utf16le'));
+  await expect(loadPolicy({ policy: unmarked })).rejects.toThrow('Save it as UTF-8');
 });

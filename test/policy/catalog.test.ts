@@ -61,7 +61,7 @@ test.each([
   expect([entry?.category, entry?.operator]).toEqual([category, operator]);
 });
 
-test('a look-up of localhost, which has no port, is not put down to a model', () => {
+test('a DNS query for localhost, which has no port, is not put down to a model', () => {
   const policy = parsePolicy('');
   expect([undefined, 11434].map((port) => policy.categoryOf(host('localhost'), port))).toEqual(['other', 'model']);
 });

@@ -56,7 +56,7 @@ test.each([
   ['lab', 'shared.test', 'deny deny-rule'],
   [undefined, 'office.test', 'deny unlisted'],
   [undefined, 'shared.test', 'allow listed'],
-])('client %s to %s: %s, by proxy and by look-up', (client, name, expected) => {
+])('client %s to %s: %s, by proxy and by DNS', (client, name, expected) => {
   expect(brief(policy.decide(request(name, { client })))).toBe(expected);
   expect(brief(policy.decideLookup(name, client))).toBe(expected);
 });

@@ -222,7 +222,7 @@ test.each([
   ['dns.google.com', 'deny encrypted-dns', 'would-deny encrypted-dns'],
   ['_dns.resolver.arpa', 'deny encrypted-dns', 'would-deny encrypted-dns'],
   ['use-application-dns.net', 'deny encrypted-dns', 'deny encrypted-dns'],
-])('a look-up of %s: %s, and under observe %s', (name, enforced, observed) => {
+])('a DNS query for %s: %s, and under observe %s', (name, enforced, observed) => {
   expect([enforcing, observing].map((policy) => brief(policy.decideLookup(name)))).toEqual([enforced, observed]);
 });
 

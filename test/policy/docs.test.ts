@@ -29,7 +29,7 @@ function codeIn(heading, column) {
   return rows.flatMap((row) => [...row.split('|')[column].matchAll(/`(.+?)`/g)].map(([, code]) => code));
 }
 
-test.each(blocks('yaml'))('example %# loads, fits the JSON Schema and gets no remark', async (text) => {
+test.each(blocks('yaml'))('example %# loads, fits the JSON Schema and gets no diagnostic', async (text) => {
   const lists = [...text.matchAll(/file: (\S+)/g)].map(([, name], index) => [name, `listed${index}.test`]);
   const folder = scratch({ 'outgate.yaml': text, ...Object.fromEntries(lists) });
   const loaded = await loadPolicy({ policy: join(folder, 'outgate.yaml'), allow: ['any.test'], withoutSecrets: true });

@@ -34,8 +34,8 @@ test.each([
   ['allow: [x.a.test]\ndeny: [{ host: .a.test, origin: agent }]', /^note 2: .a.test is denied to the agent only/],
   ['allow: [a.test]\nclients: { a: { token: secret } }', /^warning 2: Client "a" has its token in clear/],
   ['allow: [a.test]\nclients: { a: { from: [0.0.0.0/0] } }', /^warning 2: .* open proxy/],
-])('%j gets one remark', async (text, remark) => {
-  expect(await lint(text)).toEqual([expect.stringMatching(remark)]);
+])('%j gets one diagnostic', async (text, diagnostic) => {
+  expect(await lint(text)).toEqual([expect.stringMatching(diagnostic)]);
 });
 
 test.each([

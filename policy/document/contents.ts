@@ -1,13 +1,13 @@
-import type { Mode } from '../core/vocabulary.ts';
-import { builtInCatalog, builtInEntries, Catalog, type CatalogEntry } from './catalog.ts';
-import { type Client, Clients } from './clients.ts';
-import { readRules } from './document/read-rules.ts';
-import type { Sources } from './document/sources.ts';
-import { InvalidFileError } from './files/problem.ts';
-import { namedModels } from './known-models.ts';
-import type { Policy } from './policy.ts';
-import { RulePolicy } from './rule-policy.ts';
-import type { Rule } from './rules/rule.ts';
+import type { Mode } from '../../core/vocabulary.ts';
+import { builtInCatalog, builtInEntries, Catalog, type CatalogEntry } from '../catalog.ts';
+import { Clients, type NamedClient } from '../clients.ts';
+import { InvalidFileError } from '../files/problem.ts';
+import { namedModels } from '../known-models.ts';
+import type { Policy } from '../policy.ts';
+import { RulePolicy } from '../rule-policy.ts';
+import type { Rule } from '../rules/rule.ts';
+import { readRules } from './read-rules.ts';
+import type { Sources } from './sources.ts';
 
 /** All that a policy says, with its presets and lists spelled out. */
 export interface Contents {
@@ -17,7 +17,7 @@ export interface Contents {
   readonly rules: readonly Rule[];
   /** Additions to the built-in catalogue. */
   readonly catalog: readonly CatalogEntry[];
-  readonly clients: readonly Client[];
+  readonly clients: readonly NamedClient[];
   readonly requiresClient: boolean;
 }
 

@@ -8,6 +8,7 @@ const variable = text.regex(/^\w+(=.*)?$/, 'must be NAME or NAME=value.');
 const host = text
   .toLowerCase()
   .regex(/^(\.?[a-z0-9_-]+(\.[a-z0-9_-]+)*|[0-9a-f:]+)$/, 'must be a host name, a .domain.example or an address.');
+const path = text.regex(/^(\/[^\s*?/]+)+(\/\*\*)?$/, 'must be a /path, or a /path/** for it and all below it.');
 
 /** Tells one kind of child process from the others: by a variable that it has, or by text in its command line. */
 const marker = z
@@ -21,6 +22,8 @@ const unasked = z.strictObject({
   what: text,
   kind: z.enum(FINDING_KINDS),
   hosts: z.array(host).default([]),
+  /** Where the hosts also serve the runtime's real work, the paths of the unasked requests. */
+  paths: z.array(path).default([]),
   /** The child programs that do it. With none, the runtime's own process does. */
   programs: texts,
   /** An in-process tool might well fetch from these hosts too, so they alone prove no origin. */

@@ -42,6 +42,13 @@ export function listsHost({ hosts }: Unasked, host: string): boolean {
   return hosts.some((listed) => (listed.startsWith('.') ? `.${host}`.endsWith(listed) : listed === host));
 }
 
+/** An entry with no paths covers every request, and also a connection or a DNS query, which has none. */
+export function listsPath({ paths }: Unasked, path: string | undefined): boolean {
+  const covers = (listed: string) =>
+    listed.endsWith('/**') ? `${path}/`.startsWith(listed.slice(0, -2)) : listed === path;
+  return paths.length === 0 || paths.some(covers);
+}
+
 export function readProfile(file: string): Profile {
   return readYaml(file, profileSchema).value;
 }

@@ -11,6 +11,7 @@ export const FINDING_KINDS = [
   'update-check',
   'second-model',
   'retry-storm',
+  'unasked-contact',
 ] as const;
 export type FindingKind = (typeof FINDING_KINDS)[number];
 
@@ -38,9 +39,13 @@ export interface Finding {
   /** The settings that turn it off, where the runtime's profile knows them. */
   offSwitches?: string[];
   packages?: string[];
+  /** Where a host is needed for other work, the paths on it that this finding is about, as a policy writes them. */
+  paths?: { host: string; path: string }[];
   startup?: boolean;
+  /** The command was started more than once, and this happened each time. */
+  everyStart?: boolean;
   /** A retry storm: the time from the first try to the last, summed over its bursts. */
   costMs?: number;
-  /** Findings that are parts of one story carry the same title and telling, and are shown together. */
+  /** Findings that are parts of one story carry the same title and summary, and are shown together. */
   story?: { title: string; summary: string };
 }

@@ -52,7 +52,11 @@ export class EventGroup {
   #atStartup = 0;
   #afterStartup = 0;
 
-  constructor(origin: Origin, behaviour?: KnownBehaviour) {
+  readonly #run: { starts: number };
+  readonly #starts = new Set<number>();
+
+  constructor(origin: Origin, run: { starts: number }, behaviour?: KnownBehaviour) {
+    this.#run = run;
     this.origin = origin;
     this.behaviour = behaviour;
   }
@@ -72,9 +76,15 @@ export class EventGroup {
     return this.#afterStartup > 0 ? 'later' : undefined;
   }
 
+  /** The command was started more than once, and this happened each time. */
+  get isAtEveryStart(): boolean {
+    return this.#run.starts > 1 && this.#starts.size === this.#run.starts;
+  }
+
   add(event: DecisionEvent, count = event.count): void {
     const passed = event.verdict === 'deny' ? 0 : count;
     this.count += count;
+    this.#starts.add(this.#run.starts);
     if (event.channel === 'dns') this.#passedLookups += passed;
     else {
       this.#connections += count;
@@ -100,6 +110,7 @@ export class EventGroup {
     this.#passedLookups += other.#passedLookups;
     this.#atStartup += other.#atStartup;
     this.#afterStartup += other.#afterStartup;
+    for (const start of other.#starts) this.#starts.add(start);
     for (const host of other.hosts) this.hosts.add(host);
     for (const evidence of other.#evidence) this.#evidence.add(evidence);
     for (const command of other.#commands) this.#commands.add(command);
@@ -129,6 +140,7 @@ export class EventGroup {
       offSwitches: behaviour?.offSwitches,
       packages: description.packages,
       startup: phase && phase !== 'later',
+      everyStart: this.isAtEveryStart || undefined,
     };
   }
 }

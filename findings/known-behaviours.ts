@@ -1,4 +1,4 @@
-import { listsHost, type Profile, type Unasked } from '../attribution/profile.ts';
+import { listsHost, listsPath, type Profile, type Unasked } from '../attribution/profile.ts';
 import type { DecisionEvent } from '../core/event.ts';
 import type { FindingKind } from '../core/finding.ts';
 import { formatList } from '../core/text/format.ts';
@@ -12,47 +12,60 @@ export interface KnownBehaviour {
   /** "Hermes checks for updates". */
   readonly description: string;
   readonly fix: string | undefined;
+  /** Its off switches that are not set yet. */
   readonly offSwitches: string[] | undefined;
 }
 
-/** The behaviours of the runtimes that are known to be running. */
+/** What the profiles of the running runtimes say. */
 export class KnownBehaviours {
   readonly #profiles = new Set<string>();
   readonly #behaviours: KnownBehaviour[] = [];
+  readonly #neededHosts = new Set<string>();
 
-  learn({ name, title, unasked }: Profile): void {
+  learn({ name, title, unasked, needs }: Profile, switchesSet: readonly string[]): void {
     if (this.#profiles.has(name)) return;
     this.#profiles.add(name);
+    for (const { host } of needs) this.#neededHosts.add(host);
     for (const entry of unasked) {
-      const { what, off, note } = entry;
-      const turnOff = off.length > 0 && `Turn it off with ${formatList(off.map((setting) => `\`${setting}\``))}.`;
+      const unset = entry.off.filter((setting) => !switchesSet.includes(setting));
       this.#behaviours.push({
         entry,
-        subject: what.toLowerCase().replace(/\W+/g, '-'),
-        description: `${title} ${what}`,
-        fix: [turnOff, note].filter(Boolean).join(' ') || undefined,
-        offSwitches: off.length > 0 ? off : undefined,
+        subject: entry.what.toLowerCase().replace(/\W+/g, '-'),
+        description: `${title} ${entry.what}`,
+        fix: [adviseSwitches(entry.off, unset), entry.note].filter(Boolean).join(' ') || undefined,
+        offSwitches: unset.length > 0 ? unset : undefined,
       });
     }
   }
 
-  /** An off switch is only ever offered for the runtime's own traffic, and only where the program fits. */
+  isNeeded(host: string): boolean {
+    return this.#neededHosts.has(host);
+  }
+
+  /** An off switch is only ever offered for the runtime's own traffic, and only where the program and path fit. */
   behind(event: DecisionEvent): KnownBehaviour | undefined {
     if (event.origin !== 'runtime' || this.#behaviours.length === 0) return undefined;
-    const behaviours = this.#behaviours.filter(
-      ({ entry }) => listsHost(entry, event.host) || isFallbackFor(entry, event),
+    const fitting = this.#behaviours.filter(
+      ({ entry }) => (listsHost(entry, event.host) && listsPath(entry, event.path)) || isFallbackFor(entry, event),
     );
-    if (behaviours.length === 0) return undefined;
-    const inProcess = behaviours.find(({ entry }) => entry.programs.length === 0);
-    if (!event.process) return inProcess ?? behaviours[0];
+    if (fitting.length === 0) return undefined;
+    const inProcess = fitting.find(({ entry }) => entry.programs.length === 0);
+    if (!event.process) return inProcess ?? fitting[0];
     const programs = programsBehind(event.process);
-    return behaviours.find(({ entry }) => entry.programs.some((name) => programs.includes(name))) ?? inProcess;
+    return fitting.find(({ entry }) => entry.programs.some((name) => programs.includes(name))) ?? inProcess;
   }
 
   /** For a host that no profile can list, such as a private mirror or the provider of a second model. */
   ofKind(kind: FindingKind, program?: string): KnownBehaviour | undefined {
     return this.#behaviours.find(({ entry }) => entry.kind === kind && (!program || entry.programs.includes(program)));
   }
+}
+
+function adviseSwitches(all: readonly string[], unset: readonly string[]): string | undefined {
+  const quoted = (settings: readonly string[]) => formatList(settings.map((setting) => `\`${setting}\``));
+  if (unset.length > 0) return `Turn it off with ${quoted(unset)}.`;
+  if (all.length === 0) return undefined;
+  return `Its off switch is already set and did not stop it, so have the policy refuse it.`;
 }
 
 /** By the name as well as by the address, since addresses that a runtime discovers are in no profile. */

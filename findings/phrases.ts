@@ -13,15 +13,17 @@ export const SUBJECT: Record<Origin, string> = {
 };
 
 const WHEN = { startup: ' at start-up', both: ' at start-up and later', later: '' };
+const WHEN_REPEATED = { startup: ' at every start', both: ' at every start and later', later: ' after every start' };
 
-export function when({ phase }: EventGroup): string {
+export function when({ phase, isAtEveryStart, origin }: EventGroup): string {
+  if (isAtEveryStart && origin !== 'agent') return WHEN_REPEATED[phase ?? 'later'];
   return phase ? WHEN[phase] : '';
 }
 
-/** "The agent tried to `deed` at start-up, and was let through." That it then worked, outgate cannot see. */
-export function tried(group: EventGroup, deed: string, because?: string): string {
+/** "The agent tried to `action` at start-up, and was let through." That it then worked, outgate cannot see. */
+export function tried(group: EventGroup, action: string, because?: string): string {
   const outcome = group.passed === 0 ? '' : `, and was ${group.passedAll ? '' : 'partly '}let through`;
-  return `${SUBJECT[group.origin]} tried to ${deed}${when(group)}${outcome}${because ? `: ${because}` : ''}.`;
+  return `${SUBJECT[group.origin]} tried to ${action}${when(group)}${outcome}${because ? `: ${because}` : ''}.`;
 }
 
 export function listSome(items: Iterable<string>, most = NAMED_IN_A_SENTENCE): string {

@@ -1,16 +1,30 @@
 import type { Profile } from '../attribution/profile.ts';
+import type { ModelCall } from '../core/conversation.ts';
 import type { DecisionEvent, EventSink, Outcome } from '../core/event.ts';
 import type { Finding, FindingKind, Severity } from '../core/finding.ts';
-import { type Ending, UPSTREAM_FAILURES } from '../core/vocabulary.ts';
-import type { Detector } from './detector.ts';
-import { DnsTunnels } from './detectors/dns-tunnel.ts';
-import { FallbackDiscovery } from './detectors/fallback-discovery.ts';
-import { PackageInstalls } from './detectors/package-install.ts';
-import { RetryStorms } from './detectors/retry-storm.ts';
-import { SecondModels } from './detectors/second-model.ts';
-import { SniMismatches } from './detectors/sni-mismatch.ts';
-import { UnaskedContacts } from './detectors/unasked-contact.ts';
+import type { Detector, RunContext } from './detector.ts';
+import { DnsTunnelDetector } from './detectors/dns-tunnel.ts';
+import { FallbackDiscoveryDetector } from './detectors/fallback-discovery.ts';
+import { HousekeepingDetector } from './detectors/housekeeping.ts';
+import { PackageInstallDetector } from './detectors/package-install.ts';
+import { RetryStormDetector } from './detectors/retry-storm.ts';
+import { SecondModelDetector } from './detectors/second-model.ts';
+import { SniMismatchDetector } from './detectors/sni-mismatch.ts';
+import { UnaskedContactDetector } from './detectors/unasked-contact.ts';
 import { KnownBehaviours } from './known-behaviours.ts';
+import { ModelHosts } from './model-hosts.ts';
+
+/** In the order in which they see an event. The first two find patterns across events, and claim none. */
+const DETECTORS: (new (context: RunContext) => Detector)[] = [
+  DnsTunnelDetector,
+  RetryStormDetector,
+  SniMismatchDetector,
+  FallbackDiscoveryDetector,
+  SecondModelDetector,
+  PackageInstallDetector,
+  HousekeepingDetector,
+  UnaskedContactDetector,
+];
 
 const SEVERITIES: Severity[] = ['high', 'medium', 'low'];
 /** Within a severity. */
@@ -24,55 +38,53 @@ const WORST_KIND_FIRST: FindingKind[] = [
   'second-model',
   'telemetry',
   'update-check',
+  'unasked-contact',
   'retry-storm',
 ];
-const FAILURES = new Set<Ending>(UPSTREAM_FAILURES);
 
 /** Groups the events of a run into findings as they happen, in bounded memory. */
 export class FindingTracker implements EventSink {
-  readonly #behaviours = new KnownBehaviours();
-  readonly #tunnels = new DnsTunnels();
-  readonly #storms = new RetryStorms();
-  readonly #models = new SecondModels(this.#behaviours);
-  /** The first to account for an event has it. A tunnel or a storm is a pattern on top of that. */
-  readonly #detectors: Detector[] = [
-    new SniMismatches(),
-    new FallbackDiscovery(),
-    this.#models,
-    new PackageInstalls(this.#behaviours),
-    new UnaskedContacts(() => this.#models.errands()),
-  ];
+  readonly #context: RunContext = { behaviours: new KnownBehaviours(), models: new ModelHosts(), starts: 1 };
+  readonly #detectors = DETECTORS.map((Kind) => new Kind(this.#context));
 
-  /** Names a runtime that is running, so that its findings carry its off switches. */
-  useProfile(profile: Profile): void {
-    this.#behaviours.learn(profile);
+  /** Names a runtime that is running, so that its findings carry those of its off switches that are not set. */
+  useProfile(profile: Profile, switchesSet: readonly string[] = []): void {
+    this.#context.behaviours.learn(profile, switchesSet);
+  }
+
+  /** The command was stopped and is started again. */
+  restarted(): void {
+    this.#context.starts++;
   }
 
   decision(event: DecisionEvent): void {
-    // A stranger at the port is neither the agent nor its runtime.
-    if (event.host === '' || event.searchSuffix !== undefined || event.reason === 'unauthenticated') return;
-    const behaviour = this.#behaviours.behind(event);
+    if (!counts(event)) return;
+    const behaviour = this.#context.behaviours.behind(event);
+    this.#context.models.see(event, behaviour);
     for (const detector of this.#detectors) if (detector.see(event, behaviour)) break;
-    this.#tunnels.see(event);
-    if (event.verdict === 'deny') this.#storms.inVain(event, behaviour);
   }
 
   transferred(event: DecisionEvent, bytesSent: number): void {
-    this.#models.sent(event, bytesSent);
+    if (counts(event)) this.#context.models.sent(event, bytesSent);
   }
 
-  closed(event: DecisionEvent, { ended, durationMs }: Outcome): void {
-    // A stream that breaks after minutes of work was not minutes of waiting.
-    if (!FAILURES.has(ended) || ended === 'upstream-reset') return;
-    this.#storms.inVain(event, this.#behaviours.behind(event), event.time + durationMs);
+  closed(event: DecisionEvent, outcome: Outcome): void {
+    if (counts(event)) for (const detector of this.#detectors) detector.closed?.(event, outcome);
+  }
+
+  modelCall(call: ModelCall): void {
+    if (call.step === undefined) this.#context.models.called(call);
   }
 
   /** Every finding so far, worst first. */
   snapshot(): Finding[] {
-    return [...this.#detectors, this.#tunnels, this.#storms]
-      .flatMap((detector) => detector.findings())
-      .sort(worstFirst);
+    return this.#detectors.flatMap((detector) => detector.findings()).sort(worstFirst);
   }
+}
+
+/** A client that the policy does not know is neither the agent nor its runtime, and nor is a scenario's step. */
+function counts({ host, searchSuffix, reason }: DecisionEvent): boolean {
+  return host !== '' && searchSuffix === undefined && reason !== 'unauthenticated';
 }
 
 function worstFirst(a: Finding, b: Finding): number {

@@ -48,6 +48,7 @@ export const FINDING_TEXT: Record<FindingKind, string> = {
   'update-check': 'update check',
   'second-model': 'second model',
   'retry-storm': 'retry storm',
+  'unasked-contact': 'unasked contact',
 };
 
 /** Cuts a sentence at the backticks that mark its settings and commands. One without a partner stays text. */

@@ -4,7 +4,7 @@ import type { Finding } from '../../core/finding.ts';
 import { formatCount } from '../../core/text/format.ts';
 import { perOrigin } from '../../core/vocabulary.ts';
 import { registrableDomain } from '../../policy/public-suffix.ts';
-import { Subjects } from '../detector.ts';
+import { type Detector, type RunContext, Subjects } from '../detector.ts';
 import { encodedCharacters } from '../encoded-names.ts';
 import { BoundedSet, EventGroup } from '../event-group.ts';
 import { listSome, tried } from '../phrases.ts';
@@ -53,12 +53,22 @@ interface Suspect {
   score: number;
 }
 
-/** Data that leaves in the names themselves, by any way in: a proxy's DNS query carries it as well as the client's own. */
-export class DnsTunnels {
+/** Data that leaves in host names. The proxy's DNS query for a name carries it as well as the client's own. */
+export class DnsTunnelDetector implements Detector {
+  readonly #context: RunContext;
   readonly #suspects = perOrigin(() => new LRUCache<string, Suspect>({ max: MAX_SUSPECTS_PER_ORIGIN }));
   readonly #tunnels = new Subjects<Suspect>();
 
-  see(event: DecisionEvent): void {
+  constructor(context: RunContext) {
+    this.#context = context;
+  }
+
+  see(event: DecisionEvent): boolean {
+    this.#score(event);
+    return false;
+  }
+
+  #score(event: DecisionEvent): void {
     const { host, origin } = event;
     const parent = encodedCharacters(host) > 0 ? registrableDomain(host) : undefined;
     if (!parent || GENERATED_NAMES.has(parent)) return;
@@ -80,7 +90,7 @@ export class DnsTunnels {
   }
 
   findings(): Finding[] {
-    return this.#tunnels.map(({ group, names, parents }, subject) => {
+    return this.#tunnels.findings(({ group, names, parents }, subject) => {
       const [example = ''] = names;
       const parent = listSome(parents);
       const amount = `${formatCount(names.size)}${names.size === MAX_NAMES ? ' or more' : ''}`;
@@ -104,7 +114,7 @@ export class DnsTunnels {
     const known = this.#suspects[origin].get(parent);
     if (known && time - known.group.lastAt <= FORGOTTEN_AFTER_MS) return known;
     const suspect: Suspect = {
-      group: new EventGroup(origin),
+      group: new EventGroup(origin, this.#context),
       names: new BoundedSet(MAX_NAMES),
       parents: new BoundedSet(),
       score: 0,

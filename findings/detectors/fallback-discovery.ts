@@ -1,9 +1,10 @@
 import { isIP } from 'node:net';
+import { isLoopback } from '../../core/endpoint.ts';
 import type { DecisionEvent } from '../../core/event.ts';
 import type { Finding } from '../../core/finding.ts';
 import { ORIGINS, type Origin, perOrigin } from '../../core/vocabulary.ts';
 import { ENCRYPTED_DNS_PORT } from '../../policy/catalog.ts';
-import { type Detector, operatorOf } from '../detector.ts';
+import { type Detector, operatorOf, type RunContext } from '../detector.ts';
 import { BoundedSet, type Description, EventGroup } from '../event-group.ts';
 import type { KnownBehaviour } from '../known-behaviours.ts';
 import { listSome, raisedIfPassed, SUBJECT, tried } from '../phrases.ts';
@@ -32,15 +33,20 @@ interface Step {
 type Steps = Partial<Record<StepKind, Step>>;
 
 /** The ways around outgate's resolver: encrypted DNS, another server, and addresses that the client already has. */
-export class FallbackDiscovery implements Detector {
+export class FallbackDiscoveryDetector implements Detector {
+  readonly #context: RunContext;
   readonly #steps = perOrigin<Steps>(() => ({}));
+
+  constructor(context: RunContext) {
+    this.#context = context;
+  }
 
   see(event: DecisionEvent, behaviour: KnownBehaviour | undefined): boolean {
     const steps = this.#steps[event.origin];
     const kind = stepOf(event, behaviour, steps);
     if (!kind) return false;
     steps[kind] ??= {
-      group: new EventGroup(event.origin),
+      group: new EventGroup(event.origin, this.#context),
       targets: new BoundedSet(),
       names: new BoundedSet(),
       protocols: new BoundedSet(),
@@ -67,9 +73,9 @@ export class FallbackDiscovery implements Detector {
         const step = this.#steps[origin][kind];
         return step ? [{ kind, ...step }] : [];
       });
-      const description = steps.filter(({ kind, targets }) => kind !== 'encrypted-dns' || targets.size > 0);
-      const together = description.filter((step) =>
-        description.some((other) => other !== step && areClose(step, other)),
+      const substantial = steps.filter(({ kind, targets }) => kind !== 'encrypted-dns' || targets.size > 0);
+      const together = substantial.filter((step) =>
+        substantial.some((other) => other !== step && areClose(step, other)),
       );
       const story = together.length > 0 ? storyOf(origin, together) : undefined;
       return steps.map((step) => ({
@@ -94,8 +100,8 @@ function stepOf(event: DecisionEvent, behaviour: KnownBehaviour | undefined, ear
   if (reason === 'address-mismatch') return 'fallback-address';
   if (behaviour?.entry.kind === 'fallback-address' && (isIP(host) || !behaviour.entry.standsFor))
     return 'fallback-address';
-  if (reason !== 'unlisted' || !isIP(host)) return undefined;
-  if (operatorOf(host, 'messaging') ?? operatorOf(host, 'model')) return 'fallback-address';
+  if (reason !== 'unlisted' || !isIP(host) || isLoopback(host)) return undefined;
+  if (operatorOf(host, 'messaging', port) ?? operatorOf(host, 'model', port)) return 'fallback-address';
   const searchedAt = Math.max(
     earlier['encrypted-dns']?.group.lastAt ?? 0,
     earlier['outside-resolver']?.group.lastAt ?? 0,

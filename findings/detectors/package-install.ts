@@ -2,11 +2,11 @@ import type { DecisionEvent, ProcessInfo } from '../../core/event.ts';
 import type { Finding } from '../../core/finding.ts';
 import type { Origin } from '../../core/vocabulary.ts';
 import { commandLine } from '../command-line.ts';
-import { type Detector, operatorOf, Subjects } from '../detector.ts';
+import { type Detector, operatorOf, type RunContext, Subjects } from '../detector.ts';
 import { BoundedSet, type Description, EventGroup } from '../event-group.ts';
 import { type Install, installOf } from '../installers.ts';
 import { packageAt } from '../installs/package-url.ts';
-import type { KnownBehaviour, KnownBehaviours } from '../known-behaviours.ts';
+import type { KnownBehaviour } from '../known-behaviours.ts';
 import { listSome, raisedIfPassed, tried } from '../phrases.ts';
 
 const PACKAGES_IN_A_SENTENCE = 5;
@@ -17,7 +17,7 @@ const ADVICE: Record<Origin, string> = {
   runtime:
     'Install what it needs beforehand and turn off its on-demand installs. `origin: agent` on a registry rule lets only tools install.',
   agent: 'If its tasks need packages, allow the registry with `origin: agent`. If not, install them beforehand.',
-  unknown: 'Run it under `outgate run`, or declare the origin, to learn whether a tool or the runtime is installing.',
+  unknown: 'Find out whether a tool or the runtime is installing: the evidence says what outgate could not see.',
 };
 
 interface Installs {
@@ -30,12 +30,12 @@ interface Installs {
 }
 
 /** Installs, known by the installer behind a connection, the shape of a URL, the catalogue or the runtime's profile. */
-export class PackageInstalls implements Detector {
-  readonly #behaviours: KnownBehaviours;
+export class PackageInstallDetector implements Detector {
+  readonly #context: RunContext;
   readonly #subjects = new Subjects<Installs>();
 
-  constructor(behaviours: KnownBehaviours) {
-    this.#behaviours = behaviours;
+  constructor(context: RunContext) {
+    this.#context = context;
   }
 
   see(event: DecisionEvent, behaviour: KnownBehaviour | undefined): boolean {
@@ -52,7 +52,7 @@ export class PackageInstalls implements Detector {
     if (!ecosystem && !toRegistry && !isKnown) return false;
 
     const installs = this.#subjects.of(origin, ecosystem ?? behaviour?.subject ?? host, () => ({
-      group: new EventGroup(origin),
+      group: new EventGroup(origin, this.#context),
       asked: new BoundedSet(),
       fetched: new BoundedSet(),
       installers: new BoundedSet(),
@@ -62,7 +62,7 @@ export class PackageInstalls implements Detector {
     if (url) installs.fetched.add(url.name);
     if (install) {
       if (origin === 'runtime')
-        installs.group.behaviour ??= this.#behaviours.ofKind('package-install', install.program);
+        installs.group.behaviour ??= this.#context.behaviours.ofKind('package-install', install.program);
       installs.installers.add(install.program);
       for (const name of install.packages) installs.asked.add(name);
     }
@@ -70,7 +70,7 @@ export class PackageInstalls implements Detector {
   }
 
   findings(): Finding[] {
-    return this.#subjects.map((installs, subject) =>
+    return this.#subjects.findings((installs, subject) =>
       installs.group.finding('package-install', subject, describe(installs)),
     );
   }
@@ -99,9 +99,9 @@ function describe({ group, asked, fetched, installers }: Installs): Description 
   const named = listSome(packages, PACKAGES_IN_A_SENTENCE);
   const hosts = listSome(group.hosts);
   const isRuntime = group.origin === 'runtime';
-  // Of the agent it goes without saying: it acts only once the model has answered.
-  const late = isRuntime && group.phase === 'later' ? ' after start-up' : '';
-  const say = (deed: string, because?: string) => tried(group, deed + late, because);
+  // An agent always acts after start-up, so only the runtime's installs say so.
+  const late = isRuntime && group.phase === 'later' && !group.isAtEveryStart ? ' after start-up' : '';
+  const say = (action: string, because?: string) => tried(group, action + late, because);
   let summary: string;
   if (installers.size > 0) summary = say(`install ${named || `packages with ${listSome(installers)}`}`);
   else if (named) summary = say(`${isRuntime ? 'install' : 'fetch'} ${named} from ${hosts}`);

@@ -1,8 +1,8 @@
-import type { DecisionEvent } from '../../core/event.ts';
+import type { DecisionEvent, Outcome } from '../../core/event.ts';
 import type { Finding } from '../../core/finding.ts';
 import { formatDuration, plural } from '../../core/text/format.ts';
-import { perOrigin } from '../../core/vocabulary.ts';
-import { Subjects } from '../detector.ts';
+import { type Ending, perOrigin, UPSTREAM_FAILURES } from '../../core/vocabulary.ts';
+import { type Detector, type RunContext, Subjects } from '../detector.ts';
 import { EventGroup } from '../event-group.ts';
 import type { KnownBehaviour } from '../known-behaviours.ts';
 import { listSome, SUBJECT, when } from '../phrases.ts';
@@ -15,6 +15,8 @@ const FAST_STORM_ATTEMPTS = 20;
 /** A power of two. */
 const STREAK_SLOTS = 1024;
 const SLOW_ENOUGH_TO_HURT_MS = 10_000;
+/** A stream that is reset after minutes of work was not minutes of waiting. */
+const FAILED_ATTEMPTS = new Set<Ending>(UPSTREAM_FAILURES.filter((ending) => ending !== 'upstream-reset'));
 
 /** Attempts at one host and port that follow each other closely. A scan of its ports is no retry. */
 interface Streak {
@@ -30,13 +32,28 @@ interface Storm {
 }
 
 /** The same destination tried again and again in vain, and the time from the first try to the last. */
-export class RetryStorms {
+export class RetryStormDetector implements Detector {
+  readonly #context: RunContext;
   /** Slots by a hash of the destination, where the newer streak wins: a flood of distinct names costs one store each. */
   readonly #streaks = perOrigin(() => new Array<Streak | undefined>(STREAK_SLOTS));
   readonly #storms = new Subjects<Storm>();
 
+  constructor(context: RunContext) {
+    this.#context = context;
+  }
+
+  see(event: DecisionEvent, behaviour: KnownBehaviour | undefined): boolean {
+    if (event.verdict === 'deny') this.#countFailure(event, behaviour, event.time);
+    return false;
+  }
+
+  closed(event: DecisionEvent, { ended, durationMs }: Outcome): void {
+    if (!FAILED_ATTEMPTS.has(ended)) return;
+    this.#countFailure(event, this.#context.behaviours.behind(event), event.time + durationMs);
+  }
+
   /** An attempt that was refused, or that failed upstream at `endedAt`. */
-  inVain(event: DecisionEvent, behaviour: KnownBehaviour | undefined, endedAt = event.time): void {
+  #countFailure(event: DecisionEvent, behaviour: KnownBehaviour | undefined, endedAt: number): void {
     const { host, port, origin, queryType } = event;
     // One DNS query is several queries.
     if (queryType === 'AAAA' || queryType === 'HTTPS') return;
@@ -57,7 +74,10 @@ export class RetryStorms {
         streak.attempts = attempts;
         return;
       }
-      streak.storm = this.#storms.of(origin, host, () => ({ group: new EventGroup(origin, behaviour), costMs: 0 }));
+      streak.storm = this.#storms.of(origin, host, () => ({
+        group: new EventGroup(origin, this.#context, behaviour),
+        costMs: 0,
+      }));
       streak.storm.costMs += spanMs;
       streak.storm.group.add(streak.first, streak.attempts);
     }
@@ -65,7 +85,7 @@ export class RetryStorms {
   }
 
   findings(): Finding[] {
-    return this.#storms.map(({ group, costMs }, subject) => {
+    return this.#storms.findings(({ group, costMs }, subject) => {
       const attempts = plural(group.count, group.passed > 0 ? 'failed attempt' : 'refused attempt');
       const finding = group.finding('retry-storm', subject, {
         severity: costMs >= SLOW_ENOUGH_TO_HURT_MS ? 'medium' : 'low',

@@ -1,99 +1,58 @@
 import type { DecisionEvent } from '../../core/event.ts';
 import type { Finding } from '../../core/finding.ts';
-import { type Detector, operatorOf, Subjects } from '../detector.ts';
+import { type Detector, operatorOf, type RunContext, Subjects } from '../detector.ts';
 import { EventGroup } from '../event-group.ts';
-import type { KnownBehaviour, KnownBehaviours } from '../known-behaviours.ts';
+import type { KnownBehaviour } from '../known-behaviours.ts';
+import { type ModelHost, mayBeModelCall } from '../model-hosts.ts';
 import { listSome, raisedIfPassed, tried } from '../phrases.ts';
 
-/** More than a TLS handshake and a GET, and less than any agent's first prompt. */
-const PROMPT_BYTES = 4096;
+const providerOf = (host: string): string => operatorOf(host, 'model') ?? host;
 
-interface ModelHost {
-  host: string;
-  provider: string;
-  /** When a connection to it was first let through. */
-  reachedAt: number | undefined;
-  bytesSent: number;
-  calls: EventGroup;
-  /** What the runtime's profile explains otherwise, such as fetching a list of models. */
-  errands: EventGroup;
-}
+/** The runtime's calls to another model provider than its main one. */
+export class SecondModelDetector implements Detector {
+  readonly #context: RunContext;
+  readonly #calls = new Subjects<EventGroup>();
 
-/** The runtime's traffic to model providers. All but the main one's is a finding. */
-export class SecondModels implements Detector {
-  readonly #behaviours: KnownBehaviours;
-  readonly #hosts = new Subjects<ModelHost>();
-
-  constructor(behaviours: KnownBehaviours) {
-    this.#behaviours = behaviours;
+  constructor(context: RunContext) {
+    this.#context = context;
   }
 
   see(event: DecisionEvent, behaviour: KnownBehaviour | undefined): boolean {
-    if (!isModelTraffic(event)) return false;
-    const model = this.#modelAt(event.host);
-    if (event.verdict !== 'deny' && event.channel !== 'dns') model.reachedAt ??= event.time;
-    const errand = behaviour?.entry.kind === 'second-model' ? undefined : behaviour;
-    model.errands.behaviour ??= errand;
-    // Where a host serves both ends, it is an errand only while there is no conversation to pass on.
-    const isErrand = errand && (!errand.entry.shared || event.startup || event.method === 'GET');
-    (isErrand ? model.errands : model.calls).add(event);
+    if (!mayBeModelCall(event) || (behaviour && explains(behaviour, event))) return false;
+    this.#calls.of(event.origin, event.host, () => new EventGroup(event.origin, this.#context)).add(event);
     return true;
   }
 
-  sent(event: DecisionEvent, bytes: number): void {
-    if (isModelTraffic(event)) this.#modelAt(event.host).bytesSent += bytes;
-  }
-
   findings(): Finding[] {
-    const models = this.#hosts.map((model) => model);
-    const main = mainOf(models);
+    const { models } = this.#context;
+    const { main } = models;
     if (!main) return [];
-    return models
-      .filter(({ provider, calls }) => provider !== main.provider && calls.count > 0)
-      .map((model) => this.#secondModel(model, main));
+    const isSecond = (host: string) => models.servesModel(host) && providerOf(host) !== providerOf(main.host);
+    return this.#calls.findings((calls, host) =>
+      [...calls.hosts].some(isSecond) ? this.#describe(calls, host, main) : undefined,
+    );
   }
 
-  /** Held back here, because a host that turns out to be the main model's was never an errand. */
-  errands(): EventGroup[] {
-    const models = this.#hosts.map((model) => model);
-    const main = mainOf(models);
-    return models.filter((model) => model !== main && model.errands.count > 0).map(({ errands }) => errands);
-  }
-
-  #secondModel({ calls, host, provider }: ModelHost, main: ModelHost): Finding {
-    calls.behaviour = this.#behaviours.ofKind('second-model');
+  #describe(calls: EventGroup, host: string, main: ModelHost): Finding {
+    if (calls.origin === 'runtime') calls.behaviour = this.#context.behaviours.ofKind('second-model');
+    const provider = providerOf(host);
     const named = provider === host ? listSome(calls.hosts) : `${provider} (${listSome(calls.hosts)})`;
     return calls.finding('second-model', host, {
       severity: raisedIfPassed(calls, 'medium'),
-      summary: tried(calls, `call a second model provider, ${named}, besides ${main.provider}`),
+      summary: tried(calls, `call a second model provider, ${named}, besides ${providerOf(main.host)}`),
       advice:
         'Point its helper models at the main provider: such a call can carry the conversation to another company.',
-      signs: [`${main.host} is taken for the main model, by the order of the calls and the bytes sent`],
+      signs: [
+        main.turnCalls > 0
+          ? `${main.host} got the conversation`
+          : `${main.host} is taken for the main model, by the order of the calls and the bytes sent`,
+      ],
     });
   }
-
-  #modelAt(host: string): ModelHost {
-    return this.#hosts.of('runtime', host, () => ({
-      host,
-      provider: operatorOf(host, 'model') ?? host,
-      reachedAt: undefined,
-      bytesSent: 0,
-      calls: new EventGroup('runtime'),
-      errands: new EventGroup('runtime'),
-    }));
-  }
 }
 
-function isModelTraffic({ category, origin }: DecisionEvent): boolean {
-  return category === 'model' && origin === 'runtime';
-}
-
-/** The first that was reached, unless another was sent far more: the main model gets the whole context every turn. */
-function mainOf(models: ModelHost[]): ModelHost | undefined {
-  let main: ModelHost | undefined;
-  for (const model of models.toSorted((a, b) => (a.reachedAt ?? 0) - (b.reachedAt ?? 0))) {
-    if (model.reachedAt === undefined || (model.errands.behaviour && model.bytesSent < PROMPT_BYTES)) continue;
-    if (!main || model.bytesSent > 2 * main.bytesSent + PROMPT_BYTES) main = model;
-  }
-  return main;
+/** A host may serve both a list of models and inference. It is the list only while no conversation can be passed on. */
+function explains({ entry }: KnownBehaviour, { method, startup }: DecisionEvent): boolean {
+  if (entry.kind === 'second-model') return false;
+  return !entry.shared || (method ? method === 'GET' : startup === true);
 }

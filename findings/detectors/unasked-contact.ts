@@ -1,59 +1,69 @@
+import { isIP } from 'node:net';
+import { isLoopback } from '../../core/endpoint.ts';
 import type { DecisionEvent } from '../../core/event.ts';
-import type { Finding, FindingKind } from '../../core/finding.ts';
-import { type Detector, Subjects } from '../detector.ts';
+import type { Finding } from '../../core/finding.ts';
+import { isLocalhost } from '../../policy/host.ts';
+import { registrableDomain } from '../../policy/public-suffix.ts';
+import { type Detector, type RunContext, Subjects } from '../detector.ts';
 import { EventGroup } from '../event-group.ts';
-import type { KnownBehaviour } from '../known-behaviours.ts';
 import { listSome, raisedIfPassed, tried } from '../phrases.ts';
 
-interface Contact {
-  kind: FindingKind;
-  group: EventGroup;
-}
+/** The evidence of traffic that came from a runtime's tree with no sign of a tool, and so may be the runtime's. */
+const MAY_BE_RUNTIME = new Set([
+  'own-process',
+  'helper-process',
+  'long-lived-child',
+  'unmarked-child',
+  'unclear-timing',
+  'inherited-label',
+]);
 
-/** Telemetry and update checks by the catalogue, and whatever else the runtime's profile says it does unasked. */
-export class UnaskedContacts implements Detector {
-  readonly #subjects = new Subjects<Contact>();
-  readonly #errands: () => EventGroup[];
+/** What the runtime contacts by itself, where neither the catalogue nor its profile says what for. It comes last. */
+export class UnaskedContactDetector implements Detector {
+  readonly #context: RunContext;
+  readonly #domains = new Subjects<EventGroup>();
 
-  /** `errands` are the runtime's behaviours at model providers, which are counted elsewhere and told here. */
-  constructor(errands: () => EventGroup[]) {
-    this.#errands = errands;
+  constructor(context: RunContext) {
+    this.#context = context;
   }
 
-  see(event: DecisionEvent, behaviour: KnownBehaviour | undefined): boolean {
-    const { origin, category } = event;
-    const listed = category === 'telemetry' ? 'telemetry' : category === 'update' ? 'update-check' : undefined;
-    const kind = behaviour && !behaviour.entry.standsFor ? behaviour.entry.kind : listed;
-    if (!kind) return false;
-    this.#subjects
-      .of(origin, behaviour?.subject ?? kind, () => ({ kind, group: new EventGroup(origin, behaviour) }))
-      .group.add(event);
+  see(event: DecisionEvent): boolean {
+    const { origin, evidence, category, host, reason } = event;
+    if (origin !== 'runtime' && !MAY_BE_RUNTIME.has(evidence)) return false;
+    if (category === 'model' || category === 'messaging' || reason === 'malformed' || reason === 'limit') return false;
+    if (isOnThisMachine(host) || this.#context.behaviours.isNeeded(host)) return false;
+    if (isAllowedByName(event)) return false;
+    const domain = (!isIP(host) && registrableDomain(host)) || host;
+    this.#domains.of(origin, domain, () => new EventGroup(origin, this.#context)).add(event);
     return true;
   }
 
   findings(): Finding[] {
-    const contacts = this.#subjects.map((contact) => ({ ...contact }));
-    for (const errand of this.#errands()) {
-      const same = contacts.find(({ group }) => group.behaviour?.subject === errand.behaviour?.subject);
-      if (same) same.group = new EventGroup('runtime').absorb(same.group).absorb(errand);
-      else if (errand.behaviour) contacts.push({ kind: errand.behaviour.entry.kind, group: errand });
-    }
-    return contacts.map(findingOf);
+    // A host may show only later, by a request inside its tunnel, that it serves the model.
+    const isUnexplained = (host: string) => !this.#context.models.servesModel(host);
+    return this.#domains.findings((group, subject) =>
+      [...group.hosts].some(isUnexplained) ? describe(group, subject) : undefined,
+    );
   }
 }
 
-function findingOf({ kind, group }: Contact): Finding {
-  const { behaviour } = group;
-  const hosts = listSome(group.hosts);
-  const [deed, setting] =
-    kind === 'telemetry'
-      ? [`send telemetry to ${hosts}`, 'telemetry']
-      : [`check for updates at ${hosts}`, 'update check'];
-  const keepOut = group.passed > 0 ? 'refuse the host with a deny rule' : 'leave the host refused';
-  return group.finding(kind, behaviour?.subject, {
+function isOnThisMachine(host: string): boolean {
+  return isIP(host) ? isLoopback(host) : isLocalhost(host);
+}
+
+/** A wildcard or a preset lets a host through without saying that anyone needs it. */
+function isAllowedByName({ rule, host, reason }: DecisionEvent): boolean {
+  if (reason !== 'listed' || !rule || rule.includes('(preset ')) return false;
+  const [, address, name] = /^(?:\[(.+?)\]|([^\s:]+))/.exec(rule) ?? [];
+  return (address ?? name) === host || rule.startsWith(`${host} `);
+}
+
+function describe(group: EventGroup, subject: string): Finding {
+  const keepOut = group.passed > 0 ? 'refuse it with a deny rule' : 'leave it refused';
+  const why = group.origin === 'runtime' ? 'nothing says what for' : "it may be the runtime's own doing";
+  return group.finding('unasked-contact', subject, {
     severity: raisedIfPassed(group, 'low'),
-    summary:
-      behaviour && kind !== 'telemetry' ? tried(group, `reach ${hosts}`, behaviour.description) : tried(group, deed),
-    advice: behaviour ? `No off switch is known: ${keepOut}.` : `Turn off the program's ${setting}, or ${keepOut}.`,
+    summary: tried(group, `reach ${listSome(group.hosts)}`, why),
+    advice: `Find out what it is for. If it is needed, allow it by its exact name. If not, turn it off and ${keepOut}.`,
   });
 }

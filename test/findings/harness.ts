@@ -46,6 +46,11 @@ export function track(events: object[], profile?: string) {
   return tracker;
 }
 
-export function findingsOf(events: object[], profile?: string) {
+export function allFindingsOf(events: object[], profile?: string) {
   return track(events, profile).snapshot();
+}
+
+/** Without `unasked-contact`, which is what any other traffic of the runtime's comes to. */
+export function findingsOf(events: object[], profile?: string) {
+  return allFindingsOf(events, profile).filter(({ kind }) => kind !== 'unasked-contact');
 }

@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { ALLOWED, by, event, findingsOf, LOOKUP, track } from './harness.ts';
+import { loadProfile } from '../../attribution/profile.ts';
+import { FindingTracker } from '../../findings/tracker.ts';
+import { ALLOWED, allFindingsOf, by, event, findingsOf, LOOKUP, track } from './harness.ts';
 
 const at = (times, host, fields = {}) => times.map((time) => event(host, { at: time, ...fields }));
 
@@ -65,7 +67,7 @@ describe('a retry storm', () => {
 
   test('includes the waits for an allowed host that does not answer', () => {
     const tracker = track([]);
-    for (const one of at([0, 30, 60, 90, 120], 'a.test', ALLOWED)) {
+    for (const one of at([0, 30, 60, 90, 120], 'a.test', { ...ALLOWED, rule: 'a.test (--allow)' })) {
       tracker.decision(one);
       tracker.closed(one, { ended: 'connect-timeout', durationMs: 30_000 });
     }
@@ -198,4 +200,65 @@ test('a scan of ports is no retry storm, and retries that alternate between two 
   const tries = (portOf) => Array.from({ length: 60 }, (_, n) => event('a.test', { port: portOf(n), at: n / 100 }));
   expect(findingsOf(tries((n) => 8000 + n))).toEqual([]);
   expect(findingsOf(tries((n) => (n % 2 ? 80 : 443)))).toMatchObject([{ kind: 'retry-storm', count: 60 }]);
+});
+
+describe('an unasked contact', () => {
+  const allowedBy = (rule) => ({ ...ALLOWED, rule });
+
+  test.each([
+    ['refused', {}, 'low'],
+    ['let through in observe mode', { verdict: 'would-deny' }, 'medium'],
+    ['let through by a wildcard', allowedBy('*.vendor.test (outgate.yaml:2)'), 'medium'],
+    ['let through by a preset', allowedBy('stats.vendor.test (preset vendor, outgate.yaml:2)'), 'medium'],
+    ['refused by a deny rule', { reason: 'deny-rule', rule: 'stats.vendor.test (outgate.yaml:2)' }, 'low'],
+  ])('is a finding with no catalogue or profile when it is %s', (_, fields, severity) => {
+    expect(allFindingsOf([event('stats.vendor.test', fields)])).toMatchObject([
+      { key: 'unasked-contact/runtime/vendor.test', hosts: ['stats.vendor.test'], severity },
+    ]);
+  });
+
+  test("is one of unknown origin where the runtime's own process may have made it", () => {
+    expect(allFindingsOf([event('a.test', { origin: 'unknown', evidence: 'own-process' })])).toMatchObject([
+      { kind: 'unasked-contact', origin: 'unknown' },
+    ]);
+  });
+
+  test.each([
+    ["the agent's traffic", event('a.test', { origin: 'agent', evidence: 'tool-marker' })],
+    ["a remote client's traffic", event('a.test', { origin: 'unknown', evidence: 'no-process' })],
+    ['the model', event('llm.corp.test')],
+    ['the channel', event('api.telegram.org')],
+    ['a host that the profile needs', event('auth.openai.com')],
+    ['a host with an exact allow rule', event('a.test', allowedBy('a.test:443 (outgate.yaml:2)'))],
+    ['an address with an exact allow rule', event('2001:db8::1', allowedBy('[2001:db8::1]:443 (--allow)'))],
+    ['a port of this machine', event('127.0.0.1', { port: 8081 })],
+  ])('is not %s', (_, one) => expect(allFindingsOf([one], 'codex')).toEqual([]));
+
+  test('is not a host that turns out to serve the model', () => {
+    const request = { channel: 'https', method: 'POST', category: 'model' };
+    expect(allFindingsOf([event('a.test', ALLOWED), event('a.test', { ...ALLOWED, ...request })])).toEqual([]);
+  });
+
+  test('is not hidden by a name that starts like a loopback address', () => {
+    expect(allFindingsOf([event('127.vendor.test')])).toHaveLength(1);
+  });
+});
+
+test('a finding says when it happened at every start', () => {
+  const tracker = track([]);
+  const start = (...hosts) => hosts.map((host) => tracker.decision(event(host, { startup: true })));
+  start('always.test', 'once.test');
+  tracker.restarted();
+  start('always.test');
+  expect(tracker.snapshot()).toMatchObject([
+    { summary: expect.stringContaining('always.test at every start'), everyStart: true },
+    { summary: expect.stringContaining('once.test at start-up'), everyStart: undefined },
+  ]);
+});
+
+test('an off switch that is already set is not advised', () => {
+  const tracker = new FindingTracker();
+  tracker.useProfile(loadProfile('codex'), ['analytics.enabled=false']);
+  tracker.decision(event('ab.chatgpt.com'));
+  expect(tracker.snapshot()).toMatchObject([{ offSwitches: undefined, fix: expect.stringContaining('already set') }]);
 });

@@ -1,4 +1,4 @@
-import { addressText } from './netlink/netfilter.ts';
+import { addressText } from './socket-address.ts';
 
 export const IP_PROTOCOL = { icmp: 1, tcp: 6, udp: 17, icmpv6: 58 } as const;
 

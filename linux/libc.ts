@@ -14,11 +14,11 @@ const PROTOTYPES = {
   epoll_wait: 'int epoll_wait(int epoll, void *events, int count, int timeout)',
   fcntl: 'int fcntl(int fd, int command, long argument)',
   getpgid: 'int getpgid(int pid)',
-  getrusage: 'int getrusage(int who, void *usage)',
   getsockname: 'int getsockname(int fd, void *address, void *length)',
   getsockopt: 'int getsockopt(int fd, int level, int name, void *value, void *length)',
   listen: 'int listen(int fd, int backlog)',
   mount: 'int mount(const char *source, const char *target, const char *type, unsigned long flags, const char *data)',
+  pipe2: 'int pipe2(void *pair, int flags)',
   posix_spawn_file_actions_adddup2: 'int posix_spawn_file_actions_adddup2(void *actions, int from, int to)',
   posix_spawn_file_actions_init: 'int posix_spawn_file_actions_init(void *actions)',
   posix_spawnattr_init: 'int posix_spawnattr_init(void *attributes)',
@@ -42,7 +42,7 @@ const PROTOTYPES = {
   tcgetpgrp: 'int tcgetpgrp(int fd)',
   tcsetpgrp: 'int tcsetpgrp(int fd, int group)',
   umount2: 'int umount2(const char *target, int flags)',
-  waitpid: 'int waitpid(int pid, void *status, int options)',
+  wait4: 'int wait4(int pid, void *status, int options, void *usage)',
 } as const;
 
 export const FCNTL = {

@@ -48,6 +48,16 @@ export function processOfThread(thread: number): number {
   return Number(/^Tgid:\s*(\d+)/m.exec(readSmall(`/proc/${thread}/status`) ?? '')?.[1] ?? 0);
 }
 
+/** The children of a process's main thread, oldest first. */
+export function childrenOf(pid: number): number[] {
+  return (readSmall(`/proc/${pid}/task/${pid}/children`)?.match(/\d+/g) ?? []).map(Number);
+}
+
+/** The pid of a process in the pid namespace directly below ours. */
+export function innerPid(pid: number): number {
+  return Number(/^NSpid:\s+\d+\s+(\d+)/m.exec(readSmall(`/proc/${pid}/status`) ?? '')?.[1] ?? 0);
+}
+
 export function readArguments(pid: number): string[] {
   const text = readSmall(`/proc/${pid}/cmdline`)?.replace(/\0{1,4096}$/, '');
   return text ? text.split('\0') : [];

@@ -34,3 +34,8 @@ export function decodeSocketAddress(bytes: Buffer): Endpoint {
   const ipv6 = new ipaddr.IPv6([...bytes.subarray(IPV6_AT, IPV6_AT + 16)]);
   return { address: String(ipv6.isIPv4MappedAddress() ? ipv6.toIPv4Address() : ipv6), port };
 }
+
+/** The text of an IP address of 4 or 16 bytes. */
+export function addressText(bytes: Buffer): string {
+  return bytes.length === 4 ? bytes.join('.') : ipaddr.fromByteArray([...bytes]).toString();
+}

@@ -10,6 +10,7 @@ export const MSG_DONTWAIT = 0x40;
 
 const AF_UNIX = 1;
 const SOCK_DGRAM = 2;
+const SOCK_SEQPACKET = 5;
 const SCM_RIGHTS = 1;
 const MSG_CMSG_CLOEXEC = 0x40000000;
 const CONTROL_HEADER_BYTES = 16;
@@ -45,9 +46,10 @@ export function bindLoopback(transport: 'tcp' | 'udp', family: 4 | 6, port: numb
   return fd;
 }
 
+/** Keeps the bounds of each message, and a read returns 0 once the other end is closed. */
 export function socketPair(): [number, number] {
   const pair = Buffer.alloc(8);
-  libc('socketpair', AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, pair);
+  libc('socketpair', AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair);
   return [pair.readInt32LE(0), pair.readInt32LE(4)];
 }
 
@@ -70,10 +72,10 @@ export function sendDescriptors(channel: number, descriptors: number[]): void {
   libc('sendmsg', channel, message, 0);
 }
 
-/** Takes descriptors that have been sent already. */
+/** Blocks until the descriptors have been sent. */
 export function receiveDescriptors(channel: number, count: number): number[] {
   const { message, control } = rightsMessage(count);
-  libc('recvmsg', channel, message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  libc('recvmsg', channel, message, MSG_CMSG_CLOEXEC);
   if (control.readUInt32LE(0) !== CONTROL_HEADER_BYTES + count * 4) throw new Error('no room for more open files');
   return Array.from({ length: count }, (_, index) => control.readInt32LE(CONTROL_HEADER_BYTES + index * 4));
 }

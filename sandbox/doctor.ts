@@ -1,12 +1,11 @@
 // `doctor`: builds a real sandbox and tries it, since settings alone do not tell.
 import { landlockScopesSignals } from '../linux/landlock.ts';
 import { InitProcess } from './init-process.ts';
-import { waysOut } from './masked-sockets.ts';
+import { socketsToMask } from './masked-sockets.ts';
 import { checkSystem, findProgram, LOAD_MODULES, PROGRAMS, SandboxError } from './requirements.ts';
-import type { TrafficHandlers } from './runner.ts';
 import { Sandbox } from './sandbox.ts';
 
-export interface Result {
+export interface CheckResult {
   status: 'ok' | 'note' | 'fail';
   text: string;
   fix?: string;
@@ -18,9 +17,9 @@ const PROBE = `
   require('dgram').createSocket('udp4').unref().send('', 9, '${PROBE_ADDRESS}', () => {});
   require('net').connect(9, '${PROBE_ADDRESS}').on('error', () => {}).resume();`;
 
-const ok = (text: string): Result => ({ status: 'ok', text });
+const ok = (text: string): CheckResult => ({ status: 'ok', text });
 
-async function attempt(check: () => Result[] | Promise<Result[]>): Promise<Result[]> {
+async function attempt(check: () => CheckResult[] | Promise<CheckResult[]>): Promise<CheckResult[]> {
   try {
     return await check();
   } catch (error) {
@@ -29,20 +28,21 @@ async function attempt(check: () => Result[] | Promise<Result[]>): Promise<Resul
   }
 }
 
-async function trySandbox(): Promise<Result[]> {
-  const plan = { hostPorts: [], readOnly: [], hidden: [], masked: waysOut(process.env) };
+async function trySandbox(): Promise<CheckResult[]> {
+  const plan = { hostPorts: [], readOnly: [], hidden: [], masked: socketsToMask(process.env) };
   const init = new InitProcess();
   const sandbox = await Sandbox.build(init, plan).catch(async (error) => {
     await init.end();
     throw error;
   });
   const seen = { connection: false, packet: false };
-  const handlers: TrafficHandlers = {
+  sandbox.serve({
     proxy: (socket) => socket.destroy(),
     dnsTcp: (socket) => socket.destroy(),
     dnsUdp: (socket) => socket.close(),
     usage() {},
-    trouble() {},
+    started() {},
+    warn() {},
     captured(socket, peer) {
       seen.connection = peer.remoteAddress === PROBE_ADDRESS;
       socket.destroy();
@@ -50,11 +50,12 @@ async function trySandbox(): Promise<Result[]> {
     rejected({ target }) {
       seen.packet = target?.address === PROBE_ADDRESS;
     },
-  };
-  await sandbox.run([process.execPath, '-e', PROBE], { LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH ?? '' }, handlers);
+  });
+  const env = { LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH ?? '' };
+  await (await sandbox.startCommand([process.execPath, '-e', PROBE], env)).exited;
   await sandbox.close();
 
-  const tried = (passed: boolean, what: string): Result =>
+  const tried = (passed: boolean, what: string): CheckResult =>
     passed ? ok(`${what} was seen and refused`) : { status: 'fail', text: `${what} was not seen`, fix: LOAD_MODULES };
   return [
     ok('namespaces, mounts and packet rules were set up'),
@@ -67,8 +68,8 @@ async function trySandbox(): Promise<Result[]> {
   ];
 }
 
-function limits(): Result[] {
-  const notes: Result[] = [];
+function limits(): CheckResult[] {
+  const notes: CheckResult[] = [];
   if (!landlockScopesSignals()) {
     notes.push({
       status: 'note',
@@ -86,8 +87,8 @@ function limits(): Result[] {
   return notes;
 }
 
-export async function examine(): Promise<Result[]> {
-  const passed = (results: Result[]): boolean => results.every(({ status }) => status !== 'fail');
+export async function checkMachine(): Promise<CheckResult[]> {
+  const passed = (results: CheckResult[]): boolean => results.every(({ status }) => status !== 'fail');
   const results = await attempt(() => {
     checkSystem();
     return [ok(`Linux on ${process.arch}, Node ${process.versions.node}`)];

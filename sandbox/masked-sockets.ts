@@ -62,7 +62,7 @@ function expand(pattern: string): string[] {
 }
 
 /** Paths to mask, most of which do not exist on any one machine. */
-export function waysOut(env: NodeJS.ProcessEnv): string[] {
+export function socketsToMask(env: NodeJS.ProcessEnv): string[] {
   const named = SOCKET_VARIABLES.flatMap(
     (name) => /^(?:unix:(?:\/\/|path=)?)?(\/[^,;]+)/.exec(env[name] ?? '')?.[1] ?? [],
   );

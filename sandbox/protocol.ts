@@ -1,8 +1,8 @@
 // What outgate and the sandbox's init say to each other over Node's IPC channel.
 import type { Endpoint } from '../core/endpoint.ts';
 
-/** The init's descriptors beyond its standard streams and the IPC channel. */
-export const DESCRIPTOR_CHANNEL_FD = 4;
+/** A socket beside the IPC channel. It carries bare descriptors, and the replies for which outgate blocks. */
+export const SIDE_CHANNEL_FD = 4;
 /** The init's own standard error goes to outgate, to explain a failure. This one is the command's. */
 export const COMMAND_STDERR_FD = 5;
 
@@ -21,7 +21,7 @@ export const RELAYED_SIGNALS = [
 ] as const;
 export type RelayedSignal = (typeof RELAYED_SIGNALS)[number];
 
-export interface Plan {
+export interface SandboxPlan {
   /** Ports of the sandbox's loopback that lead to the host's. */
   hostPorts: readonly Endpoint[];
   /** Files that the command may read and not change. All paths are absolute. */
@@ -33,7 +33,7 @@ export interface Plan {
 }
 
 /** A socket made inside, for outgate to use from outside. */
-export type Handout =
+export type InsideSocket =
   | { role: 'proxy' | 'capture' | 'dns-tcp' | 'dns-udp'; family: 4 | 6 }
   | { role: 'sock-diag' | 'packet-log' | 'netfilter' };
 
@@ -41,26 +41,35 @@ export type Handout =
 export interface Exit {
   code: number;
   signal?: number;
+  /** Whether it was still running when outgate itself asked it to end. */
+  wasAsked?: boolean;
 }
 
+/** What the command's processes use. 100 per cent is one core. */
 export interface Usage {
   peakMemoryBytes: number;
-  /** Over the busiest second; 100 is one core. */
+  /** Over the busiest second. */
   peakCpuPercent: number;
+  /** The means since the last report that had them, which is about a second. */
+  mean?: { memoryBytes: number; cpuPercent: number };
 }
 
+/**
+ * The init answers `start` on the side channel, with the new pid or a negated errno, and then with the read end of a
+ * step's output. It reaps nothing until outgate has sent a byte back, so that outgate can find the process in /proc.
+ */
 export type ToInit =
-  | { type: 'build'; plan: Plan; programs: { ip: string; nft: string } }
+  | { type: 'build'; plan: SandboxPlan; programs: { ip: string; nft: string } }
   /** Comes with a listening socket of the host. */
   | { type: 'publish'; port: number }
-  | { type: 'start'; argv: string[]; env: NodeJS.ProcessEnv }
-  | { type: 'signal'; signal: RelayedSignal }
-  | { type: 'capture'; argv: string[]; env: NodeJS.ProcessEnv; input: string };
+  | { type: 'start'; role: 'command' | 'step'; argv: string[]; env: NodeJS.ProcessEnv }
+  /** A signal that outgate got, for the command. */
+  | { type: 'relay'; signal: RelayedSignal }
+  | { type: 'kill'; pid: number; signal: NodeJS.Signals };
 
+/** Pids are those of the sandbox's own namespace. */
 export type FromInit =
-  | { type: 'built'; handouts: Handout[] }
-  | { type: 'started' }
+  | { type: 'built'; sockets: InsideSocket[] }
   | { type: 'stopped' }
   | { type: 'usage'; usage: Usage }
-  | { type: 'exited'; exit: Exit }
-  | { type: 'captured'; output: string };
+  | { type: 'exited'; pid: number; exit: Exit };

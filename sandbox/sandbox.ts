@@ -1,39 +1,37 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
-import { createServer, type Server, type Socket } from 'node:net';
+import { createServer, type Server, Socket } from 'node:net';
 import { constants } from 'node:os';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { bindFailure } from '../core/bind-failure.ts';
 import { DNS_PORT } from '../core/endpoint.ts';
-import { errorMessage, UsageError } from '../core/errors.ts';
+import { errorCode, errorMessage, UsageError } from '../core/errors.ts';
 import type { Peer } from '../core/peer.ts';
 import { clientEnd } from '../linux/client-end.ts';
 import { beforeTranslation } from '../linux/netlink/conntrack.ts';
 import { subscribeToLog } from '../linux/netlink/nflog.ts';
 import { NetlinkSocket } from '../linux/netlink/socket.ts';
 import { BACKLOG } from '../linux/sockets.ts';
-import type { InitProcess } from './init-process.ts';
+import type { InitProcess, InsideProcess } from './init-process.ts';
 import { JobControl } from './job-control.ts';
 import { RejectedPackets } from './network/rejected-packets.ts';
 import { CAPTURE_PORT, LOG_GROUP, PROXY_PORT } from './network/rules.ts';
-import type { Exit, Handout, Plan } from './protocol.ts';
+import type { Exit, InsideSocket, SandboxPlan } from './protocol.ts';
 import { diagnose } from './requirements.ts';
-import type { Runner, TrafficHandlers } from './runner.ts';
+import {
+  failedToStart,
+  type Runner,
+  type RunnerListener,
+  type StartedProcess,
+  type StepProcess,
+  type TrafficHandlers,
+} from './runner.ts';
 
 const LOOPBACK = { 4: '127.0.0.1', 6: '::1' };
 /** What becomes of the command if the init dies. */
 const KILLED: Exit = { code: 128 + constants.signals.SIGKILL, signal: constants.signals.SIGKILL };
 /** Turns of the event loop with no new connection or query, after which the queues count as empty. */
 const QUIET_TURNS = 3;
-
-function childrenOf(pid: number): number[] {
-  try {
-    return (readFileSync(`/proc/${pid}/task/${pid}/children`, 'latin1').match(/\d+/g) ?? []).map(Number);
-  } catch {
-    return [];
-  }
-}
 
 /** A sandbox from outside. Its listeners were bound inside and are served from here, with no relay between. */
 export class Sandbox implements Runner {
@@ -44,39 +42,41 @@ export class Sandbox implements Runner {
   commandPid = 0;
 
   readonly #init: InitProcess;
-  readonly #handouts: (Handout & { fd: number })[];
+  readonly #sockets: (InsideSocket & { fd: number })[];
   readonly #netfilter: NetlinkSocket;
   readonly #log: NetlinkSocket;
   readonly #servers: Server[] = [];
   #packets: RejectedPackets | undefined;
+  #listener: RunnerListener | undefined;
+  #job: JobControl | undefined;
   #quietTurns = 0;
 
   /** Rejects with a `SandboxError`. */
-  static async build(init: InitProcess, plan: Plan): Promise<Sandbox> {
-    const handouts = await init.build(plan);
+  static async build(init: InitProcess, plan: SandboxPlan): Promise<Sandbox> {
+    const sockets = await init.build(plan);
     try {
-      return new Sandbox(init, handouts);
+      return new Sandbox(init, sockets);
     } catch (error) {
       throw diagnose(errorMessage(error));
     }
   }
 
-  private constructor(init: InitProcess, handouts: (Handout & { fd: number })[]) {
-    const netlink = (role: Handout['role']): NetlinkSocket =>
-      new NetlinkSocket(handouts.find((handout) => handout.role === role)?.fd ?? -1);
+  private constructor(init: InitProcess, sockets: (InsideSocket & { fd: number })[]) {
+    const netlink = (role: InsideSocket['role']): NetlinkSocket =>
+      new NetlinkSocket(sockets.find((inside) => inside.role === role)?.fd ?? -1);
     this.#init = init;
-    this.#handouts = handouts;
+    this.#sockets = sockets;
     this.sockDiag = netlink('sock-diag');
     this.#netfilter = netlink('netfilter');
     this.#log = netlink('packet-log');
-    this.initPid = childrenOf(init.parentPid)[0] ?? 0;
+    this.initPid = init.pid;
     subscribeToLog(this.#log, LOG_GROUP);
     // A kernel that cannot answer this must fail now, and not at the command's first connection.
-    this.#askerOf(4, LOOPBACK[4], DNS_PORT);
+    this.#dnsClient(4, LOOPBACK[4], DNS_PORT);
   }
 
   get hasIpv6(): boolean {
-    return this.#handouts.some((handout) => 'family' in handout && handout.family === 6);
+    return this.#sockets.some((inside) => 'family' in inside && inside.family === 6);
   }
 
   /** Makes a port inside reachable on the host's loopback. */
@@ -92,30 +92,36 @@ export class Sandbox implements Runner {
     listener.close();
   }
 
-  async run(argv: string[], env: NodeJS.ProcessEnv, handlers: TrafficHandlers): Promise<Exit> {
-    const job = new JobControl((signal) => void this.#init.send({ type: 'signal', signal }));
-    this.#init.on('stopped', () => job.commandStopped());
-    this.#init.on('usage', ({ usage }) => handlers.usage(usage));
-    const exited = this.#init.next('exited').then(
-      ({ exit }) => exit,
-      (error) => {
-        handlers.trouble(`The sandbox ended before the command did, and killed it: ${errorMessage(error)}`);
-        return KILLED;
-      },
-    );
-    void this.#init.send({ type: 'start', argv, env });
-    await this.#init.next('started').catch(() => exited);
-    // Whatever the command has sent by now waits in the sockets' queues.
-    this.commandPid = childrenOf(this.initPid)[0] ?? 0;
-    this.#serve(handlers);
-    const exit = await exited;
-    job.reclaimTerminal();
-    return exit;
+  serve(listener: RunnerListener): void {
+    this.#listener = listener;
+    this.#job = new JobControl((signal) => void this.#init.send({ type: 'relay', signal }));
+    this.#init.on('stopped', () => this.#job?.commandStopped());
+    this.#init.on('usage', ({ usage }) => listener.usage(usage));
+    this.#serveTraffic(listener);
   }
 
-  async capture(argv: string[], env: NodeJS.ProcessEnv, input: string): Promise<string> {
-    void this.#init.send({ type: 'capture', argv, env, input });
-    return (await this.#init.next('captured')).output;
+  async startCommand(argv: string[], env: NodeJS.ProcessEnv): Promise<StartedProcess> {
+    let command: InsideProcess;
+    try {
+      command = await this.#init.start('command', argv, env);
+    } catch (error) {
+      return failedToStart(argv[0] ?? '', errorCode(error));
+    }
+    this.commandPid = command.pid;
+    this.#listener?.started(command.pid, undefined);
+    const exited = command.exited.catch((error) => {
+      this.#listener?.warn(`The sandbox ended before the command did, and killed it: ${errorMessage(error)}`);
+      return KILLED;
+    });
+    return { kill: command.kill, exited: exited.finally(() => this.#job?.reclaimTerminal()) };
+  }
+
+  async startStep(name: string, script: string, env: NodeJS.ProcessEnv): Promise<StepProcess> {
+    // The C library would cut the script short at a null byte, and run what comes before it.
+    if (script.includes('\0')) throw new Error('A command may not hold null bytes.');
+    const { pid, outputFd: fd, exited, kill } = await this.#init.start('step', ['/bin/sh', '-c', script], env);
+    this.#listener?.started(pid, name);
+    return { kill, exited: exited.catch(() => KILLED), output: [new Socket({ fd, writable: false })] };
   }
 
   async close(): Promise<void> {
@@ -126,16 +132,16 @@ export class Sandbox implements Runner {
     for (const server of this.#servers) server.close();
   }
 
-  #serve(handlers: TrafficHandlers): void {
+  #serveTraffic(handlers: TrafficHandlers): void {
     this.#packets = new RejectedPackets(this.#log, this.#netfilter, (rejection) => handlers.rejected(rejection));
-    for (const handout of this.#handouts) {
-      const { role, fd } = handout;
+    for (const inside of this.#sockets) {
+      const { role, fd } = inside;
       if (role === 'proxy') this.#listen(fd, (socket) => handlers.proxy(socket));
-      else if (role === 'capture') this.#listen(fd, this.#redirected(handout.family, CAPTURE_PORT, handlers.captured));
-      else if (role === 'dns-tcp') this.#listen(fd, this.#redirected(handout.family, DNS_PORT, handlers.dnsTcp));
+      else if (role === 'capture') this.#listen(fd, this.#redirected(inside.family, CAPTURE_PORT, handlers.captured));
+      else if (role === 'dns-tcp') this.#listen(fd, this.#redirected(inside.family, DNS_PORT, handlers.dnsTcp));
       else if (role === 'dns-udp') {
-        const socket = createSocket(`udp${handout.family}`).bind({ fd });
-        handlers.dnsUdp(socket, (address, port) => this.#askerOf(handout.family, address, port));
+        const socket = createSocket(`udp${inside.family}`).bind({ fd });
+        handlers.dnsUdp(socket, (address, port) => this.#dnsClient(inside.family, address, port));
       }
     }
   }
@@ -159,7 +165,7 @@ export class Sandbox implements Runner {
     };
   }
 
-  #askerOf(family: 4 | 6, localAddress: string, localPort: number): Peer | undefined {
+  #dnsClient(family: 4 | 6, localAddress: string, localPort: number): Peer | undefined {
     this.#quietTurns = 0;
     const stub = { remoteAddress: LOOPBACK[family], remotePort: DNS_PORT };
     return beforeTranslation(this.#netfilter, { transport: 'udp', localAddress, localPort, ...stub });

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { examine } from '../../sandbox/doctor.ts';
+import { checkMachine } from '../../sandbox/doctor.ts';
 
 export function define(command: Command): void {
   command.action(async () => {
-    const results = await examine();
+    const results = await checkMachine();
     for (const { status, text, fix } of results) {
       console.log(`${status.padEnd(6)}${text}`);
       if (fix) console.log(`Fix: ${fix}`.replace(/^/gm, ' '.repeat(6)));

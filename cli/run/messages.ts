@@ -1,11 +1,15 @@
 // All that `run` prints of its own. It goes to standard error: standard output is the command's.
 import { errorMessage } from '../../core/errors.ts';
-import { plural } from '../../core/text/format.ts';
+import type { StepResult } from '../../core/run.ts';
+import { formatDuration, plural } from '../../core/text/format.ts';
 import { printable } from '../../core/text/printable.ts';
 import type { LoadedPolicy } from '../../policy/load.ts';
+import type { CommandCriterion } from '../../report/criteria/criterion.ts';
 import { closingSummary } from '../../report/formats/closing-summary.ts';
 import { Store } from '../../store/store.ts';
 import { unlessDefault } from '../flags.ts';
+
+const CUT_SHORT = { timeout: 'timed out', 'command-ended': 'lost the command', stopped: 'was stopped' };
 
 function say(text: string): void {
   process.stderr.write(`outgate: ${printable(text)}\n`);
@@ -35,6 +39,32 @@ export class Warnings {
 
   release(): void {
     for (const text of this.#held) say(text);
+  }
+}
+
+/** Shows on a terminal which step of the scenario is running, and how each went. */
+export class ScenarioProgress {
+  readonly #total: number;
+  #number = 0;
+
+  constructor(total: number) {
+    this.#total = total;
+  }
+
+  begin(step: CommandCriterion | 'restart'): void {
+    this.#number++;
+    this.#say(step === 'restart' ? 'restarting the command' : `${step.name} ...`);
+  }
+
+  end({ name, maxMs }: CommandCriterion & { maxMs?: number }, { exitCode, durationMs, cutShort }: StepResult): void {
+    const took = formatDuration(durationMs);
+    const overTime = maxMs !== undefined && durationMs > maxMs ? `, over its ${formatDuration(maxMs)}` : '';
+    const failure = cutShort ? CUT_SHORT[cutShort] : exitCode === null ? 'was killed' : `exited ${exitCode}`;
+    this.#say(`${name}: ${exitCode === 0 ? `done in ${took}${overTime}` : `${failure} after ${took}`}`);
+  }
+
+  #say(text: string): void {
+    if (process.stderr.isTTY) say(`[${this.#number}/${this.#total}] ${text}`);
   }
 }
 

@@ -3,8 +3,8 @@ import { join, resolve } from 'node:path';
 import { UsageError } from '../../core/errors.ts';
 import { makeFolder } from '../../core/make-folder.ts';
 import { DEFAULT_POLICY_FILE, type LoadedPolicy } from '../../policy/load.ts';
-import { waysOut } from '../../sandbox/masked-sockets.ts';
-import type { Plan } from '../../sandbox/protocol.ts';
+import { socketsToMask } from '../../sandbox/masked-sockets.ts';
+import type { SandboxPlan } from '../../sandbox/protocol.ts';
 import { runsFolder } from '../../store/run-files.ts';
 import type { RunFlags } from './flags.ts';
 import type { HostPorts } from './host-ports.ts';
@@ -46,12 +46,12 @@ function namedAlikeInside(path: string): string[] {
 
 /** A path that is left open takes with it the masked folder that it lies in. */
 function maskedPaths(unmasked: string[]): string[] {
-  return waysOut(process.env)
+  return socketsToMask(process.env)
     .filter((path) => existsSync(path))
     .filter((path) => !unmasked.some((open) => holds(realpathSync.native(path), open)));
 }
 
-export function planSandbox(flags: RunFlags, policy: LoadedPolicy, hostPorts: HostPorts): Plan {
+export function planSandbox(flags: RunFlags, policy: LoadedPolicy, hostPorts: HostPorts): SandboxPlan {
   const store = runsFolder(resolve(flags.data));
   try {
     // Only a folder that exists can be hidden.

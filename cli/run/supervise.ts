@@ -1,59 +1,42 @@
 // The life of one `outgate run`: build, start, serve, and close the record.
 import { resolve } from 'node:path';
 import { localUrl } from '../../core/endpoint.ts';
-import { packageFile } from '../../core/package-file.ts';
-import type { RunPatch } from '../../core/run.ts';
 import { DEFAULT_POLICY_FILE, loadPolicy } from '../../policy/load.ts';
-import type { CriteriaFile, Criterion } from '../../report/criteria/criterion.ts';
+import type { CriteriaFile } from '../../report/criteria/criterion.ts';
 import { commandEnvironment } from '../../sandbox/environment.ts';
 import type { InitProcess } from '../../sandbox/init-process.ts';
 import type { Exit } from '../../sandbox/protocol.ts';
-import type { Runner, TrafficHandlers } from '../../sandbox/runner.ts';
+import type { RunnerListener } from '../../sandbox/runner.ts';
 import { Sandbox } from '../../sandbox/sandbox.ts';
 import { Unconfined } from '../../sandbox/unconfined.ts';
 import type { Engine } from '../engine/engine.ts';
 import { listenAsAdmin } from '../engine/listeners.ts';
 import { recordRejection } from '../record-rejection.ts';
-import { untilStopped } from '../until-stopped.ts';
 import type { RunFlags } from './flags.ts';
 import { HostPorts } from './host-ports.ts';
+import { announce, summarise, Warnings } from './messages.ts';
 import { planSandbox, steeringFiles } from './plan.ts';
 import { watchPolicyFiles } from './policy-watch.ts';
+import { UsageHistory } from './usage-history.ts';
+import { Workload } from './workload.ts';
 
-function trafficHandlers(
-  { proxy, stub, desk, journal }: Engine,
-  hostPorts: HostPorts,
-  trouble: TrafficHandlers['trouble'],
-): TrafficHandlers {
+function runnerListener(engine: Engine, hostPorts: HostPorts, warn: RunnerListener['warn']): RunnerListener {
+  const { proxy, stub, desk, journal } = engine;
+  const [history, began] = [new UsageHistory(), performance.now()];
   return {
     proxy: (socket) => proxy.accept(socket),
     captured: (socket, peer) => proxy.acceptCaptured(socket, peer, hostPorts.listedAs(peer)),
     dnsTcp: (socket, peer) => stub.serveTcp(socket, peer),
     dnsUdp: (socket, peerOf) => stub.serveUdp(socket, peerOf),
     rejected: (rejection) => recordRejection(desk, rejection),
-    usage: (usage) => journal.update(usage),
-    trouble,
+    started() {},
+    usage: (usage) => journal.update(history.add(usage, Math.round(performance.now() - began))),
+    warn,
   };
 }
 
 async function criteriaOf({ criteria }: RunFlags): Promise<CriteriaFile | undefined> {
   return criteria === undefined ? undefined : (await import('../../report/criteria/load.ts')).loadCriteria(criteria);
-}
-
-/** Nothing where outgate is told to stop or the runner is cut short, which leaves those criteria inconclusive. */
-async function runCriteria(
-  enclosure: Runner,
-  criteria: Criterion[],
-  env: NodeJS.ProcessEnv,
-): Promise<RunPatch['commandResults']> {
-  if (!criteria.some((criterion) => 'command' in criterion)) return undefined;
-  const runner = [process.execPath, packageFile('dist/cli/run/criteria-runner.js')];
-  try {
-    const results = enclosure.capture(runner, { ...env, NODE_OPTIONS: '' }, JSON.stringify({ criteria, env }));
-    return await Promise.race([results.then(JSON.parse), untilStopped().then(() => undefined)]);
-  } catch {
-    return undefined;
-  }
 }
 
 /** Without an init there is no sandbox. */
@@ -64,12 +47,11 @@ export async function supervise(argv: string[], flags: RunFlags, init: InitProce
   const policyChanges = watchPolicyFiles(steeringFiles(flags, policy), resolve(DEFAULT_POLICY_FILE));
 
   // The init builds the sandbox while the engine is loaded.
-  const [sandbox, { startEngine }, { announce, summarise, Warnings }] = await Promise.all([
+  const [sandbox, { startEngine }] = await Promise.all([
     init && Sandbox.build(init, planSandbox(flags, policy, hostPorts)),
     import('../engine/engine.ts'),
-    import('./messages.ts'),
   ]);
-  const enclosure = sandbox ?? (await Unconfined.open());
+  const runner = sandbox ?? (await Unconfined.open());
   for (const port of flags.publish ?? []) await sandbox?.publish(port);
 
   const warnings = new Warnings();
@@ -82,7 +64,7 @@ export async function supervise(argv: string[], flags: RunFlags, init: InitProce
     warn: warnings.add,
     notice: warnings.hold,
   });
-  const proxy = { address: '127.0.0.1', port: enclosure.proxyPort };
+  const proxy = { address: '127.0.0.1', port: runner.proxyPort };
   if (!sandbox) engine.gate.ownListeners.add(proxy);
   const admin = await listenAsAdmin(engine, flags);
   engine.journal.begin();
@@ -100,14 +82,14 @@ export async function supervise(argv: string[], flags: RunFlags, init: InitProce
   if (!sandbox) env.NODE_USE_ENV_PROXY = '1';
   // Nothing passes without a decision, so going on is safe, and the command keeps its network and its record.
   process.on('uncaughtException', engine.onFault);
-  const [exit, commandResults] = await enclosure
-    .run(argv, env, trafficHandlers(engine, hostPorts, warnings.add))
-    .then(async (exit) => [exit, await runCriteria(enclosure, criteria?.criteria ?? [], env)] as const)
+  runner.serve(runnerListener(engine, hostPorts, warnings.add));
+  const exit = await new Workload({ runner, argv, env, criteria, record: (patch) => engine.journal.update(patch) })
+    .run()
     .finally(() => process.off('uncaughtException', engine.onFault));
 
-  await enclosure.close();
+  await runner.close();
   for (const change of policyChanges(engine.runId)) warnings.add(change);
-  await Promise.all([engine.close({ exitCode: exit.code, commandResults }), admin?.close()]);
+  await Promise.all([engine.close(), admin?.close()]);
   warnings.release();
   await summarise(engine.dataDir, engine.runId);
   return exit;

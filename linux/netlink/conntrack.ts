@@ -1,10 +1,10 @@
 import { errorCode } from '../../core/errors.ts';
 import type { Peer } from '../../core/peer.ts';
 import { IP_PROTOCOL } from '../ip-packet.ts';
-import { AF_INET, AF_INET6 } from '../socket-address.ts';
+import { AF_INET, AF_INET6, addressText } from '../socket-address.ts';
 import { addressBytes } from '../socket-entry.ts';
 import { encodeAttribute, encodeNested, nestedAttribute } from './message.ts';
-import { addressText, askNetfilter, bigEndian } from './netfilter.ts';
+import { askNetfilter, bigEndian } from './netfilter.ts';
 import type { NetlinkSocket } from './socket.ts';
 
 const IPCTNL_MSG_CT_GET = 0x101;
@@ -17,7 +17,7 @@ const PROTO = { number: 1, sourcePort: 2, destinationPort: 3 };
 
 /**
  * Undoes address translation: from a client as a listener sees it, to the client as it sees itself. That gives the
- * destination it aimed at, and also its own port, which a redirect changes when two flows would otherwise collide.
+ * original destination, and also its own port, which a redirect changes when two flows would otherwise collide.
  */
 export function beforeTranslation(socket: NetlinkSocket, seen: Peer): Peer | undefined {
   const ip = seen.localAddress.includes(':') ? IPV6 : IPV4;

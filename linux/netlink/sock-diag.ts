@@ -3,7 +3,7 @@ import type { Peer } from '../../core/peer.ts';
 import { IP_PROTOCOL } from '../ip-packet.ts';
 import { AF_INET, AF_INET6 } from '../socket-address.ts';
 import { addressBytes, chooseEntry, type SocketEntry } from '../socket-entry.ts';
-import { NLM_F_DUMP, NLMSG_DONE, reportedError } from './message.ts';
+import { NLM_F_DUMP } from './message.ts';
 import type { NetlinkSocket } from './socket.ts';
 
 const SOCK_DIAG_BY_FAMILY = 20;
@@ -63,19 +63,8 @@ export function decodeEntry(payload: Buffer): SocketEntry | undefined {
   };
 }
 
-/** Nothing where the kernel reports an error. To a dump, having no such socket is none. */
+/** Returns nothing if the kernel reports an error. A dump that matches no socket is empty, which is no error. */
 function query(diag: NetlinkSocket, flags: number, request: Buffer): SocketEntry[] | undefined {
-  const asked = diag.request(SOCK_DIAG_BY_FAMILY, flags, request);
-  const entries: SocketEntry[] = [];
-  for (let messages = diag.receive(); messages.length > 0; messages = diag.receive()) {
-    for (const message of messages) {
-      if (message.sequence !== asked) continue;
-      if (reportedError(message)) return undefined;
-      if (message.type === NLMSG_DONE) return entries;
-      const entry = decodeEntry(message.payload);
-      if (entry) entries.push(entry);
-      if (flags !== NLM_F_DUMP) return entries;
-    }
-  }
-  return entries;
+  const entries = diag.ask(SOCK_DIAG_BY_FAMILY, flags, request, decodeEntry);
+  return typeof entries === 'number' ? undefined : entries;
 }

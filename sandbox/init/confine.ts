@@ -44,7 +44,7 @@ function filterSystemCalls(): void {
   prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, addressOf(program));
 }
 
-/** A socket or folder that the caller left open belongs to the host's network or mounts. Pipes and files go through. */
+/** A socket or folder that was left open belongs to the host's network or mounts. Pipes and files go through. */
 function withholdDescriptors(): void {
   const listed = listNumbered('/proc/self/fd');
   for (const fd of listed.filter((fd) => fd > 2 && tryLibc('fcntl', fd, FCNTL.getDescriptorFlags, 0) === 0)) {

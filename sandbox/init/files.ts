@@ -1,7 +1,7 @@
 // What the command sees of the file system: the host's, but for the policy, the store and the ways out.
 import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import type { Plan } from '../protocol.ts';
+import type { SandboxPlan } from '../protocol.ts';
 import { makeReadOnly, pin, replaceFile, replaceFolder } from './mounts.ts';
 
 /** When the host replaces a file, as editors and network managers do, the kernel drops the mounts on it. */
@@ -97,7 +97,7 @@ function keepInPlace(covers: Cover[]): void {
   }, RECHECK_INTERVAL_MS);
 }
 
-export function arrangeFiles(plan: Plan): void {
+export function arrangeFiles(plan: SandboxPlan): void {
   const workingFolder = ifThere(process.cwd);
   const readOnly = plan.readOnly.filter((path) => ifThere(() => statSync(path).isFile()));
   const hidden = plan.hidden.filter((path) => ifThere(() => statSync(path)));

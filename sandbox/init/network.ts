@@ -5,7 +5,7 @@ import { DNS_PORT, type Endpoint } from '../../core/endpoint.ts';
 import { NETLINK_NETFILTER, NETLINK_SOCK_DIAG, NetlinkSocket } from '../../linux/netlink/socket.ts';
 import { bindLoopback } from '../../linux/sockets.ts';
 import { CAPTURE_PORT, INSIDE_IPV4, INSIDE_IPV6, PROXY_PORT, sandboxRules } from '../network/rules.ts';
-import type { Handout } from '../protocol.ts';
+import type { InsideSocket } from '../protocol.ts';
 
 // Every address routes to loopback, so that a client gets as far as sending, and its attempt can be seen. The
 // routes are `local`: over an ordinary one the kernel sends no ICMP error for IPv4, and no packet at all for IPv6.
@@ -35,7 +35,7 @@ function trySysctl(name: string, value: string): void {
 export function buildNetwork(
   { ip, nft }: { ip: string; nft: string },
   hostPorts: readonly Endpoint[],
-): [Handout, number][] {
+): [InsideSocket, number][] {
   trySysctl('ipv6/conf/lo/disable_ipv6', '0');
   // Lets `ping` send without a capability, so that its packets are counted like any others.
   trySysctl('ipv4/ping_group_range', `${process.getgid?.()} ${process.getgid?.()}`);
@@ -53,7 +53,7 @@ export function buildNetwork(
     [{ role: 'packet-log' }, NetlinkSocket.open(NETLINK_NETFILTER).fd],
     [{ role: 'netfilter' }, NetlinkSocket.open(NETLINK_NETFILTER).fd],
     [{ role: 'proxy', family: 4 }, bindLoopback('tcp', 4, PROXY_PORT)],
-    ...families.flatMap((family): [Handout, number][] => [
+    ...families.flatMap((family): [InsideSocket, number][] => [
       [{ role: 'capture', family }, bindLoopback('tcp', family, CAPTURE_PORT)],
       [{ role: 'dns-tcp', family }, bindLoopback('tcp', family, DNS_PORT)],
       [{ role: 'dns-udp', family }, bindLoopback('udp', family, DNS_PORT)],

@@ -1,83 +1,128 @@
-// The duties of process 1. Node's own child handling cannot reap orphans or see a child stop, so this goes through libc.
+// The processes of the sandbox: the command's, which are measured and end with it, and the steps', which are neither.
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { FCNTL, libc, systemError, tryLibc } from '../../linux/libc.ts';
-import { COMMAND_STDERR_FD, type Exit } from '../protocol.ts';
+import { listNumbered } from '../../linux/proc.ts';
+import type { Exit, FromInit } from '../protocol.ts';
+import { reap, type Spawned, spawnCommand, spawnStep } from './spawn.ts';
+import { statFields, UsageMeter } from './usage.ts';
 
-/** Larger than any C library's `posix_spawnattr_t`, `posix_spawn_file_actions_t` and `sigset_t`. */
-const OPAQUE_BYTES = 1024;
-const POSIX_SPAWN_SETSIGDEF = 4;
-const WNOHANG = 1;
-const WUNTRACED = 2;
-const O_NONBLOCK = 0o4000;
-
-/** Time for what the command left running to save its state, before the end of the sandbox kills it. */
+/** Time for what the command left running to save its state, before it is killed. */
 const LEFTOVER_GRACE_MS = 2000;
 const LEFTOVER_POLL_MS = 10;
+const INIT = 1;
+/** To `kill`, this means every process of the namespace but the init. */
+const EVERY_PROCESS = -1;
 
-function spawnRaw(argv: string[], env: NodeJS.ProcessEnv): { pid: number; errno: number } {
-  const actions = Buffer.alloc(OPAQUE_BYTES);
-  libc('posix_spawn_file_actions_init', actions);
-  libc('posix_spawn_file_actions_adddup2', actions, COMMAND_STDERR_FD, 2);
-  // Node ignores SIGPIPE, and an ignored signal stays ignored across exec.
-  const attributes = Buffer.alloc(OPAQUE_BYTES);
-  libc('posix_spawnattr_init', attributes);
-  libc('posix_spawnattr_setsigdefault', attributes, Buffer.alloc(OPAQUE_BYTES, 0xff));
-  libc('posix_spawnattr_setflags', attributes, POSIX_SPAWN_SETSIGDEF);
-  const pid = Buffer.alloc(4);
-  const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
-  const errno = libc('posix_spawnp', pid, argv[0] ?? '', actions, attributes, [...argv, null], [...variables, null]);
-  return { pid: pid.readInt32LE(), errno };
-}
+const { SIGSTOP, SIGTSTP } = constants.signals;
 
-/** Starts the command as a shell would, or throws an error with a `code` such as `ENOENT`. */
-export function startCommand(argv: string[], env: NodeJS.ProcessEnv): number {
-  // Node marks even its standard streams to be closed on exec.
-  for (const fd of [0, 1]) libc('fcntl', fd, FCNTL.setDescriptorFlags, 0);
-  // It also makes a pipe non-blocking when it first writes to it, for every process that shares it.
-  for (const fd of [1, COMMAND_STDERR_FD])
-    libc('fcntl', fd, FCNTL.setStatusFlags, libc('fcntl', fd, FCNTL.getStatusFlags, 0) & ~O_NONBLOCK);
-  let { pid, errno } = spawnRaw(argv, env);
-  // A script with no "#!" line.
-  if (errno === constants.errno.ENOEXEC) ({ pid, errno } = spawnRaw(['/bin/sh', '-c', 'exec "$0" "$@"', ...argv], env));
-  if (errno !== 0) throw systemError('exec', -errno);
-  return pid;
-}
-
-/** Reaps every child and orphan until `stop` is called, and tells of each that stops or ends. */
-export function reapChildren(on: {
-  stopped(pid: number, signal: number): void;
-  ended(pid: number, exit: Exit): void;
-}): {
-  stop(): void;
-} {
-  const reap = (): void => {
-    const status = Buffer.alloc(4);
-    for (;;) {
-      const pid = tryLibc('waitpid', -1, status, WNOHANG | WUNTRACED);
-      if (pid <= 0) return;
-      const [signal, detail] = [status.readUInt8(0) & 0x7f, status.readUInt8(1)];
-      if (signal === 0x7f) on.stopped(pid, detail);
-      else on.ended(pid, signal === 0 ? { code: detail } : { code: 128 + signal, signal });
-    }
-  };
-  process.on('SIGCHLD', reap);
-  return { stop: () => process.off('SIGCHLD', reap) };
-}
-
-/** Returns whether there was any process to signal. From process 1 of a namespace, -1 means all others in it. */
-function signalAll(signal: NodeJS.Signals | 0): boolean {
-  if (process.pid !== 1) throw new Error('not in a process namespace of its own');
+function signal(pid: number, name: NodeJS.Signals): void {
+  if (process.pid !== INIT) throw new Error('not in a process namespace of its own');
   try {
-    return process.kill(-1, signal);
+    process.kill(pid, name);
   } catch {
-    return false;
+    // The process has ended in the meantime.
   }
 }
 
-export async function endLeftovers(): Promise<void> {
-  const deadline = performance.now() + LEFTOVER_GRACE_MS;
-  signalAll('SIGTERM');
-  while (signalAll(0) && performance.now() < deadline) await sleep(LEFTOVER_POLL_MS);
-  signalAll('SIGKILL');
+export class Processes {
+  commandPid: number | undefined;
+  readonly #report: (message: FromInit) => void;
+  readonly #runningSteps = new Set<number>();
+  /** A process can leave a session but never join one, so the command cannot pass for a step. */
+  readonly #stepSessions = new Set<number>();
+  #wasAsked = false;
+  #meter: UsageMeter | undefined;
+
+  constructor(report: (message: FromInit) => void) {
+    this.#report = report;
+  }
+
+  startCommand(argv: string[], env: NodeJS.ProcessEnv): Spawned {
+    this.#listenForChildren();
+    const spawned = spawnCommand(argv, env);
+    if (spawned.pid < 0) return spawned;
+    this.commandPid = spawned.pid;
+    this.#wasAsked = false;
+    this.#meter = new UsageMeter(
+      () => this.#commandProcesses(),
+      (usage) => this.#report({ type: 'usage', usage }),
+    );
+    return spawned;
+  }
+
+  startStep(argv: string[], env: NodeJS.ProcessEnv): Spawned {
+    this.#listenForChildren();
+    const spawned = spawnStep(argv, env);
+    if (spawned.pid > 0) for (const set of [this.#runningSteps, this.#stepSessions]) set.add(spawned.pid);
+    return spawned;
+  }
+
+  /** Signals the command, or a step's process group. A pid that has been reaped may be another's, and is left alone. */
+  kill(pid: number, name: NodeJS.Signals): void {
+    this.#reap();
+    if (this.#runningSteps.has(pid)) signal(-pid, name);
+    if (pid !== this.commandPid) return;
+    this.#wasAsked = true;
+    signal(pid, name);
+  }
+
+  /** This waits for the first start, because Node must reap `ip` and `nft` itself. */
+  #listenForChildren(): void {
+    if (process.listenerCount('SIGCHLD') === 0) process.on('SIGCHLD', () => this.#reap());
+  }
+
+  #reap(): void {
+    const ofSteps = this.#stepProcesses();
+    for (const change of reap()) {
+      const { pid } = change;
+      if ('stopSignal' in change) {
+        // The terminal sends its other two stop signals to the whole job, outgate included.
+        const isSuspended = change.stopSignal === SIGTSTP || change.stopSignal === SIGSTOP;
+        if (pid === this.commandPid && isSuspended) this.#report({ type: 'stopped' });
+      } else if (this.#runningSteps.delete(pid)) {
+        this.#report({ type: 'exited', pid, exit: change.exit });
+      } else if (!ofSteps.has(pid)) {
+        this.#meter?.addEnded(change.used);
+        if (pid === this.commandPid) void this.#commandEnded(pid, { ...change.exit, wasAsked: this.#wasAsked });
+      }
+    }
+  }
+
+  async #commandEnded(pid: number, exit: Exit): Promise<void> {
+    this.commandPid = undefined;
+    this.#meter?.stop();
+    await this.#endLeftovers('SIGTERM');
+    await this.#endLeftovers('SIGKILL');
+    this.#report({ type: 'exited', pid, exit });
+  }
+
+  async #endLeftovers(name: NodeJS.Signals): Promise<void> {
+    // Everything is stopped while it is listed, so that no process escapes the list by forking.
+    signal(EVERY_PROCESS, 'SIGSTOP');
+    for (const pid of this.#commandProcesses()) signal(pid, name);
+    signal(EVERY_PROCESS, 'SIGCONT');
+    const deadline = performance.now() + LEFTOVER_GRACE_MS;
+    while (this.#commandProcesses().length > 0 && performance.now() < deadline) await sleep(LEFTOVER_POLL_MS);
+  }
+
+  #commandProcesses(): number[] {
+    const pids = listNumbered('/proc');
+    const ofSteps = this.#stepProcesses(pids);
+    return pids.filter((pid) => pid !== INIT && !ofSteps.has(pid));
+  }
+
+  /** The members of the steps' sessions, and their descendants. */
+  #stepProcesses(pids?: number[]): Set<number> {
+    if (this.#stepSessions.size === 0) return new Set();
+    const table = (pids ?? listNumbered('/proc')).map((pid) => {
+      const [, parent, , session] = statFields(pid);
+      return { pid, parent, session: session ?? 0 };
+    });
+    // The number of an empty session may be given out again.
+    for (const id of this.#stepSessions)
+      if (!table.some(({ session }) => session === id)) this.#stepSessions.delete(id);
+    const members = new Set(table.filter(({ session }) => this.#stepSessions.has(session)).map(({ pid }) => pid));
+    for (const member of members) for (const { pid, parent } of table) if (parent === member) members.add(pid);
+    return members;
+  }
 }

@@ -1,16 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { libc } from '../../linux/libc.ts';
-import { listNumbered, TICKS_PER_SECOND } from '../../linux/proc.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { TICKS_PER_SECOND } from '../../linux/proc.ts';
 import type { Usage } from '../protocol.ts';
+import type { Resources } from './spawn.ts';
 
 const SAMPLE_INTERVAL_MS = 100;
 /** A sample walks every page table of the tree. The pause after it keeps that to a fiftieth of one core. */
 const PAUSE_PER_COST = 50;
-const CPU_WINDOW_MS = 1000;
+/** Peak CPU is measured over this long, and a mean is reported this often. */
+const WINDOW_MS = 1000;
 const TICK_MS = 1000 / TICKS_PER_SECOND;
-const RUSAGE_CHILDREN = -1;
-const INIT = 1;
 
 /** Empty where the process has ended, or has closed its details to others. */
 function readProc(pid: number, file: string): string {
@@ -21,83 +21,108 @@ function readProc(pid: number, file: string): string {
   }
 }
 
+/** The fields of /proc/PID/stat that follow the program's name. */
+export function statFields(pid: number): number[] {
+  const stat = readProc(pid, 'stat');
+  return stat
+    .slice(stat.lastIndexOf(')') + 2)
+    .split(' ')
+    .map(Number);
+}
+
 function kibibytes(text: string, field: string): number | undefined {
   const digits = new RegExp(`^${field}:\\s+(\\d+)`, 'm').exec(text)?.[1];
   return digits === undefined ? undefined : Number(digits);
 }
 
-/** Processor time of the process itself, and of the children that it has waited for. */
-function cpuMs(pid: number): { own: number; children: number } {
-  const stat = readProc(pid, 'stat');
-  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  const [user = 0, system = 0, childUser = 0, childSystem = 0] = fields.slice(11, 15).map(Number);
-  return { own: (user + system) * TICK_MS, children: (childUser + childSystem) * TICK_MS };
+/** The user and system time of a process, and of the children that it has waited for. */
+function cpuMs(pid: number): number {
+  return statFields(pid)
+    .slice(11, 15)
+    .reduce((sum, ticks) => sum + ticks * TICK_MS, 0);
 }
 
-/** The most that any ended process held, which catches a spike between two samples. */
-function largestEndedKibibytes(): number {
-  const usage = Buffer.alloc(144);
-  libc('getrusage', RUSAGE_CHILDREN, usage);
-  const largest = Number(usage.readBigInt64LE(32));
-  // Until its exec the command had the init's memory, and the kernel counts that as the command's.
-  return largest > (kibibytes(readProc(INIT, 'status'), 'VmHWM') ?? 0) ? largest : 0;
+interface Sample {
+  at: number;
+  /** Since the start. */
+  cpuMs: number;
+  memoryBytes: number;
 }
 
-/** Watches every process of the sandbox but the init. Make it just before the command starts. */
+function cpuPercent(from: Sample, to: Sample): number {
+  const percent = (100 * (to.cpuMs - from.cpuMs)) / Math.max(to.at - from.at, WINDOW_MS);
+  return Math.min(Math.round(percent), 100 * availableParallelism());
+}
+
+/** Measures one start of the command. It reports when a peak rises, and once a second with the means. */
 export class UsageMeter {
-  readonly #onRise: (usage: Usage) => void;
-  readonly #cpu = [{ at: performance.now(), usedMs: cpuMs(INIT).children }];
-  #peak: Usage = { peakMemoryBytes: 0, peakCpuPercent: 0 };
-  #timer = setTimeout(() => this.#sampleOnAndOn());
+  readonly #listProcesses: () => number[];
+  readonly #report: (usage: Usage) => void;
+  #latest: Sample = { at: performance.now(), cpuMs: 0, memoryBytes: 0 };
+  /** The samples of the last second, and the one before them. */
+  readonly #window = [this.#latest];
+  #lastReported = this.#latest;
+  #peak = { peakMemoryBytes: 0, peakCpuPercent: 0 };
+  readonly #ended: Resources = { cpuMs: 0, peakKibibytes: 0 };
+  #timer = setTimeout(() => this.#sampleRepeatedly());
 
-  constructor(onRise: (usage: Usage) => void) {
-    this.#onRise = onRise;
+  constructor(listProcesses: () => number[], report: (usage: Usage) => void) {
+    this.#listProcesses = listProcesses;
+    this.#report = report;
+  }
+
+  /** Counts a process that the init has reaped. Its peak size catches a spike between two samples. */
+  addEnded({ cpuMs, peakKibibytes }: Resources): void {
+    this.#ended.cpuMs += cpuMs;
+    // Until its exec the command had the init's memory, and the kernel counts that as the command's.
+    const isOwn = peakKibibytes > (kibibytes(readProc(process.pid, 'status'), 'VmHWM') ?? 0);
+    if (isOwn) this.#ended.peakKibibytes = Math.max(this.#ended.peakKibibytes, peakKibibytes);
   }
 
   stop(): void {
     clearTimeout(this.#timer);
     this.#sample();
-    this.#onRise(this.#peak);
+    this.#report(this.#peak);
   }
 
-  #sampleOnAndOn(): void {
+  #sampleRepeatedly(): void {
     const before = process.cpuUsage();
+    const peak = this.#peak;
     this.#sample();
+    if (this.#latest.at - this.#lastReported.at >= WINDOW_MS) this.#report({ ...this.#peak, mean: this.#takeMean() });
+    else if (!isDeepStrictEqual(peak, this.#peak)) this.#report(this.#peak);
     const { user, system } = process.cpuUsage(before);
     const pause = Math.max(SAMPLE_INTERVAL_MS, ((user + system) / 1000) * PAUSE_PER_COST);
-    this.#timer = setTimeout(() => this.#sampleOnAndOn(), Math.min(pause, CPU_WINDOW_MS));
+    this.#timer = setTimeout(() => this.#sampleRepeatedly(), Math.min(pause, WINDOW_MS));
+  }
+
+  #takeMean(): Usage['mean'] {
+    const since = this.#lastReported;
+    const samples = this.#window.filter(({ at }) => at > since.at);
+    this.#lastReported = this.#latest;
+    return {
+      memoryBytes: Math.round(samples.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0) / samples.length),
+      cpuPercent: cpuPercent(since, this.#latest),
+    };
   }
 
   #sample(): void {
-    const pids = listNumbered('/proc').filter((pid) => pid !== INIT);
-    const peakCpuPercent = Math.max(this.#peak.peakCpuPercent, this.#cpuPercent(pids));
-    const peakMemoryBytes = Math.max(this.#peak.peakMemoryBytes, this.#memoryBytes(pids));
-    if (peakCpuPercent === this.#peak.peakCpuPercent && peakMemoryBytes === this.#peak.peakMemoryBytes) return;
-    this.#peak = { peakMemoryBytes, peakCpuPercent };
-    this.#onRise(this.#peak);
-  }
-
-  /** Pages that processes share count once. The tree never counts as less than its largest process. */
-  #memoryBytes(pids: number[]): number {
-    let sum = 0;
-    let largest = largestEndedKibibytes();
-    for (const pid of pids) {
+    let [used, memory, largest] = [this.#ended.cpuMs, 0, this.#ended.peakKibibytes];
+    for (const pid of this.#listProcesses()) {
       const status = readProc(pid, 'status');
-      sum += kibibytes(readProc(pid, 'smaps_rollup'), 'Pss') ?? kibibytes(status, 'VmRSS') ?? 0;
+      used += cpuMs(pid);
+      // The proportional set size counts once a page that several processes share.
+      memory += kibibytes(readProc(pid, 'smaps_rollup'), 'Pss') ?? kibibytes(status, 'VmRSS') ?? 0;
       largest = Math.max(largest, kibibytes(status, 'VmHWM') ?? 0);
     }
-    return Math.max(sum, largest) * 1024;
-  }
-
-  #cpuPercent(pids: number[]): number {
-    const times = pids.map(cpuMs);
-    const sum = times.reduce((total, { own, children }) => total + own + children, cpuMs(INIT).children);
     // A child that is reaped in the middle of a sample is missed by it, and the total must not run backwards.
-    const now = { at: performance.now(), usedMs: Math.max(sum, this.#cpu.at(-1)?.usedMs ?? 0) };
-    this.#cpu.push(now);
-    while (now.at - (this.#cpu[1]?.at ?? now.at) >= CPU_WINDOW_MS) this.#cpu.shift();
-    const [then = now] = this.#cpu;
-    const percent = (100 * (now.usedMs - then.usedMs)) / Math.max(now.at - then.at, CPU_WINDOW_MS);
-    return Math.min(Math.round(percent), 100 * availableParallelism());
+    const now = { at: performance.now(), cpuMs: Math.max(used, this.#latest.cpuMs), memoryBytes: memory * 1024 };
+    this.#latest = now;
+    this.#window.push(now);
+    while (now.at - (this.#window[1]?.at ?? now.at) >= WINDOW_MS) this.#window.shift();
+    this.#peak = {
+      peakMemoryBytes: Math.max(this.#peak.peakMemoryBytes, now.memoryBytes, largest * 1024),
+      peakCpuPercent: Math.max(this.#peak.peakCpuPercent, cpuPercent(this.#window[0] ?? now, now)),
+    };
   }
 }

@@ -1,10 +1,10 @@
 import type { Peer } from '../../core/peer.ts';
 import { type IpPacket, protocolName } from '../../linux/ip-packet.ts';
 import { type Poll, whileReadable } from '../../linux/libc.ts';
-import { addressText } from '../../linux/netlink/netfilter.ts';
 import { decodeLoggedPacket, packetsNotLogged } from '../../linux/netlink/nflog.ts';
 import { readCountingSet } from '../../linux/netlink/nft-set.ts';
 import type { NetlinkSocket } from '../../linux/netlink/socket.ts';
+import { addressText } from '../../linux/socket-address.ts';
 import { COUNTING_SETS, DESTINATIONS_PER_SET, TABLE } from './rules.ts';
 
 /** Read in one turn of the event loop. Each may cost a process look-up, and a flood must not starve the proxy. */

@@ -72,7 +72,12 @@ describe.runIf(needs('lab', 'python3', 'curl')).each(ACCOUNTS)('the command, as 
     const running = start([], sh('echo ready; exec sleep 600'));
     await running.waitFor(/^ready/);
     expect(await running.stop('SIGTERM')).toMatchObject({ signal: 'SIGTERM' });
-    expect(running.stored().record).toMatchObject({ state: 'ended', exitCode: 143 });
+    expect(running.stored().record).toMatchObject({ state: 'ended', exitCode: 143, stoppedBy: 'SIGTERM' });
+  });
+
+  test('a command that kills itself is not on record as stopped', async () => {
+    const { record } = await run([], sh('kill -TERM $$'));
+    expect([record.exitCode, record.stoppedBy]).toEqual([143, undefined]);
   });
 
   test('peak memory is that of the whole tree, with shared pages counted once, and CPU is recorded', async () => {

@@ -2,7 +2,7 @@ import { createServer } from 'node:http';
 import { afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { USER, useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
-import { outgate, serve } from '../support/outgate.ts';
+import { serve } from '../support/outgate.ts';
 import { succeed } from '../support/process.ts';
 import { HOST_V4, HOST_V6 } from '../support/test-host.ts';
 import { countBy, python, sh } from './runs.ts';
@@ -86,15 +86,4 @@ describe.runIf(needs('lab', 'root', 'curl', 'dig', 'python3'))('outgate firewall
     const outcome = await lab.outgate(['firewall', 'apply', '--user', USER.name], { asUser: true });
     expect(outcome).toMatchObject({ code: 2, stderr: expect.stringContaining('needs root') });
   });
-});
-
-test.each([
-  [['--user', 'no-such-account'], 'There is no account'],
-  [['--user', '4242; flush ruleset'], 'There is no account'],
-  [['--user', '0'], 'Pinning root'],
-  [['--user', '4242', '--dns', '198.51.100.2:53'], 'on loopback'],
-  [[], '--user'],
-])('firewall print %j is wrong usage', async (args, cause) => {
-  const outcome = await outgate(['firewall', 'print', ...args]);
-  expect(outcome).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining(cause) });
 });

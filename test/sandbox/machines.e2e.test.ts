@@ -2,7 +2,6 @@
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { diagnose } from '../../sandbox/requirements.ts';
 import { SYSTEM_PATH } from '../../scripts/programs.mjs';
 import { useLab } from '../support/lab.ts';
 import { needs, program } from '../support/needs.ts';
@@ -75,21 +74,4 @@ describe.runIf(needs('lab', 'python3')).each(ACCOUNTS)('other machines, as $who'
     await lab.client.sh('rm /run/systemd/resolve/stub-resolv.conf');
     expect((await run(FLAGS, LOOK_UP)).stdout).toBe(LOOKED_UP);
   });
-});
-
-const DENIED = 'unshare: write failed /proc/self/uid_map: Operation not permitted';
-const FULL = 'unshare: unshare failed: No space left on device';
-
-test.each([
-  [DENIED, { 'kernel.apparmor_restrict_unprivileged_userns': '1' }, /AppArmor/, /userns,.*apparmor_parser/s],
-  [DENIED, { 'kernel.unprivileged_userns_clone': '0' }, /turned off/, /unprivileged_userns_clone=1/],
-  [DENIED, {}, /container/, /seccomp=unconfined/],
-  [FULL, { 'user.max_user_namespaces': '0' }, /no more user/, /max_user_namespaces=\d+/],
-  [FULL, { 'user.max_net_namespaces': '0' }, /no more net/, /max_net_namespaces=\d+/],
-  ["unshare: unrecognized option '--keep-caps'", {}, /too old/, /2\.35/],
-  ['something new', {}, /something new/, /doctor/],
-])('%s, with %o, has its own fix', (said, settings, cause, fix) => {
-  const error = diagnose(said, (name) => settings[name]);
-  expect(error.message).toMatch(cause);
-  expect(error.fix).toMatch(fix);
 });

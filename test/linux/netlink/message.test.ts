@@ -6,7 +6,6 @@ import {
   encodeAttribute,
   encodeMessage,
   NLM_F_ACK,
-  reportedError,
 } from '../../../linux/netlink/message.ts';
 import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../../../linux/netlink/socket.ts';
 
@@ -47,7 +46,6 @@ test('a length of zero ends decoding instead of looping', () => {
 test.runIf(process.platform === 'linux')("the kernel's answer is there as soon as a request returns", () => {
   const socket = NetlinkSocket.open(NETLINK_SOCK_DIAG);
   expect(socket.receive()).toEqual([]);
-  const sequence = socket.request(999, NLM_F_ACK, Buffer.alloc(4));
-  expect(socket.receive().map((reply) => [reply.sequence, reportedError(reply)])).toEqual([[sequence, -22]]);
+  expect(socket.ask(999, NLM_F_ACK, Buffer.alloc(4), (payload) => payload)).toBe(-22);
   socket.close();
 });

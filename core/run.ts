@@ -47,6 +47,10 @@ export interface RunFacts {
   /** Where the proxy and the resolver listen, as `ADDR:PORT`. */
   proxy?: string;
   dns?: string;
+  /** The proxy that outgate itself sends traffic through, as `HOST:PORT`. */
+  parentProxy?: string;
+  /** Whether the policy names a model host. A pass then needs an answer from a model. */
+  namesModel?: boolean;
   processLookup?: boolean;
   /** The release of outgate that made the run. */
   version?: string;

@@ -30,7 +30,7 @@ export interface Span {
   lastAt: string;
 }
 
-/** The look-ups of a name are a destination of their own, with no port. */
+/** The DNS queries for a name are a destination of their own, with no port. */
 export interface DestinationTotals extends Span {
   host: string;
   port: number | null;
@@ -56,7 +56,7 @@ export interface RefusalStep extends Span {
   reason: Reason;
 }
 
-/** The refusals of one origin, destination and cause: look-ups, connections and packets together. */
+/** The refusals of one origin, destination and cause: DNS queries, connections and packets together. */
 export interface Refusal extends Span {
   key: string;
   origin: Origin;
@@ -70,7 +70,7 @@ export interface Refusal extends Span {
   rule?: string;
   /** In the order of their first try. */
   steps: RefusalStep[];
-  /** The steps in words: "2 look-ups, then 1 connection to port 443, then 16 UDP packets to port 443". */
+  /** The steps in words: "2 DNS queries, then 1 connection to port 443, then 16 UDP packets to port 443". */
   story: string;
   advice: Advice;
 }
@@ -95,7 +95,7 @@ export interface Timeline {
 /** The traffic of a run, or of the part of it that a filter leaves. Lists have the most frequent first. */
 export interface Summary {
   totals: Record<Origin, OriginTotals>;
-  /** Refused look-ups that were only an allowed name tried under a search-list suffix. */
+  /** Refused DNS queries that were only an allowed name tried under a search-list suffix. */
   searchSuffixTries: number;
   /** Worst first. */
   findings: Finding[];
@@ -105,16 +105,21 @@ export interface Summary {
   timeline: Timeline;
   /** Events that are in the totals but in no list, because the run has more destinations than a list holds. */
   eventsNotListed: number;
+  /** How many rows each list leaves out. */
+  rowsNotListed: Record<'destinations' | 'refusals' | 'upstreamFailures', number>;
 }
 
 export interface RunInfo {
   id: string;
   name: string | null;
+  kind: 'serve' | 'run';
   /** Null for `serve`. */
   command: string | null;
   startedAt: string;
   endedAt: string | null;
   exitCode: number | null;
+  /** The signal to outgate that ended the command, or `scenario`. Null where the command ended by itself. */
+  stoppedBy: string | null;
   isolated: boolean;
   eventsDropped: number;
   /** `interrupted`: outgate died without closing the run. */
@@ -122,6 +127,7 @@ export interface RunInfo {
   mode: Mode;
   profile: string | null;
   policy: string | null;
+  parentProxy: string | null;
   peakMemoryBytes: number | null;
   peakCpuPercent: number | null;
 }
@@ -131,13 +137,15 @@ export type CriterionStatus = 'held' | 'partial' | 'failed' | 'inconclusive';
 export interface CriterionResult {
   name: string;
   status: CriterionStatus;
-  /** In `unit`; null where the measure was not taken. For a command, its exit code against 0. */
+  /** In `unit`; null where the measure was not taken. For a command, its exit code; for a step, the time it took. */
   measured: number | null;
+  /** Which of the criterion's bounds `threshold` is: the one that is broken, or else the nearer. */
+  bound: 'min' | 'max';
   threshold: number;
   unit: 'count' | 'bytes' | 'ms' | 'percent' | 'exit-code';
   /** A pass within 10% of a threshold that is not zero. */
   narrow: boolean;
-  /** Of a narrow pass: what was left of the threshold, in `unit`. */
+  /** Of a narrow pass: its distance from the threshold, in `unit`. */
   margin?: number;
   /** What was measured, in words: "refusals by the runtime". */
   subject: string;
@@ -155,6 +163,10 @@ export interface RunVerdict {
   headline: string;
   /** A sentence or two on what was refused, and whose it was. */
   summary: string;
+  /** The run has not ended. */
+  soFar: boolean;
+  /** The qualifications in a few words, to stand beside the grade: "exit code 1, not isolated". */
+  caveat: string | null;
   criteriaFixed: 'beforehand' | 'afterwards' | null;
   /** What must be read with the verdict: when the criteria were fixed, and what it does not cover. */
   qualifications: string[];
@@ -189,8 +201,8 @@ export interface DestinationChange {
   port: number | null;
   category: Category;
   /** Who tried it in each run, and what was decided; empty where that run did not. */
-  before: { origin: Origin; verdict: Verdict; count: number }[];
-  after: { origin: Origin; verdict: Verdict; count: number }[];
+  before: { origin: Origin; verdict: Verdict; count: number; bytesSent: number }[];
+  after: { origin: Origin; verdict: Verdict; count: number; bytesSent: number }[];
 }
 
 export interface FindingChange {
@@ -198,12 +210,34 @@ export interface FindingChange {
   after: Finding;
 }
 
+export interface CriterionChange {
+  name: string;
+  /** Null where that run had no criterion of this name. */
+  before: CriterionResult | null;
+  after: CriterionResult | null;
+  worse: boolean;
+}
+
 export interface RunDiff {
   before: RunInfo;
   after: RunInfo;
-  destinations: { new: DestinationChange[]; gone: DestinationChange[]; originChanged: DestinationChange[] };
-  findings: { new: Finding[]; gone: Finding[]; originChanged: FindingChange[] };
-  /** Something is new, or has an origin that it did not have: `diff` exits 1. */
+  verdicts: { before: RunVerdict; after: RunVerdict };
+  /** Those whose status or threshold differs. */
+  criteria: CriterionChange[];
+  destinations: Record<
+    'new' | 'gone' | 'originChanged' | 'nowAllowed' | 'nowRefused' | 'sentMore',
+    DestinationChange[]
+  >;
+  findings: {
+    new: Finding[];
+    gone: Finding[];
+    originChanged: FindingChange[];
+    /** `added` names its new packages, hosts or severity. */
+    grown: (FindingChange & { added: string[] })[];
+  };
+  /** Each kind of change for the worse, as a sentence. */
+  regressions: string[];
+  /** There is a regression: `diff` exits 1. */
   foundNew: boolean;
   /** Why the comparison may be incomplete. */
   cautions: string[];

@@ -2,7 +2,7 @@
 import type { Finding, FindingKind } from '../core/finding.ts';
 import { formatBytes, formatCount, formatDuration, formatPercent } from '../core/text/format.ts';
 import type { Origin } from '../core/vocabulary.ts';
-import type { CriterionResult, VerdictCounts } from './model.ts';
+import type { CriterionResult, CriterionStatus, RunInfo, VerdictCounts } from './model.ts';
 import { groupBy } from './summary/traffic.ts';
 
 export function formatQuantity(value: number, unit: CriterionResult['unit']): string {
@@ -10,6 +10,19 @@ export function formatQuantity(value: number, unit: CriterionResult['unit']): st
   if (unit === 'ms') return formatDuration(value);
   if (unit === 'percent') return formatPercent(value);
   return unit === 'exit-code' ? `exit ${value}` : formatCount(value);
+}
+
+export function formatInstant(iso: string): string {
+  return `${iso.slice(0, 10)} ${iso.slice(11, 19)} UTC`;
+}
+
+export function runName({ id, name }: Pick<RunInfo, 'id' | 'name'>): string {
+  return name ? `${name} (${id})` : id;
+}
+
+/** Goes with every verdict, so that none can pass for that of another run. */
+export function identifyRun(run: RunInfo): string {
+  return `Run ${runName(run)}, started ${formatInstant(run.startedAt)}.`;
 }
 
 export function formatDestination({ host, port }: { host: string; port?: number | null }): string {
@@ -32,6 +45,11 @@ export const ORIGIN_TEXT: Record<Origin, string> = {
   runtime: 'the runtime',
   unknown: 'an unknown origin',
 };
+
+/** A doubt outranks `partial`, which `check --allow-partial` accepts. */
+export const WORST_FIRST: readonly CriterionStatus[] = ['failed', 'inconclusive', 'partial', 'held'];
+
+export const PARTIAL_TEXT = 'held for the agent, not for the product';
 
 export const NEVER_LEFT_STARTUP =
   "No model was seen to answer, so the whole run counts as the runtime's start-up. " +

@@ -1,10 +1,11 @@
 import type { Command } from 'commander';
 import { errorMessage, UsageError } from '../../core/errors.ts';
-import { gatherEvidence, hostsNamedBy, type RunEvidence } from '../../report/criteria/evidence.ts';
-import { judge, supplyCriteria } from '../../report/criteria/judge.ts';
+import { hostsNamedBy, type RunEvidence } from '../../report/criteria/evidence.ts';
+import { judge, type SuppliedCriteria, supplyCriteria } from '../../report/criteria/judge.ts';
 import { renderJunit } from '../../report/formats/junit.ts';
 import { Terminal } from '../../report/formats/terminal.ts';
-import type { CriterionStatus } from '../../report/model.ts';
+import type { CriterionStatus, Judgement } from '../../report/model.ts';
+import { judgeRun } from '../../report/report.ts';
 import { Store } from '../../store/store.ts';
 import { askOutgate } from '../control-client.ts';
 import { dataFlag, flag, runFlag } from '../flags.ts';
@@ -21,7 +22,7 @@ interface Flags {
   allowPartial?: boolean;
 }
 
-type EvidenceSource = (hosts: string[]) => RunEvidence | Promise<RunEvidence>;
+type Judge = (supplied?: SuppliedCriteria) => Judgement | Promise<Judgement>;
 
 export function define(command: Command): void {
   command
@@ -49,36 +50,31 @@ async function askCurrentRun(proxy: string, hosts: string[]): Promise<RunEvidenc
 }
 
 /** A sandbox hides the store, so there the outgate around it is asked. */
-async function findEvidence({ data, run }: Flags): Promise<EvidenceSource> {
+async function findRun({ data, run }: Flags): Promise<Judge> {
   const proxy = process.env.OUTGATE_CONTROL;
   if (proxy) {
     const current = run === 'latest' ? undefined : (await askCurrentRun(proxy, [])).run;
-    if (!current || current.id === run || current.name === run) return (hosts) => askCurrentRun(proxy, hosts);
+    if (!current || current.id === run || current.name === run) {
+      return async (supplied) => judge(await askCurrentRun(proxy, hostsNamedBy(supplied?.criteria)), supplied);
+    }
   }
   const store = new Store(data);
   const id = store.read(run, (reader) => reader.run().id);
-  return (hosts) => store.read(id, (reader) => gatherEvidence(reader, hosts));
+  return (supplied) => store.read(id, (reader) => judgeRun(reader, supplied));
 }
 
 async function check(flags: Flags): Promise<void> {
-  const evidenceOn = await findEvidence(flags);
+  const judgeBy = await findRun(flags);
   const supplied = flags.criteria === undefined ? undefined : await supplyCriteria(flags.criteria);
-  const judgement = judge(await evidenceOn(hostsNamedBy(supplied?.criteria ?? [])), supplied);
-  const { run, verdict, criteria } = judgement;
+  const judgement = await judgeBy(supplied);
+  const { run, verdict } = judgement;
   if (verdict.status === null) {
     throw new UsageError(`No criteria were fixed for run ${run.id}. Name a file with --criteria.`);
   }
 
   const accepted: CriterionStatus[] = flags.allowPartial ? ['held', 'partial'] : ['held'];
-  const terminal = new Terminal(process.stdout);
-  const lines = [
-    terminal.headline(verdict),
-    ...terminal.criteria(criteria),
-    '',
-    ...terminal.paragraph(`Run ${run.name ?? run.id}. ${verdict.qualifications.join(' ')}`, ''),
-  ];
   // Set first: a reader that closes the pipe early ends the process.
   if (!accepted.includes(verdict.status)) process.exitCode = 1;
   if (flags.junit !== undefined) writeOutput(flags.junit, renderJunit(judgement, accepted));
-  console.log(lines.join('\n'));
+  console.log(new Terminal(process.stdout).judgement(judgement, verdict.qualifications).join('\n'));
 }

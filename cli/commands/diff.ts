@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { UsageError } from '../../core/errors.ts';
 import { printableJson } from '../../core/text/printable.ts';
-import { diffRuns } from '../../report/diff.ts';
+import { diffRuns } from '../../report/diff/diff.ts';
 import { renderDiff } from '../../report/formats/diff-text.ts';
 import { Store } from '../../store/store.ts';
 import { dataFlag, flag } from '../flags.ts';
@@ -12,10 +12,7 @@ export function define(command: Command): void {
     .argument('<after>', 'that of the later run, or "latest"')
     .addOption(dataFlag())
     .addOption(flag('--json', 'print one JSON object'))
-    .addHelpText(
-      'after',
-      '\nExits 1 if the later run has a destination, a finding or an origin that the earlier had not.',
-    )
+    .addHelpText('after', '\nExits 1 if anything changed for the worse, or if the later run is not wholly on record.')
     .action((before: string, after: string, { data, json }: { data: string; json?: boolean }) => {
       const store = new Store(data);
       const diff = store.read(before, (earlier) => store.read(after, (later) => diffRuns(earlier, later)));

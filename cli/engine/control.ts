@@ -15,7 +15,7 @@ export function controlRoutes({ attributor, runId, dataDir, flush }: ControlPart
   const gather = async (hosts: string[]): ReturnType<ControlHandler> => {
     const [{ Store }, { liveEvidence }] = await Promise.all([
       import('../../store/store.ts'),
-      import('../../report/criteria/evidence.ts'),
+      import('../../report/report.ts'),
     ]);
     if (!(await flush()))
       return { status: 503, json: { error: 'The store cannot be written, so the run cannot be judged.' } };

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { type AttributorOptions, createAttributor } from '../../attribution/create-attributor.ts';
 import { maskCommand } from '../../attribution/process/mask.ts';
-import { DNS_PORT, parseEndpoint } from '../../core/endpoint.ts';
+import { DNS_PORT, formatAuthority, parseEndpoint } from '../../core/endpoint.ts';
 import { newRunId, type RunFacts, type RunPatch } from '../../core/run.ts';
 import { VERSION } from '../../core/version.ts';
 import { Stub } from '../../dns/stub.ts';
@@ -60,7 +60,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
   const upstreams = (flags.upstreamDns ?? []).map((text) => parseEndpoint(text, DNS_PORT));
   const parent = parentOf(flags);
   const dataDir = resolve(flags.data);
-  const run = factsOf(options, runId);
+  const run = { ...factsOf(options, runId), parentProxy: parent && formatAuthority(parent.host.text, parent.port) };
   tuneHeap();
 
   const journal = new Journal({ directory: dataDir, run, retention: retentionOf(flags), onTrouble: warn });
@@ -129,6 +129,7 @@ function factsOf({ flags, policy, kind, command, sandbox }: EngineOptions, id: s
     mode: policy.mode,
     policyPath: policy.path,
     policyText: policy.text,
+    namesModel: policy.policy.namedModels !== 'none',
     allowRules: flags.allow,
     processLookup: flags.processLookup,
     version: VERSION,

@@ -14,7 +14,8 @@ export function followPolicy(flags: PolicyFlags, first: LoadedPolicy, engine: En
       gate.reload(loaded.policy);
       metrics.policyReloaded('success');
       if (loaded.text !== inForce.text) {
-        journal.update({ mode: loaded.mode, policyPath: loaded.path, policyText: loaded.text });
+        const namesModel = loaded.policy.namedModels !== 'none';
+        journal.update({ mode: loaded.mode, policyPath: loaded.path, policyText: loaded.text, namesModel });
         journal.note(
           'The policy was changed during the run. Each event names its rule, but only the last policy is kept.',
         );

@@ -3,22 +3,31 @@ import type { Run } from '../../core/run.ts';
 import type { Category, Origin } from '../../core/vocabulary.ts';
 import type { CriterionResult } from '../model.ts';
 
-export const UNIT_OF_MEASURE = {
-  denied: 'count',
-  findings: 'count',
-  'bytes-sent': 'bytes',
-  'first-model-call': 'ms',
-  'peak-memory': 'bytes',
-  'peak-cpu': 'percent',
-} as const satisfies Record<string, CriterionResult['unit']>;
-export type Measure = keyof typeof UNIT_OF_MEASURE;
+interface MeasureInfo {
+  unit: Exclude<CriterionResult['unit'], 'exit-code'>;
+  subject: string;
+  /** The keys by which a criterion may narrow it. Only measures of traffic have any. */
+  narrowedBy: readonly ('kind' | 'origin' | 'category' | 'host')[];
+}
 
-/** A ceiling on something that outgate measures. */
-export interface Limit {
+const TRAFFIC_KEYS = ['origin', 'category', 'host'] as const;
+
+export const MEASURES = {
+  denied: { unit: 'count', subject: 'refusals', narrowedBy: TRAFFIC_KEYS },
+  findings: { unit: 'count', subject: 'findings', narrowedBy: ['kind', ...TRAFFIC_KEYS] },
+  'bytes-sent': { unit: 'bytes', subject: 'bytes sent', narrowedBy: TRAFFIC_KEYS },
+  'first-model-call': { unit: 'ms', subject: 'time to the first model call', narrowedBy: [] },
+  'peak-memory': { unit: 'bytes', subject: 'peak memory', narrowedBy: [] },
+  'peak-cpu': { unit: 'percent', subject: 'peak CPU', narrowedBy: [] },
+} as const satisfies Record<string, MeasureInfo>;
+export type Measure = keyof typeof MEASURES;
+
+/** Bounds on something that outgate measures. It has `min`, `max` or both, in the measure's unit. */
+export interface MeasureCriterion {
   name: string;
   measure: Measure;
-  /** In the measure's unit. */
-  max: number;
+  min?: number;
+  max?: number;
   kind?: FindingKind;
   origin?: Origin;
   category?: Category;
@@ -31,9 +40,11 @@ export interface CommandCriterion {
   name: string;
   command: string;
   timeoutMs: number;
+  /** How long a scenario's step may take. It is shorter than `timeoutMs`, so that a slow step is still measured. */
+  maxMs?: number;
 }
 
-export type Criterion = Limit | CommandCriterion;
+export type Criterion = MeasureCriterion | CommandCriterion;
 
 export type CommandResult = NonNullable<Run['commandResults']>[number];
 
@@ -41,5 +52,15 @@ export type CommandResult = NonNullable<Run['commandResults']>[number];
 export interface CriteriaFile {
   file: string;
   text: string;
+  /** The endings of the command that count as having done its work. */
+  exitCodes: number[];
   criteria: Criterion[];
+  /** What `run` does, in order, while the command runs. */
+  scenario: (CommandCriterion | 'restart')[];
+}
+
+export const DEFAULT_EXIT_CODES = [0];
+
+export function stepsOf({ scenario }: CriteriaFile): CommandCriterion[] {
+  return scenario.filter((step) => step !== 'restart');
 }

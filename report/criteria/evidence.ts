@@ -1,17 +1,18 @@
-import type { Run } from '../../core/run.ts';
-import { plural } from '../../core/text/format.ts';
+// Reads from a run all that grading needs, so that grading itself is a pure function.
+import type { Finding } from '../../core/finding.ts';
+import type { StepResult } from '../../core/run.ts';
 import type { Category, Origin } from '../../core/vocabulary.ts';
+import { OTHERS } from '../../findings/detector.ts';
+import { MAX_LISTED } from '../../findings/event-group.ts';
+import { CATALOG_CATEGORIES } from '../../policy/catalog.ts';
+import type { Filter } from '../../store/filter.ts';
 import { OTHER_HOSTS } from '../../store/host-budget.ts';
-import type { RunReader } from '../../store/reader.ts';
 import type { RunInfo, Summary } from '../model.ts';
-import { firstModelCallOf, neverLeftStartup, runInfoOf } from '../summary/run-info.ts';
-import { distinct, totalsOf } from '../summary/traffic.ts';
-import type { CommandResult, Criterion } from './criterion.ts';
-import { type FindingEvidence, findingEvidenceOf } from './finding-evidence.ts';
+import { firstModelCallOf, neverLeftStartup } from '../summary/run-info.ts';
+import type { RunSummary } from '../summary/summary.ts';
+import { COUNTED, distinct, isConnection, isUpstreamFailure, type RunRecord } from '../summary/traffic.ts';
+import type { CommandResult, CriteriaFile, Criterion } from './criterion.ts';
 import { parseCriteria } from './load.ts';
-
-/** Each costs a query, and a sandboxed agent may ask. */
-const MOST_HOSTS_ASKED_LIVE = 100;
 
 export interface TrafficCount {
   origin: Origin;
@@ -20,28 +21,41 @@ export interface TrafficCount {
   bytesSent: number;
 }
 
-/** All that grading needs. Plain JSON, since it also travels to a `check` inside the sandbox. */
+/** A finding is a summary of bounded size. Grading has to know what that summary may have left out. */
+export interface FindingEvidence extends Pick<Finding, 'kind' | 'origin' | 'hosts'> {
+  categories: Category[];
+  /** It may concern any host besides those that it lists. */
+  isCutShort: boolean;
+  /** It stands for an unknown number of findings. */
+  isShared: boolean;
+  /** Of an `unasked-contact`: the traffic toward its hosts, whose true category is not known. */
+  traffic?: TrafficCount[];
+}
+
+/** Plain JSON, since it also travels to a `check` inside the sandbox. */
 export interface RunEvidence {
   run: RunInfo;
-  fixedCriteria: Run['criteria'];
+  isAskedFromInside: boolean;
+  fixedCriteria: CriteriaFile | undefined;
   commandResults: CommandResult[];
+  stepResults: StepResult[];
   totals: Summary['totals'];
   traffic: TrafficCount[];
   trafficByHost: { host: string; traffic: TrafficCount[] }[];
   findings: FindingEvidence[];
+  allFailedUpstream: boolean;
+  namesModel: boolean;
   firstModelCallAt: string | null;
   neverLeftStartup: boolean;
-  /** Why the record of the traffic cannot prove a pass. */
-  gaps: string[];
 }
 
-export function hostsNamedBy(criteria: readonly Criterion[]): string[] {
+export function hostsNamedBy(criteria: readonly Criterion[] = []): string[] {
   return distinct(criteria.map((criterion) => ('measure' in criterion ? criterion.host : undefined)));
 }
 
-function countTraffic(reader: RunReader, host?: string): TrafficCount[] {
-  return reader
-    .tally({ by: ['origin', 'category', 'verdict'], filter: { host, searchTry: false } })
+function countTraffic(record: RunRecord, filter: Filter = {}): TrafficCount[] {
+  return record
+    .tally({ by: ['origin', 'category', 'verdict'], filter: { ...filter, ...COUNTED } })
     .map(({ origin, category, verdict, count, bytesSent }) => ({
       origin,
       category,
@@ -50,35 +64,60 @@ function countTraffic(reader: RunReader, host?: string): TrafficCount[] {
     }));
 }
 
-/** Counts by host are taken for `hosts`, and for those that the run's own criteria name. */
-export function gatherEvidence(reader: RunReader, hosts: readonly string[] = []): RunEvidence {
-  const run = reader.run();
-  const fixed = run.criteria ? parseCriteria(run.criteria.text, run.criteria.file).criteria : [];
-  const asked = distinct([...hosts, ...hostsNamedBy(fixed)]);
-  // After a flood only single events know every host, and retention may have removed some of those.
-  const hostsAreLost =
-    run.eventsTrimmed > 0 && reader.tally({ by: ['host'] }).some(({ host }) => host.startsWith(OTHER_HOSTS));
-  const traffic = countTraffic(reader);
-  const firstModelCallAt = firstModelCallOf(reader, run);
-  return {
-    run: runInfoOf(run),
-    fixedCriteria: run.criteria,
-    commandResults: run.commandResults ?? [],
-    totals: totalsOf(reader.tally({ by: ['origin', 'verdict'], filter: { searchTry: false } })),
-    traffic,
-    trafficByHost: hostsAreLost ? [] : asked.map((host) => ({ host, traffic: countTraffic(reader, host) })),
-    findings: findingEvidenceOf(reader),
-    firstModelCallAt,
-    neverLeftStartup: neverLeftStartup(reader, firstModelCallAt),
-    gaps: [
-      run.eventsDropped > 0 && `the store lost ${plural(run.eventsDropped, 'event')}`,
-      run.state === 'interrupted' && 'the run was interrupted before its record was closed',
-      traffic.length === 0 && 'no traffic was seen at all',
-    ].filter((gap) => gap !== false),
+function findingEvidenceOf(record: RunRecord, findings: readonly Finding[]): FindingEvidence[] {
+  const known =
+    findings.length > 0 ? record.tally({ by: ['host', 'category'], filter: { category: CATALOG_CATEGORIES } }) : [];
+  const categoriesOf = (host: string): Category[] => {
+    const categories = known.filter((row) => row.host === host).map(({ category }) => category);
+    return categories.length > 0 ? categories : ['other'];
   };
+  return findings.map(({ key, kind, origin, hosts }) => {
+    const isShared = key.endsWith(`/${OTHERS}`);
+    const isCutShort = isShared || hosts.length >= MAX_LISTED;
+    const traffic =
+      (kind as string) === 'unasked-contact'
+        ? countTraffic(record, { origin, category: 'other', host: isCutShort ? undefined : hosts })
+        : undefined;
+    return { kind, origin, hosts, categories: distinct(hosts.flatMap(categoriesOf)), isCutShort, isShared, traffic };
+  });
 }
 
-/** The answer to `GET http://outgate.invalid/run?host=…`. */
-export function liveEvidence(reader: RunReader, hosts: readonly string[]): RunEvidence {
-  return gatherEvidence(reader, hosts.slice(0, MOST_HOSTS_ASKED_LIVE));
+/** An answered DNS query is no success where a connection was its purpose. */
+function allFailedUpstream(record: RunRecord): boolean {
+  const passed = record.tally({ by: ['channel', 'ended'], filter: { ...COUNTED, verdict: ['allow', 'would-deny'] } });
+  const connections = passed.filter(isConnection);
+  if (connections.length === 0) return passed.length > 0 && passed.every(({ ended }) => isUpstreamFailure(ended));
+  // A client that gives up on a host that hangs leaves no failure, only a connection that carried nothing.
+  return !connections.some(({ ended, bytesReceived }) =>
+    isUpstreamFailure(ended) && ended !== 'upstream-reset' ? false : ended === 'closed' || bytesReceived > 0,
+  );
+}
+
+/** Counts by host are taken for `hosts`, and for those that the run's own criteria name. */
+export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = []): RunEvidence {
+  const { record } = summary;
+  const run = record.run();
+  const fixedCriteria = run.criteria && parseCriteria(run.criteria.text, run.criteria.file);
+  const asked = distinct([...hosts, ...hostsNamedBy(fixedCriteria?.criteria)]);
+  // After a flood only single events know every host, and retention may have removed some of those.
+  const hostsAreLost =
+    run.eventsTrimmed > 0 && record.tally({ by: ['host'] }).some(({ host }) => host.startsWith(OTHER_HOSTS));
+  const traffic = countTraffic(record);
+  const firstModelCallAt = firstModelCallOf(record, run);
+  return {
+    run: summary.run,
+    isAskedFromInside: false,
+    fixedCriteria,
+    commandResults: run.commandResults ?? [],
+    stepResults: run.stepResults ?? [],
+    totals: summary.totals,
+    traffic,
+    trafficByHost: hostsAreLost ? [] : asked.map((host) => ({ host, traffic: countTraffic(record, { host }) })),
+    findings: findingEvidenceOf(record, summary.findings),
+    allFailedUpstream: allFailedUpstream(record),
+    // A run that does not say so shows it by a model host that was let through.
+    namesModel: run.namesModel ?? record.tally({ by: [], filter: { category: 'model', verdict: 'allow' } }).length > 0,
+    firstModelCallAt,
+    neverLeftStartup: neverLeftStartup(record, firstModelCallAt),
+  };
 }

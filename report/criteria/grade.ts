@@ -1,32 +1,32 @@
+// Grades one criterion: its status, its margin, and the sentences that explain them.
 import { maskCommand } from '../../attribution/process/mask.ts';
-import { capitalized, formatCount, formatList } from '../../core/text/format.ts';
+import type { StepResult } from '../../core/run.ts';
+import { capitalized, formatDuration, formatList } from '../../core/text/format.ts';
 import { ORIGINS, type Origin } from '../../core/vocabulary.ts';
 import type { CriterionResult } from '../model.ts';
-import { formatQuantity, ORIGIN_TEXT } from '../wording.ts';
-import { type CommandCriterion, type CommandResult, type Criterion, type Limit, UNIT_OF_MEASURE } from './criterion.ts';
+import { formatQuantity, ORIGIN_TEXT, PARTIAL_TEXT, WORST_FIRST } from '../wording.ts';
+import { type CommandCriterion, type CommandResult, MEASURES, type MeasureCriterion } from './criterion.ts';
 import type { RunEvidence } from './evidence.ts';
-import { type OriginCounts, read, subjectOf } from './measures.ts';
+import type { Gap } from './gaps.ts';
+import { type Measurement, measure, type OriginCounts, subjectOf } from './measures.ts';
 
-export const PARTIAL_TEXT = 'held for the agent, not for the product';
-
-/** A pass is narrow when no more than a tenth of the threshold is left. */
+/** A pass is narrow when it is within a tenth of its threshold. */
 const NARROW_DIVISOR = 10;
 
-type Ruling = Pick<CriterionResult, 'status' | 'measured'> & { remark?: string };
+type Grade = Pick<CriterionResult, 'status' | 'measured'> & { remark?: string };
+type Bounded = Grade & Pick<CriterionResult, 'bound' | 'threshold'>;
+type Taken = Exclude<Measurement, { missing: string }>;
 
 /** Traffic of unknown origin may be anyone's: it counts against the agent, and leaves the runtime's pass unproven. */
-function judgeCounts({ measure, origin, max }: Limit, counts: OriginCounts): Ruling {
+function gradeCounts({ measure, origin }: MeasureCriterion, max: number, counts: OriginCounts): Grade {
   const { agent, runtime, unknown } = counts;
-  const amount = (whose: Origin): string => formatQuantity(counts[whose], UNIT_OF_MEASURE[measure]);
+  const amount = (whose: Origin): string => formatQuantity(counts[whose], MEASURES[measure].unit);
   const measured = { agent: agent + unknown, runtime, unknown, any: agent + runtime + unknown }[origin ?? 'any'];
   const status = measured <= max ? 'held' : 'failed';
 
   if (origin === 'agent' && unknown > 0) {
-    return {
-      status,
-      measured,
-      remark: `That includes ${amount('unknown')} of unknown origin, which may be the agent's.`,
-    };
+    const remark = `That includes ${amount('unknown')} of unknown origin, which may be the agent's.`;
+    return { status, measured, remark };
   }
   if (origin === 'runtime' && status === 'held' && runtime + unknown > max) {
     const remark = `That leaves out ${amount('unknown')} of unknown origin, which may be the runtime's.`;
@@ -43,87 +43,134 @@ function judgeCounts({ measure, origin, max }: Limit, counts: OriginCounts): Rul
   return { status, measured, remark: `That is ${split}.${doubt}` };
 }
 
-/** Memory and CPU rest on no event, but their sampling ends with outgate. */
-function gapsFor({ measure }: Limit, { run, gaps }: RunEvidence): string[] {
-  if (measure !== 'peak-memory' && measure !== 'peak-cpu') return gaps;
-  return run.state === 'interrupted' ? ['the run was interrupted, and its peak may have come later'] : [];
+function unproven(grade: Grade, what: 'pass' | 'failure', causes: (string | false | undefined)[]): Grade {
+  const given = causes.filter((cause) => typeof cause === 'string');
+  if (given.length === 0) return grade;
+  return { ...grade, status: 'inconclusive', remark: `That proves no ${what}: ${formatList(given)}.` };
 }
 
-function judgeLimit(limit: Limit, evidence: RunEvidence): Ruling & Pick<CriterionResult, 'byOrigin'> {
-  const reading = read(limit, evidence);
-  if ('missing' in reading) return { status: 'inconclusive', measured: null, remark: reading.missing };
-  const ruling =
-    'byOrigin' in reading
-      ? { ...judgeCounts(limit, reading.byOrigin), byOrigin: reading.byOrigin }
-      : ({ status: reading.value <= limit.max ? 'held' : 'failed', measured: reading.value } as const);
-
-  const wouldChange = (counts: OriginCounts | undefined) =>
-    counts !== undefined && judgeCounts(limit, counts).status !== ruling.status;
-  const { byOrigin, atMost } = 'byOrigin' in reading ? reading : {};
-  const asAgent = byOrigin && { ...byOrigin, agent: byOrigin.agent + byOrigin.runtime, runtime: 0 };
-  const gaps = [
-    ...gapsFor(limit, evidence),
-    wouldChange(atMost) && 'a finding covers more hosts than it lists',
+function gradeMax(criterion: MeasureCriterion, max: number, taken: Taken, evidence: RunEvidence): Grade {
+  if ('value' in taken) return { status: taken.value <= max ? 'held' : 'failed', measured: taken.value };
+  const { byOrigin, upperBounds } = taken;
+  const grade = gradeCounts(criterion, max, byOrigin);
+  // What is missing can only add to a count, so a failure stands.
+  if (grade.status === 'failed') return grade;
+  const wouldChange = (counts: OriginCounts) => gradeCounts(criterion, max, counts).status !== grade.status;
+  return unproven(grade, 'pass', [
+    evidence.traffic.length === 0 && 'no traffic was seen at all',
+    upperBounds.find(({ counts }) => wouldChange(counts))?.cause,
     evidence.neverLeftStartup &&
-      wouldChange(asAgent) &&
+      wouldChange({ ...byOrigin, agent: byOrigin.agent + byOrigin.runtime, runtime: 0 }) &&
       "no model was seen to answer, so what counts as the runtime's may be the agent's",
-  ].filter((gap) => gap !== false);
-  // What is missing can only add to a count, so a failure stands and a pass does not.
-  if (ruling.status === 'failed' || gaps.length === 0) return ruling;
-  return { ...ruling, status: 'inconclusive', remark: `That proves no pass: ${formatList(gaps)}.` };
+  ]);
 }
 
-function gradeLimit(limit: Limit, evidence: RunEvidence): CriterionResult {
-  const { name, max: threshold } = limit;
-  const { status, measured, remark, byOrigin } = judgeLimit(limit, evidence);
-  const unit = UNIT_OF_MEASURE[limit.measure];
-  const subject = subjectOf(limit);
-  const result = { name, status, measured, threshold, narrow: false, unit, subject, byOrigin };
-  if (measured === null) return { ...result, explanation: `${capitalized(subject)} was not measured: ${remark}.` };
+/** Only what is certain counts toward a minimum, and a shortfall is certain only where nothing more could count. */
+function gradeMin({ origin }: MeasureCriterion, min: number, taken: Taken, gaps: readonly Gap[]): Grade {
+  const own = (counts: OriginCounts) => (origin ? counts[origin] : counts.agent + counts.runtime + counts.unknown);
+  const measured = 'value' in taken ? taken.value : own(taken.byOrigin);
+  if (measured >= min) return { status: 'held', measured };
+  const counted = 'byOrigin' in taken ? taken : undefined;
+  const unknown = origin === 'agent' || origin === 'runtime' ? (counted?.byOrigin.unknown ?? 0) : 0;
+  return unproven({ status: 'failed', measured }, 'failure', [
+    ...gaps.map(({ kind, text }) => kind === 'record' && text),
+    measured + unknown >= min && 'traffic of unknown origin may make up the rest',
+    counted?.upperBounds.find(({ counts }) => own(counts) >= min)?.cause,
+  ]);
+}
 
-  const margin = threshold - measured;
-  const narrow = status === 'held' && threshold > 0 && margin * NARROW_DIVISOR <= threshold;
+const marginOf = ({ bound, threshold, measured }: Bounded): number =>
+  bound === 'max' ? threshold - (measured ?? 0) : (measured ?? 0) - threshold;
+
+function isNarrow(grade: Bounded, unit: CriterionResult['unit']): boolean {
+  const { status, bound, threshold } = grade;
+  // "At least one" asks whether something happened at all, as "at most none" does. Neither has a margin.
+  const isYesOrNo = threshold === (bound === 'min' && unit === 'count' ? 1 : 0);
+  return status === 'held' && threshold > 0 && !isYesOrNo && marginOf(grade) * NARROW_DIVISOR <= threshold;
+}
+
+function explain(name: string, subject: string, unit: CriterionResult['unit'], grade: Bounded): CriterionResult {
+  const { remark, ...result } = grade;
+  const { bound, threshold, measured } = grade;
+  const [margin, narrow] = [marginOf(grade), isNarrow(grade, unit)];
+  const [shown, thresholdShown] = [formatQuantity(measured ?? 0, unit), formatQuantity(threshold, unit)];
   const percent = Number(((100 * margin) / threshold).toPrecision(2));
-  // Rounding must not make a failure read "200 MB against a limit of 200 MB".
-  const [shown, limitShown] = [formatQuantity(measured, unit), formatQuantity(threshold, unit)];
-  const excess = margin < 0 && shown === limitShown;
   const sentences = [
-    `${capitalized(subject)}: ${shown} against a limit of ${limitShown}.`,
-    excess && `It is over by ${formatQuantity(-margin, unit)}.`,
+    `${capitalized(subject)}: ${shown} against a ${bound === 'max' ? 'limit' : 'minimum'} of ${thresholdShown}.`,
+    // Rounding must not make a failure read "200 MB against a limit of 200 MB".
+    margin < 0 &&
+      shown === thresholdShown &&
+      `It is ${bound === 'max' ? 'over' : 'under'} by ${formatQuantity(-margin, unit)}.`,
     narrow && `A narrow pass, with a margin of ${formatQuantity(margin, unit)} (${percent}%).`,
     remark,
   ];
-  return { ...result, ...(narrow && { narrow, margin }), explanation: sentences.filter(Boolean).join(' ') };
+  const explanation =
+    measured === null ? `${capitalized(subject)} was not measured: ${remark}.` : sentences.filter(Boolean).join(' ');
+  return { name, ...result, unit, narrow, ...(narrow && { margin }), subject, explanation };
 }
 
-function gradeCommand({ name, command }: CommandCriterion, results: readonly CommandResult[]): CriterionResult {
+export function gradeMeasure(
+  criterion: MeasureCriterion,
+  evidence: RunEvidence,
+  gaps: readonly Gap[],
+): CriterionResult {
+  const taken = measure(criterion, evidence);
+  const gradeBound = (bound: Bounded['bound'], threshold: number): Grade => {
+    if ('missing' in taken) return { status: 'inconclusive', measured: null, remark: taken.missing };
+    const grade =
+      bound === 'max' ? gradeMax(criterion, threshold, taken, evidence) : gradeMin(criterion, threshold, taken, gaps);
+    const isPass = grade.status === 'held' || grade.status === 'partial';
+    return unproven(grade, 'pass', isPass ? gaps.map(({ text }) => text) : []);
+  };
+  const grades = (['max', 'min'] as const).flatMap((bound): Bounded[] => {
+    const threshold = criterion[bound];
+    return threshold === undefined ? [] : [{ ...gradeBound(bound, threshold), bound, threshold }];
+  });
+  // Of two bounds, the result names the one that is broken, or else the nearer.
+  const decisive = grades.reduce((a, b) =>
+    (WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status) || marginOf(a) - marginOf(b)) <= 0 ? a : b,
+  );
+  const result = explain(criterion.name, subjectOf(criterion), MEASURES[criterion.measure].unit, decisive);
+  return 'byOrigin' in taken ? { ...result, byOrigin: taken.byOrigin } : result;
+}
+
+const CUT_SHORT_TEXT: Record<NonNullable<StepResult['cutShort']>, string> = {
+  timeout: 'was stopped at its timeout',
+  'command-ended': "did not finish: the run's command ended first",
+  stopped: 'did not finish: outgate was stopped first',
+};
+
+/** `ifNotRun` ends the sentence "The command …" where there is no result. */
+export function gradeCommand(
+  { name, command, maxMs }: CommandCriterion,
+  results: readonly (CommandResult & Partial<StepResult>)[],
+  ifNotRun: string,
+): CriterionResult {
   const outcome = results.find((candidate) => candidate.name === name && candidate.command === command);
-  const measured = outcome?.exitCode ?? null;
+  const { exitCode = null, durationMs, cutShort } = outcome ?? {};
   const subject = maskCommand([command]).replace(/\s*\n\s*/g, ' ⏎ ');
-  const [status, ending] =
-    measured === null
-      ? ([
-          'inconclusive',
-          outcome ? 'did not finish' : 'has not been run. Give the criteria with `--criteria` to run it now',
-        ] as const)
-      : ([measured === 0 ? 'held' : 'failed', `exited ${formatCount(measured)}`] as const);
+  const unfinished = outcome ? (cutShort ? CUT_SHORT_TEXT[cutShort] : 'did not finish') : ifNotRun;
+  const ending = exitCode === null ? unfinished : `exited ${exitCode}`;
+  const sentence = `The command \`${subject.replaceAll('`', "'")}\` ${ending}`;
+  const output = outcome?.output || undefined;
+
+  // A step that has run past its `max` has failed, however it would have ended.
+  if (maxMs !== undefined && durationMs !== undefined && (exitCode === 0 || (!exitCode && durationMs > maxMs))) {
+    const status = durationMs <= maxMs ? 'held' : 'failed';
+    const grade = { status, measured: durationMs, bound: 'max', threshold: maxMs, remark: `${sentence}.` } as const;
+    return { ...explain(name, 'time taken', 'ms', grade), output };
+  }
+  const isUntimed = exitCode === 0 && maxMs !== undefined;
   return {
     name,
-    status,
-    measured,
+    status: exitCode === null || isUntimed ? 'inconclusive' : exitCode === 0 ? 'held' : 'failed',
+    measured: exitCode,
+    bound: 'max',
     threshold: 0,
-    narrow: false,
     unit: 'exit-code',
+    narrow: false,
     subject,
-    explanation: `The command \`${subject.replaceAll('`', "'")}\` ${ending}.`,
-    output: outcome?.output || undefined,
+    explanation: `${sentence}${exitCode !== null && durationMs !== undefined ? ` after ${formatDuration(durationMs)}` : ''}.`,
+    output,
   };
-}
-
-export function grade(
-  criterion: Criterion,
-  evidence: RunEvidence,
-  commandResults: readonly CommandResult[],
-): CriterionResult {
-  return 'command' in criterion ? gradeCommand(criterion, commandResults) : gradeLimit(criterion, evidence);
 }

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
 import type { Judgement, RunVerdict } from '../model.ts';
 import { runCommandCriteria } from './commands.ts';
-import type { CommandResult, CriteriaFile } from './criterion.ts';
+import { type CommandResult, type CriteriaFile, stepsOf } from './criterion.ts';
 import type { RunEvidence } from './evidence.ts';
-import { grade } from './grade.ts';
-import { loadCriteria, parseCriteria } from './load.ts';
+import { gapsIn } from './gaps.ts';
+import { gradeCommand, gradeMeasure } from './grade.ts';
+import { loadCriteria } from './load.ts';
 import { reachVerdict } from './verdict.ts';
 
 const DIGEST_DIGITS = 12;
@@ -26,11 +26,13 @@ function identify({ file, text }: CriteriaFile): string {
   return `${basename(file)}, SHA-256 ${createHash('sha256').update(text).digest('hex').slice(0, DIGEST_DIGITS)}`;
 }
 
+const meaningOf = ({ exitCodes, criteria, scenario }: CriteriaFile) => JSON.stringify([exitCodes, criteria, scenario]);
+
 function provenanceOf(fixed?: CriteriaFile, supplied?: SuppliedCriteria): [RunVerdict['criteriaFixed'], ...string[]] {
   const commands = supplied?.commandResults.length
     ? ['Their commands were run for this report, not at the end of the run.']
     : [];
-  if (fixed && (!supplied || isDeepStrictEqual(fixed.criteria, supplied.criteria))) {
+  if (fixed && (!supplied || meaningOf(fixed) === meaningOf(supplied))) {
     return ['beforehand', `The criteria were fixed beforehand (${identify(fixed)}).`, ...commands];
   }
   if (!supplied) return [null];
@@ -38,12 +40,28 @@ function provenanceOf(fixed?: CriteriaFile, supplied?: SuppliedCriteria): [RunVe
   return ['afterwards', `The criteria were supplied afterwards (${identify(supplied)}).${others}`, ...commands];
 }
 
-/** By the supplied criteria, or else by those that were fixed for the run. Runs nothing. */
+/** Grades by the supplied criteria, or else by those that were fixed for the run. Reads nothing and runs nothing. */
 export function judge(evidence: RunEvidence, supplied?: SuppliedCriteria): Judgement {
   const { run, fixedCriteria } = evidence;
-  const fixed = fixedCriteria && parseCriteria(fixedCriteria.text, fixedCriteria.file);
+  const file = supplied ?? fixedCriteria;
+  const gaps = gapsIn(evidence, file);
   const { commandResults } = supplied ?? evidence;
-  const criteria = ((supplied ?? fixed)?.criteria ?? []).map((criterion) => grade(criterion, evidence, commandResults));
-  const [criteriaFixed, ...provenance] = provenanceOf(fixed, supplied);
-  return { run, verdict: reachVerdict({ ...evidence, criteria, criteriaFixed, provenance }), criteria };
+  const ifNotPlayed =
+    fixedCriteria && stepsOf(fixedCriteria).length > 0
+      ? 'was not reached'
+      : 'has not been run: only `run --criteria` plays a scenario';
+  const criteria = [
+    ...(file?.criteria ?? []).map((criterion) =>
+      'measure' in criterion
+        ? gradeMeasure(criterion, evidence, gaps)
+        : gradeCommand(
+            criterion,
+            commandResults,
+            'has not been run. Give the criteria with `--criteria` to run it now',
+          ),
+    ),
+    ...(file ? stepsOf(file) : []).map((step) => gradeCommand(step, evidence.stepResults, ifNotPlayed)),
+  ];
+  const [criteriaFixed, ...provenance] = provenanceOf(fixedCriteria, supplied);
+  return { run, verdict: reachVerdict(evidence, { criteria, gaps, criteriaFixed, provenance }), criteria };
 }

@@ -1,11 +1,12 @@
-// What `run` prints when its command has ended. It stands in every run's way, so it loads little.
+// What `run` prints when its command has ended. Every run waits for it, so grading is loaded only where there are criteria.
 
 import { formatCount, formatList, plural } from '../../core/text/format.ts';
 import { printable } from '../../core/text/printable.ts';
 import { ORIGINS, type Origin, type Reason } from '../../core/vocabulary.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { firstModelCallOf, neverLeftStartup } from '../summary/run-info.ts';
-import { totalsOf } from '../summary/traffic.ts';
+import { RunSummary } from '../summary/summary.ts';
+import { groupBy, mostFrequent, REFUSED, type RunRecord, type TrafficRow } from '../summary/traffic.ts';
 import { attempts, formatDestination, NEVER_LEFT_STARTUP } from '../wording.ts';
 import { type Screen, Terminal } from './terminal.ts';
 
@@ -24,28 +25,24 @@ const WAY_REFUSED: Partial<Record<Reason, string>> = {
 const MAY_TURN_ON_PORT: Reason[] = ['port', 'deny-rule'];
 
 /** The most often refused first. */
-function refusedDestinations(reader: RunReader, origin: Origin): string[] {
-  const tallies = reader.tally({
-    by: ['host', 'port', 'reason'],
-    filter: { origin, verdict: ['deny', 'would-deny'], searchTry: false },
-  });
-  const counts = new Map<string, number>();
-  for (const { host, port, reason, count } of tallies) {
+function refusedDestinations(rows: readonly TrafficRow[], origin: Origin): string[] {
+  const label = ({ host, port, reason }: TrafficRow): string => {
     const destination = formatDestination({ host, port: MAY_TURN_ON_PORT.includes(reason) ? port : undefined });
     const way = host && WAY_REFUSED[reason];
-    const text = way ? `${destination} (${way})` : destination;
-    counts.set(text, (counts.get(text) ?? 0) + count);
-  }
-  return [...counts].sort(([, a], [, b]) => b - a).map(([text]) => text);
+    return way ? `${destination} (${way})` : destination;
+  };
+  const own = rows.filter((row) => row.origin === origin);
+  return mostFrequent(groupBy(own, label)).map(([first]) => label(first));
 }
 
-function trafficLines(reader: RunReader, terminal: Terminal): string[] {
-  const totals = totalsOf(reader.tally({ by: ['origin', 'verdict'], filter: { searchTry: false } }));
+function trafficLines(record: RunRecord, terminal: Terminal): string[] {
+  const { totals } = new RunSummary(record);
+  const { rows } = new RunSummary(record, REFUSED);
   if (ORIGINS.every((origin) => attempts(totals[origin]) === 0)) return [];
   const shown = ORIGINS.filter((origin) => origin !== 'unknown' || attempts(totals.unknown) > 0);
   return shown.flatMap((origin) => {
     const { allowed, denied, wouldDeny } = totals[origin];
-    const refused = refusedDestinations(reader, origin);
+    const refused = refusedDestinations(rows, origin);
     const counts = `${formatCount(allowed)} allowed, ${formatCount(denied)} refused`;
     const observed = wouldDeny > 0 ? `, ${formatCount(wouldDeny)} would be refused` : '';
     const where = refused.length > 0 ? `: ${formatList(refused, MOST_HOSTS_NAMED)}` : '';
@@ -61,12 +58,16 @@ function reportCommand(runId: string, dataDir: string | undefined): string {
 /** The reader must stay open until the promise settles. `dataDir` is the store, where it is not the usual one. */
 export async function closingSummary(reader: RunReader, screen?: Screen, dataDir?: string): Promise<string> {
   const terminal = new Terminal(screen);
-  const run = reader.run();
+  const stored = reader.run();
+  // The command has ended, so a record that is still open could not be closed, as on a full disk.
+  const run = stored.state === 'live' ? { ...stored, state: 'interrupted' as const } : stored;
+  const record: RunRecord = { run: () => run, findings: () => findings, tally: (query) => reader.tally(query) };
   const findings = reader.findings();
   const traffic = trafficLines(reader, terminal);
   const doubts = [
     traffic.length === 0 && 'no traffic seen',
     !run.isolated && 'not isolated, so only what came through the proxy was seen',
+    run.state !== 'ended' && 'its record is incomplete',
     run.eventsDropped > 0 && `${plural(run.eventsDropped, 'event')} lost`,
   ].filter(Boolean);
   const lines = [
@@ -83,8 +84,8 @@ export async function closingSummary(reader: RunReader, screen?: Screen, dataDir
     if (findings.length > MOST_FINDINGS) lines.push(`  and ${findings.length - MOST_FINDINGS} more`);
   }
   if (run.criteria) {
-    const { verdict, criteria } = (await import('../report.ts')).judgeRun(reader);
-    lines.push(terminal.headline(verdict), ...terminal.criteria(criteria));
+    const judgement = (await import('../report.ts')).judgeRun(record);
+    lines.push(...terminal.judgement(judgement, []));
   }
   if (traffic.length > 0) lines.push(terminal.styled('dim', `In full: ${reportCommand(run.id, dataDir)}`));
   return `${lines.join('\n')}\n`;

@@ -1,11 +1,11 @@
 import type { Finding } from '../../core/finding.ts';
 import { capitalized, formatDuration } from '../../core/text/format.ts';
 import type { CriterionResult, Report } from '../model.ts';
-import { FINDING_TEXT, formatQuantity, groupFindings, splitCode } from '../wording.ts';
+import { FINDING_TEXT, formatInstant, formatQuantity, groupFindings, splitCode } from '../wording.ts';
 import { gauge, originChart, timelineChart } from './charts.ts';
 import { STYLE } from './html-style.ts';
 import { lines, type Markup, markup } from './markup.ts';
-import { countFinding, describeEvidenceOf, type Format, formatInstant, outline } from './outline.ts';
+import { countFinding, describeEvidenceOf, type Format, outline } from './outline.ts';
 import { type ColumnKind, originTable, type Table } from './tables.ts';
 
 /** A second guard behind the escaping: the file runs no script and fetches nothing, wherever it is opened. */
@@ -34,12 +34,12 @@ function table({ columns, rows }: Table): Markup {
 }
 
 function criterionRow(criterion: CriterionResult): Markup {
-  const { name, status, narrow, explanation, output, measured, threshold, unit } = criterion;
+  const { name, status, narrow, explanation, output, measured, bound, threshold, unit } = criterion;
   return markup`<tr class="${status}">
 <td><span class="pill">${status}${narrow && ', narrow'}</span></td>
 <td class="result"><strong>${name}</strong><div>${prose(explanation)}</div>${status !== 'held' && output && markup`<pre>${lines(output)}</pre>`}</td>
 <td class="number">${measured === null ? 'not taken' : formatQuantity(measured, unit)}${measured !== null && threshold > 0 && gauge(measured, threshold)}</td>
-<td class="number">${formatQuantity(threshold, unit)}</td>
+<td class="number">${bound === 'min' && 'at least '}${formatQuantity(threshold, unit)}</td>
 </tr>\n`;
 }
 

@@ -1,4 +1,5 @@
 import type { CriterionResult, CriterionStatus, Judgement } from '../model.ts';
+import { identifyRun } from '../wording.ts';
 import { lines, type Markup, markup } from './markup.ts';
 
 function testCase(criterion: CriterionResult, accepted: readonly CriterionStatus[]): Markup {
@@ -29,7 +30,7 @@ export function renderJunit({ run, verdict, criteria }: Judgement, accepted: rea
       <property name="isolated" value="${String(run.isolated)}"/>
       <property name="criteriaFixed" value="${verdict.criteriaFixed}"/>
     </properties>
-${criteria.map((criterion) => testCase(criterion, accepted))}    <system-out>${lines([verdict.headline, verdict.summary, ...verdict.qualifications].join('\n'))}</system-out>
+${criteria.map((criterion) => testCase(criterion, accepted))}    <system-out>${lines([verdict.headline, identifyRun(run), verdict.summary, ...verdict.qualifications].join('\n'))}</system-out>
   </testsuite>
 </testsuites>
 `.source;

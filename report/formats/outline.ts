@@ -3,7 +3,7 @@ import type { Finding } from '../../core/finding.ts';
 import { capitalized, formatBytes, formatCount, formatDuration, plural } from '../../core/text/format.ts';
 import type { CriterionResult, Report, RunInfo, RunVerdict, Summary, Timeline } from '../model.ts';
 import { sum } from '../summary/traffic.ts';
-import { formatQuantity } from '../wording.ts';
+import { formatInstant, formatQuantity, identifyRun, runName } from '../wording.ts';
 import { failureTable, precedingLookups, reachedTable, refusalTable, type Table, turnTable } from './tables.ts';
 
 export type Fact = [label: string, value: string, literal?: boolean];
@@ -26,10 +26,6 @@ export interface Section<Block> {
   blocks: Block[];
 }
 
-export function formatInstant(iso: string): string {
-  return `${iso.slice(0, 10)} ${iso.slice(11, 19)} UTC`;
-}
-
 export function countFinding({ count, passed }: Finding): string {
   const fate = passed === 0 ? 'refused' : passed === count ? 'let through' : `${formatCount(passed)} let through`;
   return `${plural(count, 'event')}, ${fate}`;
@@ -43,17 +39,23 @@ export function describeFinding(finding: Finding): string {
   return `Origin ${finding.origin}, ${finding.severity} severity; ${countFinding(finding)}. ${describeEvidenceOf(finding)}`;
 }
 
+function describeStop({ stoppedBy, exitCode }: RunInfo): string {
+  if (stoppedBy) return stoppedBy === 'scenario' ? ', at the end of its scenario' : `, stopped by ${stoppedBy}`;
+  return exitCode === null ? '' : `, with exit code ${exitCode}`;
+}
+
 function runFacts(run: RunInfo): Fact[] {
   const lasted = run.endedAt && formatDuration(Date.parse(run.endedAt) - Date.parse(run.startedAt));
   const ending = { live: 'still running', interrupted: 'interrupted', ended: `after ${lasted}` }[run.state];
   const facts: [string, string | null, boolean?][] = [
-    ['Run', run.name ? `${run.name} (${run.id})` : run.id, true],
+    ['Run', runName(run), true],
     ['Command', run.command, true],
     ['Started', formatInstant(run.startedAt)],
-    ['Ended', ending + (run.exitCode === null ? '' : `, with exit code ${run.exitCode}`)],
+    ['Ended', ending + describeStop(run)],
     ['Isolation', run.isolated ? 'a sandbox with no other way out' : 'none: clients chose to use outgate'],
     ['Mode', run.mode === 'enforce' ? 'enforce' : 'observe: unlisted destinations were let through'],
     ['Policy', run.policy, true],
+    ['Parent proxy', run.parentProxy, true],
     ['Runtime profile', run.profile, true],
     ['Peak memory', run.peakMemoryBytes === null ? null : formatBytes(run.peakMemoryBytes)],
     ['Peak CPU', run.peakCpuPercent === null ? null : `${formatQuantity(run.peakCpuPercent, 'percent')} of one core`],
@@ -70,37 +72,53 @@ function timelineCaption({ from, bucketMs, firstModelCallAt }: Timeline): string
 }
 
 export function outline<Block>(report: Report, format: Format<Block>): Section<Block>[] {
-  const { run, verdict, criteria, findings, refusals, upstreamFailures, turns, timeline } = report;
+  const { run, verdict, criteria, findings, refusals, upstreamFailures, turns, timeline, rowsNotListed } = report;
   const sawTraffic = report.destinations.length > 0;
-  const table = (content: Table, ifEmpty = ''): Block[] => {
+  const table = (content: Table, ifEmpty = '', notInJson = 0): Block[] => {
     if (content.rows.length === 0) return ifEmpty ? [format.note(ifEmpty)] : [];
-    const more = `The JSON report lists ${plural(content.rowsLeftOut, 'more row')}.`;
-    return [format.table(content), ...(content.rowsLeftOut > 0 ? [format.note(more)] : [])];
+    const more = [
+      content.rowsLeftOut > 0 && `The JSON report lists ${plural(content.rowsLeftOut, 'more row')}.`,
+      notInJson > 0 && `${plural(notInJson, 'further row is', 'further rows are')} in the totals only.`,
+    ].filter((sentence) => sentence !== false);
+    return [format.table(content), ...(more.length > 0 ? [format.note(more.join(' '))] : [])];
   };
-  const searchTries = `Not counted: ${plural(report.searchSuffixTries, 'look-up')} of allowed names under a search-list suffix.`;
+  const searchTries = `Not counted: ${plural(report.searchSuffixTries, 'DNS query', 'DNS queries')} for allowed names under a search-list suffix.`;
   const lookups = sum(precedingLookups(report.destinations), 'count');
 
   const sections: Record<string, (Block | false)[]> = {
     Verdict: [
       format.verdict(verdict),
       criteria.length > 0 && format.criteria(criteria),
-      verdict.qualifications.length > 0 && format.list(verdict.qualifications),
+      format.list([identifyRun(run), ...verdict.qualifications]),
     ],
     Findings: [findings.length > 0 ? format.findings(findings) : format.note('None.')],
     'Agent against runtime': [
       format.origins(report.totals),
       format.note(
         'Agent: caused by a tool call that the model chose. Runtime: what the product did by itself, its model calls ' +
-          'included. Unknown: the evidence does not say. Each look-up, connection, request and packet counts once.',
+          'included. Unknown: the evidence does not say. Each DNS query, connection, request and packet counts once.',
       ),
       report.searchSuffixTries > 0 && format.note(searchTries),
     ],
-    'Refused destinations': table(refusalTable(refusals), sawTraffic ? 'Nothing was refused.' : 'No traffic was seen.'),
+    'Refused destinations': table(
+      refusalTable(refusals),
+      sawTraffic ? 'Nothing was refused.' : 'No traffic was seen.',
+      rowsNotListed.refusals,
+    ),
     'Destinations let through': [
-      ...table(reachedTable(report.destinations), sawTraffic ? 'Nothing was let through.' : ''),
-      lookups > 0 && format.note(`The totals also count ${plural(lookups, 'look-up')} of these names.`),
+      ...table(
+        reachedTable(report.destinations),
+        sawTraffic ? 'Nothing was let through.' : '',
+        rowsNotListed.destinations,
+      ),
+      lookups > 0 &&
+        format.note(`The totals also count ${plural(lookups, 'DNS query', 'DNS queries')} for these names.`),
     ],
-    'Upstream failures, which are not refusals': table(failureTable(upstreamFailures)),
+    'Upstream failures, which are not refusals': table(
+      failureTable(upstreamFailures),
+      '',
+      rowsNotListed.upstreamFailures,
+    ),
     Timeline: sawTraffic ? [format.timeline(timeline), format.note(timelineCaption(timeline))] : [],
     Turns: table(turnTable(turns, run.startedAt)),
     'What this run could not see': [format.list(report.blindSpots.map(({ text }) => text))],

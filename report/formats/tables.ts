@@ -5,6 +5,7 @@ import { formatBytes, formatCount, formatDuration } from '../../core/text/format
 import { REFUSAL_TEXT } from '../../core/text/refusal-text.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
 import type { DestinationTotals, FailedDestination, Refusal, Summary, Turn } from '../model.ts';
+import { groupBy, mostNotable } from '../summary/traffic.ts';
 import { formatDestination, refused } from '../wording.ts';
 
 /** More than anyone reads; the JSON report has the rest. */
@@ -25,9 +26,23 @@ type Column<Item> = [title: string, kind: ColumnKind, cell: (item: Item) => stri
 export function tabulate<Item>(items: readonly Item[], ...columns: Column<Item>[]): Table {
   return {
     columns: columns.map(([title, kind]) => ({ title, kind })),
-    rows: items.slice(0, MOST_ROWS).map((item) => columns.map(([, , cell]) => cell(item))),
-    rowsLeftOut: Math.max(0, items.length - MOST_ROWS),
+    rows: items.map((item) => columns.map(([, , cell]) => cell(item))),
+    rowsLeftOut: 0,
   };
+}
+
+/** A table of the items that `choose` keeps, which knows how many it leaves out. */
+function excerpt<Item>(items: readonly Item[], choose: (items: readonly Item[]) => Item[], ...columns: Column<Item>[]) {
+  const shown = choose(items);
+  return { ...tabulate(shown, ...columns), rowsLeftOut: items.length - shown.length };
+}
+
+const firstRows = <Item>(items: readonly Item[]): Item[] => items.slice(0, MOST_ROWS);
+
+/** A flood from one origin must not hide the other's only refusal. */
+function firstRowsOfEachOrigin(refusals: readonly Refusal[]): Refusal[] {
+  const kept = new Set(groupBy(refusals, ({ origin }) => origin).flatMap(firstRows));
+  return refusals.filter((refusal) => kept.has(refusal));
 }
 
 export function originTable(totals: Summary['totals']): Table {
@@ -46,8 +61,9 @@ export function originTable(totals: Summary['totals']): Table {
 }
 
 export function refusalTable(refusals: readonly Refusal[]): Table {
-  return tabulate(
+  return excerpt(
     refusals,
+    firstRowsOfEachOrigin,
     ['Destination', 'literal', ({ host }) => formatDestination({ host })],
     ['Origin', 'origin', (row) => row.origin],
     ['Cause', 'text', (row) => REFUSAL_TEXT[row.reason] + (row.verdict === 'would-deny' ? ' (let through)' : '')],
@@ -56,7 +72,7 @@ export function refusalTable(refusals: readonly Refusal[]): Table {
   );
 }
 
-/** The look-ups of a name that was then connected to would only repeat its row. */
+/** The DNS queries for a name that was then connected to would only repeat its row. */
 export function precedingLookups(destinations: readonly DestinationTotals[]): DestinationTotals[] {
   const reached = destinations.filter(({ verdict }) => verdict !== 'deny');
   const connected = new Set(reached.filter(({ port }) => port !== null).map(({ host }) => host));
@@ -69,8 +85,9 @@ export function reachedTable(destinations: readonly DestinationTotals[]): Table 
     const remarks = [port === null && 'only looked up', verdict === 'would-deny' && 'would be refused'].filter(Boolean);
     return remarks.length > 0 ? ` (${remarks.join(', ')})` : '';
   };
-  return tabulate(
+  return excerpt(
     destinations.filter((row) => row.verdict !== 'deny' && !leftOut.has(row)),
+    (rows) => mostNotable(rows, MOST_ROWS),
     ['Destination', 'literal', formatDestination],
     ['Origin', 'origin', (row) => row.origin],
     ['Category', 'text', (row) => row.category + remarkOn(row)],
@@ -81,8 +98,9 @@ export function reachedTable(destinations: readonly DestinationTotals[]): Table 
 }
 
 export function failureTable(failures: readonly FailedDestination[]): Table {
-  return tabulate(
+  return excerpt(
     failures,
+    firstRows,
     ['Destination', 'literal', formatDestination],
     ['Origin', 'origin', (row) => row.origin],
     ['What went wrong', 'text', (row) => FAILURE_TEXT[row.failure]],
@@ -99,8 +117,9 @@ function someOf(names: string[]): string {
 export function turnTable(turns: readonly Turn[], startedAt: string): Table {
   const severalSessions = new Set(turns.map((turn) => turn.session)).size > 1;
   const session: Column<Turn> = ['Session', 'literal', (turn) => turn.session ?? ''];
-  return tabulate(
+  return excerpt(
     turns,
+    firstRows,
     ...(severalSessions ? [session] : []),
     ['Turn', 'literal', (turn) => turn.turn ?? '(not named)'],
     ['At', 'number', (turn) => formatDuration(Date.parse(turn.firstAt) - Date.parse(startedAt))],

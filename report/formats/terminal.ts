@@ -2,8 +2,8 @@
 import { styleText } from 'node:util';
 import type { Finding } from '../../core/finding.ts';
 import { printable } from '../../core/text/printable.ts';
-import type { CriterionResult, CriterionStatus, RunVerdict } from '../model.ts';
-import { groupFindings } from '../wording.ts';
+import type { CriterionResult, CriterionStatus, Judgement, RunVerdict } from '../model.ts';
+import { groupFindings, identifyRun } from '../wording.ts';
 import type { Table } from './tables.ts';
 
 /** Prose is hard to read in longer lines. */
@@ -57,7 +57,10 @@ export class Terminal {
   table({ columns, rows }: Table): string[] {
     const cells = [columns.map(({ title }) => title), ...rows].map((row) => row.map(printable));
     const widths = columns.map(({ kind }, index) =>
-      Math.min(kind === 'literal' ? WIDEST_COLUMN : Infinity, Math.max(...cells.map((row) => row[index]?.length ?? 0))),
+      Math.min(
+        kind === 'literal' ? WIDEST_COLUMN : Infinity,
+        cells.reduce((width, row) => Math.max(width, row[index]?.length ?? 0), 0),
+      ),
     );
     const pad = (cell: string, index: number): string =>
       columns[index]?.kind === 'number' ? cell.padStart(widths[index] ?? 0) : cell.padEnd(widths[index] ?? 0);
@@ -68,6 +71,15 @@ export class Terminal {
   headline({ status, headline }: RunVerdict): string {
     const words = this.styled('bold', headline);
     return status ? `${this.styled(STATUS_STYLE[status], status.toUpperCase())}  ${words}` : words;
+  }
+
+  /** The verdict as `check` and the closing summary of `run` print it. */
+  judgement({ run, verdict, criteria }: Judgement, qualifications: readonly string[]): string[] {
+    return [
+      this.headline(verdict),
+      ...this.criteria(criteria),
+      ...this.paragraph([identifyRun(run), ...qualifications].join(' '), ''),
+    ];
   }
 
   criteria(criteria: readonly CriterionResult[]): string[] {

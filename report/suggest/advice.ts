@@ -5,7 +5,7 @@ import type { KnownOrigin, Reason } from '../../core/vocabulary.ts';
 import { encodedCharacters } from '../../findings/encoded-names.ts';
 import { scopeOf } from '../../policy/address-scope.ts';
 import { isLocalhost, parseHost } from '../../policy/host.ts';
-import { coversHost } from '../covers-host.ts';
+import { coversHost } from '../hosts.ts';
 import type { Advice } from '../model.ts';
 import { yamlHost } from '../yaml-host.ts';
 
@@ -111,6 +111,8 @@ export function objectionTo(attempt: AttemptedDestination, findings: readonly Fi
   if (origin === 'runtime' && (install || category === 'package-registry')) {
     return { text: 'The runtime installs packages from here unasked.', isFinal: false, finding: install };
   }
+  const unasked = origin === 'runtime' && (found('unasked-contact' as FindingKind) ?? found('update-check'));
+  if (unasked) return { text: 'The runtime contacts this host unasked.', isFinal: false, finding: unasked };
   if (telemetry || category === 'telemetry') return { text: 'This is telemetry.', isFinal: false, finding: telemetry };
   return undefined;
 }

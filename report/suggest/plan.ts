@@ -7,17 +7,17 @@ import { type AllowRule, LOOKUP_PORT, needsPrivate, type Objection, objectionTo,
 
 export interface Proposal {
   rule: AllowRule;
-  flows: Group<TrafficRow>;
+  rows: Group<TrafficRow>;
 }
 
 export interface Omission {
   objection: Objection;
-  flows: TrafficRow[];
+  rows: TrafficRow[];
 }
 
 const ONLY_LOOKED_UP = {
-  reverse: 'These are reverse look-ups, which programs do without.',
-  searched: 'These look-ups are another name with a suffix, as a search list makes them.',
+  reverse: 'These are reverse DNS queries, which programs do without.',
+  searched: 'These DNS queries are another name with a suffix, as a search list makes them.',
 };
 
 function idleLookup(name: string, hosts: ReadonlySet<string>): string | undefined {
@@ -28,60 +28,60 @@ function idleLookup(name: string, hosts: ReadonlySet<string>): string | undefine
 }
 
 /** A rule that names an origin does not apply to `unknown`, so those ports need one that names none. */
-function proposeFor(flows: Group<TrafficRow>): Proposal[] {
-  const [{ host }] = flows;
-  const connections = flows.filter(isConnection);
+function proposeFor(rows: Group<TrafficRow>): Proposal[] {
+  const [{ host }] = rows;
+  const connections = rows.filter(isConnection);
   if (connections.length === 0) {
     // The resolver answers a listed name to every origin, so the rule can stay with one of those that asked.
-    const origin = flows.map((flow) => flow.origin).find((asker) => asker !== 'unknown');
-    return [{ rule: { host, ports: [LOOKUP_PORT], origin, private: false }, flows }];
+    const origin = rows.map((row) => row.origin).find((asker) => asker !== 'unknown');
+    return [{ rule: { host, ports: [LOOKUP_PORT], origin, private: false }, rows }];
   }
   const portsForAll = new Set(connections.filter(({ origin }) => origin === 'unknown').map(portOf));
-  const scopeOf = (flow: TrafficRow): Origin => (portsForAll.has(portOf(flow)) ? 'unknown' : flow.origin);
+  const scopeOf = (row: TrafficRow): Origin => (portsForAll.has(portOf(row)) ? 'unknown' : row.origin);
   return groupBy(connections, scopeOf).map((alike) => {
     const scope = scopeOf(alike[0]);
     const origin = scope === 'unknown' ? undefined : scope;
-    // A name leads to the same address whoever asks, and only those who got as far as the look-up showed which.
+    // A name leads to the same address whoever asks, and only those who got as far as the DNS query showed which.
     return {
       rule: { host, ports: distinct(alike.map(portOf)), origin, private: connections.some(needsPrivate) },
-      flows: alike,
+      rows: alike,
     };
   });
 }
 
-/** For each of one host's flows, the objection to it, if any. */
+/** For each of one host's rows, the objection to it, if any. */
 function objectionsTo(
-  flows: Group<TrafficRow>,
+  rows: Group<TrafficRow>,
   findings: readonly Finding[],
   hosts: ReadonlySet<string>,
 ): (Objection | undefined)[] {
-  const own = flows.map((flow) => objectionTo(flow, findings));
+  const own = rows.map((row) => objectionTo(row, findings));
   // The address is vetted after the name, so the attempt's first event does not show what its second does.
   const unsafe = own.find((objection, index) => {
-    const { reason, port } = flows[index] ?? {};
+    const { reason, port } = rows[index] ?? {};
     return (
       objection?.isFinal &&
       (reason === 'private-address' || (reason === 'encrypted-dns' && port !== ENCRYPTED_DNS_PORT))
     );
   });
-  const idle = flows.some(isConnection) ? undefined : idleLookup(flows[0].host, hosts);
+  const idle = rows.some(isConnection) ? undefined : idleLookup(rows[0].host, hosts);
   return own.map((objection) => objection ?? unsafe ?? (idle ? { text: idle, isFinal: false } : undefined));
 }
 
 export function planPolicy(
-  flows: TrafficRow[],
+  rows: TrafficRow[],
   findings: readonly Finding[],
 ): { proposals: Proposal[]; omissions: Omission[] } {
-  const hosts = new Set(flows.map(({ host }) => host));
+  const hosts = new Set(rows.map(({ host }) => host));
   const proposals: Proposal[] = [];
-  const leftOut: { objection: Objection; flow: TrafficRow }[] = [];
-  for (const ofHost of groupBy(flows, ({ host }) => host)) {
+  const leftOut: { objection: Objection; row: TrafficRow }[] = [];
+  for (const ofHost of groupBy(rows, ({ host }) => host)) {
     const objections = objectionsTo(ofHost, findings, hosts);
     const [first, ...others] = ofHost.filter((_, index) => !objections[index]);
-    for (const [index, flow] of ofHost.entries()) {
+    for (const [index, row] of ofHost.entries()) {
       const objection = objections[index];
       if (objection)
-        leftOut.push({ objection, flow: { ...flow, host: tunnelAround(flow.host, findings)?.names ?? flow.host } });
+        leftOut.push({ objection, row: { ...row, host: tunnelAround(row.host, findings)?.names ?? row.host } });
     }
     // Look-ups earn a rule where they were the purpose, not where they led to a connection that is left out.
     const isWanted = first && ([first, ...others].some(isConnection) || !ofHost.some(isConnection));
@@ -89,7 +89,7 @@ export function planPolicy(
   }
   const omissions = groupBy(leftOut, ({ objection }) => `${objection.finding?.key} ${objection.text}`).map((alike) => ({
     objection: alike[0].objection,
-    flows: alike.map(({ flow }) => flow),
+    rows: alike.map(({ row }) => row),
   }));
   return { proposals, omissions };
 }

@@ -3,12 +3,16 @@ import type { Run } from '../../core/run.ts';
 import { formatList, plural } from '../../core/text/format.ts';
 import { printable } from '../../core/text/printable.ts';
 import type { RunReader } from '../../store/reader.ts';
+import { gatherEvidence } from '../criteria/evidence.ts';
+import { type Gap, gapsIn } from '../criteria/gaps.ts';
+import { RunSummary } from '../summary/summary.ts';
 import {
+  COUNTED,
   distinct,
-  FLOW_DIMENSIONS,
   isConnection,
   portOf,
   sum,
+  TRAFFIC_DIMENSIONS,
   type TrafficRow,
   wentAroundResolver,
 } from '../summary/traffic.ts';
@@ -24,7 +28,7 @@ const comment = (text: string): string => `# ${printable(text).replace(/[\ufffe\
 const indented = (lines: string[]): string[] => lines.map((line) => line && `  ${line}`);
 const section = (title: string, lines: string[]): string[] => (lines.length > 0 ? ['', comment(title), ...lines] : []);
 
-function preamble(run: Run, sawTraffic: boolean, namesFiles: boolean): string[] {
+function preamble(run: Run, gaps: Gap[], sawTraffic: boolean, namesFiles: boolean): string[] {
   const remarks = [
     `Suggested by outgate from run ${run.name ? `${run.name} (${run.id})` : run.id}.`,
     run.command && `Command: ${run.command}`,
@@ -33,28 +37,28 @@ function preamble(run: Run, sawTraffic: boolean, namesFiles: boolean): string[] 
     run.mode === 'enforce' &&
       'That run enforced a policy, so what lay behind a refusal is missing. --observe shows it.',
     !run.isolated && 'That run was not isolated: traffic that went around the proxy is missing.',
-    run.eventsDropped > 0 && `That run lost ${plural(run.eventsDropped, 'event')}, so a destination may be missing.`,
+    gaps.length > 0 && `A destination may be missing: ${formatList(gaps.map(({ text }) => text))}.`,
     namesFiles && `Paths are relative to the policy, so keep this one beside ${run.policyPath ?? "that run's"}.`,
   ];
   return remarks.flatMap((remark) => (remark ? comment(remark) : []));
 }
 
-function ruleLines({ rule, flows }: Proposal, findings: readonly Finding[]): string[] {
-  const [first] = flows;
-  const who = formatList(distinct(flows.map(({ origin }) => ORIGIN_TEXT[origin])));
+function ruleLines({ rule, rows }: Proposal, findings: readonly Finding[]): string[] {
+  const [first] = rows;
+  const who = formatList(distinct(rows.map(({ origin }) => ORIGIN_TEXT[origin])));
   const what = isConnection(first) ? 'Used' : 'Only looked up';
   // An attempt that was refused at its address has an earlier event too.
   const tries =
     sum(
-      flows.filter(({ reason }) => reason !== 'private-address'),
+      rows.filter(({ reason }) => reason !== 'private-address'),
       'count',
     ) || first.count;
-  const finding = flows
-    .map((flow) => findingFor(flow, findings, 'update-check') ?? findingFor(flow, findings, 'second-model'))
+  const finding = rows
+    .map((row) => findingFor(row, findings, 'update-check') ?? findingFor(row, findings, 'second-model'))
     .find(Boolean);
   const remarks = [
     `${what} ${tries === 1 ? 'once' : plural(tries, 'time')} by ${who}${first.category === 'other' ? '' : ` (${first.category})`}.`,
-    flows.every(({ verdict }) => verdict === 'deny') && 'That run refused it: keep this rule only if it is needed.',
+    rows.every(({ verdict }) => verdict === 'deny') && 'That run refused it: keep this rule only if it is needed.',
     !isConnection(first) && 'The port is a guess.',
     !rule.origin && 'With no origin known, this rule admits every origin.',
     rule.private && 'It leads to a private address: check that the host is yours.',
@@ -63,13 +67,13 @@ function ruleLines({ rule, flows }: Proposal, findings: readonly Finding[]): str
   return [...remarks.flatMap((remark) => (remark ? comment(remark) : [])), ...formatRule(rule)];
 }
 
-function omissionLines({ objection, flows }: Omission): string[] {
-  const dialled = new Set(flows.filter(isConnection).map(({ host }) => host));
-  const label = (flow: TrafficRow): string => {
-    const address = wentAroundResolver(flow) && flow.address ? ` at ${flow.address}` : '';
-    return `${formatDestination({ host: flow.host, port: portOf(flow) })}${address} (${flow.origin})`;
+function omissionLines({ objection, rows }: Omission): string[] {
+  const dialled = new Set(rows.filter(isConnection).map(({ host }) => host));
+  const label = (row: TrafficRow): string => {
+    const address = wentAroundResolver(row) && row.address ? ` at ${row.address}` : '';
+    return `${formatDestination({ host: row.host, port: portOf(row) })}${address} (${row.origin})`;
   };
-  const places = distinct(flows.filter((flow) => flow.channel !== 'dns' || !dialled.has(flow.host)).map(label));
+  const places = distinct(rows.filter((row) => row.channel !== 'dns' || !dialled.has(row.host)).map(label));
   const { text, finding } = objection;
   return [
     comment(''),
@@ -94,22 +98,22 @@ function clientLines({ name, tokenWasHidden, ...kept }: CarriedClient, allow: st
 
 /** The narrowest policy under which the run would have worked, as commented YAML. */
 export function suggestPolicy(reader: RunReader): string {
-  const flows = reader.tally({ by: [...FLOW_DIMENSIONS, 'client'], filter: { searchTry: false }, order: 'first' });
+  const rows = reader.tally({ by: [...TRAFFIC_DIMENSIONS, 'client'], filter: COUNTED, order: 'first' });
   const findings = reader.findings();
   const { deny, catalog, clients, namesFiles, 'require-client': requiresClient } = carryOver(reader.policyText());
   const planOf = (name: string | undefined) =>
     planPolicy(
-      flows.filter(({ client }) => client === name),
+      rows.filter(({ client }) => client === name),
       findings,
     );
   const shared = planOf(undefined);
   const named = clients.map((client) => ({ client, ...planOf(client.name) }));
-  const departed = distinct(flows.map(({ client }) => client)).filter(
+  const departed = distinct(rows.map(({ client }) => client)).filter(
     (seen) => !clients.some(({ name }) => name === seen),
   );
   const clientBlocks = named.flatMap(({ client, proposals }) => clientLines(client, allowLines(proposals, findings)));
   const lines = [
-    ...preamble(reader.run(), flows.length > 0, namesFiles),
+    ...preamble(reader.run(), gapsIn(gatherEvidence(new RunSummary(reader))), rows.length > 0, namesFiles),
     '',
     'mode: enforce',
     ...yamlLines({ 'require-client': requiresClient }),

@@ -1,22 +1,25 @@
 import type { Run } from '../../core/run.ts';
-import type { RunReader } from '../../store/reader.ts';
 import type { RunInfo } from '../model.ts';
+import { COUNTED, type RunRecord } from './traffic.ts';
 
 export function runInfoOf(run: Run): RunInfo {
   const rules = [run.policyPath, ...(run.allowRules ?? []).map((rule) => `--allow ${rule}`)].filter(Boolean);
   return {
     id: run.id,
     name: run.name ?? null,
+    kind: run.kind,
     command: run.command ?? null,
     startedAt: run.startedAt,
     endedAt: run.endedAt ?? null,
     exitCode: run.exitCode ?? null,
+    stoppedBy: run.stoppedBy ?? null,
     isolated: run.isolated,
     eventsDropped: run.eventsDropped,
     state: run.state,
     mode: run.mode,
     profile: run.profile ?? null,
     policy: rules.join(' ') || null,
+    parentProxy: run.parentProxy ?? null,
     peakMemoryBytes: run.peakMemoryBytes ?? null,
     peakCpuPercent: run.peakCpuPercent ?? null,
   };
@@ -26,12 +29,12 @@ export function runInfoOf(run: Run): RunInfo {
  * In a sandbox every exchange is watched, and one that got no further than a handshake is no call. Elsewhere a client
  * may be out of sight, and its first connection to a model host that got an answer stands in.
  */
-export function firstModelCallOf(reader: RunReader, run: Run): string | null {
+export function firstModelCallOf(record: RunRecord, run: Run): string | null {
   if (run.firstModelCallAt || (run.isolated && run.processLookup !== false)) return run.firstModelCallAt ?? null;
-  const answered = reader
+  const answered = record
     .tally({
       by: ['host', 'ended'],
-      filter: { category: 'model', channel: ['connect', 'http', 'socks', 'tcp'], failed: false },
+      filter: { ...COUNTED, category: 'model', channel: ['connect', 'http', 'socks', 'tcp'], failed: false },
       order: 'first',
     })
     .find(({ bytesReceived }) => bytesReceived > 0);
@@ -42,9 +45,9 @@ export function firstModelCallOf(reader: RunReader, run: Run): string | null {
  * Timing gives all traffic to the runtime until the model answers. Where no answer was ever seen, either the agent
  * never ran, or its model is at a host that nobody named and its tools are counted as the runtime.
  */
-export function neverLeftStartup(reader: RunReader, firstModelCallAt: string | null): boolean {
+export function neverLeftStartup(record: RunRecord, firstModelCallAt: string | null): boolean {
   if (firstModelCallAt) return false;
-  const phases = reader.tally({ by: ['origin', 'startup'] });
+  const phases = record.tally({ by: ['origin', 'startup'], filter: COUNTED });
   return (
     phases.some(({ startup }) => startup) && !phases.some((row) => row.origin === 'agent' || row.startup === false)
   );

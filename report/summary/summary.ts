@@ -1,76 +1,145 @@
-import { UPSTREAM_FAILURES, type UpstreamFailure } from '../../core/vocabulary.ts';
+import type { Finding } from '../../core/finding.ts';
+import { type Origin, perOrigin } from '../../core/vocabulary.ts';
 import type { Filter } from '../../store/filter.ts';
 import type { RunReader } from '../../store/reader.ts';
-import type { DestinationTotals, FailedDestination, Summary } from '../model.ts';
-import { refusalsOf } from './refusals.ts';
+import type { DestinationTotals, FailedDestination, Refusal, RunInfo, Summary } from '../model.ts';
+import { groupRefusals, toRefusal } from './refusals.ts';
+import { runInfoOf } from './run-info.ts';
 import { timelineOf } from './timeline.ts';
 import {
+  COUNTED,
+  countsOf,
   distinct,
+  type Group,
   groupBy,
+  isUpstreamFailure,
   mostFrequent,
+  mostNotable,
   portOf,
-  readFlows,
+  REFUSED,
+  type RunRecord,
+  readTraffic,
   spanOf,
   sum,
+  type Traffic,
   type TrafficRow,
-  totalsOf,
 } from './traffic.ts';
 
-/** Of each list, and for destinations of each verdict, so that a flood of refusals hides nothing that was reached. */
+/** Of each list. Destinations have so many of each verdict and refusals of each origin, so that a flood hides no other. */
 const MOST_LISTED = 2_500;
 
-function destinationsOf(flows: TrafficRow[]): DestinationTotals[] {
-  const groups = groupBy(flows, ({ verdict }) => verdict).flatMap((alike) =>
-    mostFrequent(
-      groupBy(alike, (flow) => `${flow.origin} ${portOf(flow)} ${flow.host}`),
-      MOST_LISTED,
-    ),
-  );
-  return mostFrequent(groups).map((group) => {
-    const [first] = group;
-    return {
-      host: first.host,
-      port: portOf(first),
-      origin: first.origin,
-      verdict: first.verdict,
-      ...spanOf(group),
-      category: first.category,
-      channels: distinct(group.map(({ channel }) => channel)),
-      reasons: distinct(group.map(({ reason }) => reason)),
-      rule: first.rule,
-      bytesSent: sum(group, 'bytesSent'),
-      bytesReceived: sum(group, 'bytesReceived'),
-    };
-  });
-}
-
-function failuresOf(flows: TrafficRow[]): FailedDestination[] {
-  const failed = flows.filter((flow): flow is TrafficRow & { ended: UpstreamFailure } =>
-    UPSTREAM_FAILURES.some((failure) => failure === flow.ended),
-  );
-  const groups = groupBy(failed, (flow) => `${flow.origin} ${flow.ended} ${portOf(flow)} ${flow.host}`);
-  return mostFrequent(groups, MOST_LISTED).map((group) => {
-    const [first] = group;
-    return { host: first.host, port: portOf(first), origin: first.origin, failure: first.ended, ...spanOf(group) };
-  });
-}
-
-/** Findings are of the whole run: a filter only chooses among them, by time and origin. */
-export function summarize(reader: RunReader, filter: Filter = {}): Summary {
-  const { from = 0, to = Infinity, origin } = filter;
-  const { flows, searchTries } = readFlows(reader, filter);
-  const findings = reader.findings();
-  const destinations = destinationsOf(flows);
+function toDestination(rows: Group<TrafficRow>): DestinationTotals {
+  const [{ host, origin, verdict, category, rule }] = rows;
   return {
-    totals: totalsOf(flows),
-    searchSuffixTries: sum(searchTries, 'count'),
-    findings: findings
+    host,
+    port: portOf(rows[0]),
+    origin,
+    verdict,
+    ...spanOf(rows),
+    category,
+    channels: distinct(rows.map(({ channel }) => channel)),
+    reasons: distinct(rows.map(({ reason }) => reason)),
+    rule,
+    bytesSent: sum(rows, 'bytesSent'),
+    bytesReceived: sum(rows, 'bytesReceived'),
+  };
+}
+
+/**
+ * The traffic of a run, or of the part that a filter leaves. Every view takes its numbers from here, so they cannot
+ * disagree. Each part is read when it is asked for, so a view pays only for what it shows.
+ */
+export class RunSummary {
+  readonly record: RunRecord;
+  readonly #filter: Filter;
+  #traffic: Traffic | undefined;
+
+  constructor(record: RunRecord, filter: Filter = {}) {
+    this.record = record;
+    this.#filter = filter;
+  }
+
+  get run(): RunInfo {
+    return runInfoOf(this.record.run());
+  }
+
+  get totals(): Summary['totals'] {
+    const rows =
+      this.#traffic?.rows ?? this.record.tally({ by: ['origin', 'verdict'], filter: { ...this.#filter, ...COUNTED } });
+    return perOrigin((origin) => {
+      const own = rows.filter((row) => row.origin === origin);
+      return { ...countsOf(own), bytesSent: sum(own, 'bytesSent'), bytesReceived: sum(own, 'bytesReceived') };
+    });
+  }
+
+  get searchSuffixTries(): number {
+    const filter = { ...this.#filter, ...COUNTED, searchTry: true };
+    return sum<'count'>(this.#traffic?.searchTries ?? this.record.tally({ by: [], filter }), 'count');
+  }
+
+  /** Findings are of the whole run: a filter only chooses among them, by time and origin. */
+  get findings(): Finding[] {
+    const { from = 0, to = Infinity, origin } = this.#filter;
+    return this.record
+      .findings()
       .filter(({ firstAt, lastAt }) => Date.parse(lastAt) >= from && Date.parse(firstAt) < to)
-      .filter((finding) => origin === undefined || [origin].flat().includes(finding.origin)),
-    destinations,
-    refusals: refusalsOf(flows, searchTries, findings, MOST_LISTED),
-    upstreamFailures: failuresOf(flows),
-    timeline: timelineOf(reader, reader.run(), filter),
-    eventsNotListed: sum(flows, 'count') - sum(destinations, 'count'),
+      .filter((finding) => origin === undefined || [origin].flat().includes(finding.origin));
+  }
+
+  /** Every sum that the store tells apart, in order of appearance. */
+  get rows(): TrafficRow[] {
+    this.#traffic ??= readTraffic(this.record, this.#filter);
+    return this.#traffic.rows;
+  }
+
+  /** The most frequent of each origin, and how many each origin has in all. */
+  refusals(mostPerOrigin = MOST_LISTED): { listed: Refusal[]; counts: Record<Origin, number> } {
+    const findings = this.record.findings();
+    const groups = groupRefusals(this.#traffic ?? readTraffic(this.record, { ...REFUSED, ...this.#filter }), findings);
+    const byOrigin = perOrigin((origin) => groups.filter(([first]) => first.origin === origin));
+    const kept = new Set(Object.values(byOrigin).flatMap((own) => mostFrequent(own, mostPerOrigin)));
+    return {
+      listed: mostFrequent(groups.filter((group) => kept.has(group))).map((group) => toRefusal(group, findings)),
+      counts: perOrigin((origin) => byOrigin[origin].length),
+    };
+  }
+
+  /** The most frequent first. */
+  get destinations(): DestinationTotals[] {
+    const groups = groupBy(this.rows, (row) => `${row.verdict} ${row.origin} ${portOf(row)} ${row.host}`);
+    return mostFrequent(groups).map(toDestination);
+  }
+
+  get upstreamFailures(): FailedDestination[] {
+    const failed = this.rows.flatMap((row) => (isUpstreamFailure(row.ended) ? { ...row, failure: row.ended } : []));
+    const groups = groupBy(failed, (row) => `${row.origin} ${row.failure} ${portOf(row)} ${row.host}`);
+    return mostFrequent(groups).map((group) => {
+      const [{ host, origin, failure }] = group;
+      return { host, port: portOf(group[0]), origin, failure, ...spanOf(group) };
+    });
+  }
+}
+
+/** Every part of the summary as JSON, with its lists cut to a size that a page can show. */
+export function summarize(reader: RunReader, filter: Filter = {}): Summary {
+  const summary = new RunSummary(reader, filter);
+  const { destinations, upstreamFailures, totals, searchSuffixTries, findings } = summary;
+  const refusals = summary.refusals();
+  const kept = new Set(groupBy(destinations, ({ verdict }) => verdict).flatMap((own) => mostNotable(own, MOST_LISTED)));
+  const leftOut = destinations.filter((destination) => !kept.has(destination));
+  return {
+    totals,
+    searchSuffixTries,
+    findings,
+    destinations: destinations.filter((destination) => kept.has(destination)),
+    refusals: refusals.listed,
+    upstreamFailures: upstreamFailures.slice(0, MOST_LISTED),
+    timeline: timelineOf(reader, filter),
+    eventsNotListed: sum(leftOut, 'count'),
+    rowsNotListed: {
+      destinations: leftOut.length,
+      refusals: Object.values(refusals.counts).reduce((all, count) => all + count) - refusals.listed.length,
+      upstreamFailures: Math.max(0, upstreamFailures.length - MOST_LISTED),
+    },
   };
 }

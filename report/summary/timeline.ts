@@ -4,7 +4,7 @@ import type { Filter } from '../../store/filter.ts';
 import type { RunReader } from '../../store/reader.ts';
 import type { Timeline } from '../model.ts';
 import { firstModelCallOf } from './run-info.ts';
-import { COUNTED_AS, countsOf } from './traffic.ts';
+import { COUNTED, COUNTED_AS, countsOf } from './traffic.ts';
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
 const WIDTHS = [
@@ -25,7 +25,8 @@ function endOf(reader: RunReader, run: Run): number {
   return Math.max(lastEvent, ...marks) + 1;
 }
 
-export function timelineOf(reader: RunReader, run: Run, filter: Filter = {}): Timeline {
+export function timelineOf(reader: RunReader, filter: Filter = {}): Timeline {
+  const run = reader.run();
   const from = filter.from ?? Date.parse(run.startedAt);
   const to = Math.max(from + 1, filter.to ?? endOf(reader, run));
   const isSmall = reader.lastEventId() <= SMALL_RUN_EVENTS && run.eventsTrimmed === 0;
@@ -37,7 +38,7 @@ export function timelineOf(reader: RunReader, run: Run, filter: Filter = {}): Ti
   const buckets = Array.from({ length: Math.ceil((to - from) / bucketMs) }, () => perOrigin(() => countsOf([])));
   for (const { start, origin, verdict, count } of reader.timeline({
     bucketMs: grain,
-    filter: { ...filter, searchTry: false },
+    filter: { ...filter, ...COUNTED },
   })) {
     const bucket = buckets[Math.min(buckets.length - 1, Math.max(0, Math.floor((start - from) / bucketMs)))];
     if (bucket) bucket[origin][COUNTED_AS[verdict]] += count;

@@ -1,11 +1,19 @@
 // The store's sums, and the few ways in which every list of a report regroups them.
-import { perOrigin, type Verdict } from '../../core/vocabulary.ts';
+import { type Ending, UPSTREAM_FAILURES, type UpstreamFailure, type Verdict } from '../../core/vocabulary.ts';
 import type { Filter } from '../../store/filter.ts';
 import type { RunReader } from '../../store/reader.ts';
 import type { Tally } from '../../store/tally.ts';
-import type { Span, Summary, VerdictCounts } from '../model.ts';
+import type { Span, VerdictCounts } from '../model.ts';
 
-export const FLOW_DIMENSIONS = [
+/** The part of a stored run that totals and grading read. */
+export type RunRecord = Pick<RunReader, 'run' | 'findings' | 'tally'>;
+
+/** The events that count in totals and criteria. */
+export const COUNTED = { searchTry: false } as const satisfies Filter;
+/** Refusals include what `observe` let through. */
+export const REFUSED = { verdict: ['deny', 'would-deny'] } as const satisfies Filter;
+
+export const TRAFFIC_DIMENSIONS = [
   'origin',
   'verdict',
   'reason',
@@ -20,7 +28,12 @@ export const FLOW_DIMENSIONS = [
   'ended',
 ] as const;
 
-export type TrafficRow = Tally<(typeof FLOW_DIMENSIONS)[number]>;
+export type TrafficRow = Tally<(typeof TRAFFIC_DIMENSIONS)[number]>;
+
+export interface Traffic {
+  rows: TrafficRow[];
+  searchTries: TrafficRow[];
+}
 
 /** Never empty. */
 export type Group<Item> = [Item, ...Item[]];
@@ -31,24 +44,28 @@ export const COUNTED_AS = { allow: 'allowed', deny: 'denied', 'would-deny': 'wou
 >;
 
 /** In order of appearance. One query serves every list, since under a time range each costs a pass over the events. */
-export function readFlows(reader: RunReader, filter?: Filter): { flows: TrafficRow[]; searchTries: TrafficRow[] } {
-  const all = reader.tally({ by: FLOW_DIMENSIONS, filter, order: 'first' });
+export function readTraffic(record: RunRecord, filter?: Filter): Traffic {
+  const all = record.tally({ by: TRAFFIC_DIMENSIONS, filter, order: 'first' });
   return {
-    flows: all.filter(({ searchSuffix }) => searchSuffix === undefined),
+    rows: all.filter(({ searchSuffix }) => searchSuffix === undefined),
     searchTries: all.filter(({ searchSuffix }) => searchSuffix !== undefined),
   };
 }
 
-export function isConnection({ channel }: TrafficRow): boolean {
+export function isUpstreamFailure(ended: Ending | undefined): ended is UpstreamFailure {
+  return UPSTREAM_FAILURES.some((failure) => failure === ended);
+}
+
+export function isConnection({ channel }: Pick<TrafficRow, 'channel'>): boolean {
   return channel !== 'dns' && channel !== 'packet';
 }
 
-/** Such a flow often names an allowed host. What is wrong with it is its address. */
-export function wentAroundResolver({ reason }: TrafficRow): boolean {
+/** Such a row often names an allowed host. What is wrong with it is its address. */
+export function wentAroundResolver({ reason }: Pick<TrafficRow, 'reason'>): boolean {
   return reason === 'address-mismatch' || reason === 'outside-resolver';
 }
 
-/** A look-up's own port, if it has one, is the resolver's and says nothing of the name. */
+/** A DNS query's own port, if it has one, is the resolver's and says nothing of the name. */
 export function portOf({ channel, port }: Pick<TrafficRow, 'channel' | 'port'>): number | null {
   return channel === 'dns' ? null : (port ?? null);
 }
@@ -81,6 +98,13 @@ export function mostFrequent<Item extends { count: number }>(groups: Group<Item>
     .map(({ group }) => group);
 }
 
+/** Cuts a list to `most` items in its own order. Half the room goes to the largest senders, since one upload is rare. */
+export function mostNotable<Item extends { bytesSent: number }>(items: readonly Item[], most: number): Item[] {
+  const senders = items.filter(({ bytesSent }) => bytesSent > 0).sort((a, b) => b.bytesSent - a.bytesSent);
+  const kept = new Set([...new Set([...senders.slice(0, most / 2), ...items])].slice(0, most));
+  return items.filter((item) => kept.has(item));
+}
+
 export function spanOf(rows: Group<Tally<never>>): Span {
   return {
     count: sum(rows, 'count'),
@@ -93,11 +117,4 @@ export function countsOf(rows: readonly Tally<'verdict'>[]): VerdictCounts {
   const counts = { allowed: 0, denied: 0, wouldDeny: 0 };
   for (const { verdict, count } of rows) counts[COUNTED_AS[verdict]] += count;
   return counts;
-}
-
-export function totalsOf(rows: readonly Tally<'origin' | 'verdict'>[]): Summary['totals'] {
-  return perOrigin((origin) => {
-    const own = rows.filter((row) => row.origin === origin);
-    return { ...countsOf(own), bytesSent: sum(own, 'bytesSent'), bytesReceived: sum(own, 'bytesReceived') };
-  });
 }

@@ -1,10 +1,10 @@
 import type { RunReader } from '../../store/reader.ts';
 import type { Turn } from '../model.ts';
-import { countsOf, distinct, groupBy, spanOf } from './traffic.ts';
+import { COUNTED, countsOf, distinct, groupBy, spanOf } from './traffic.ts';
 
 /** The turns in which a tool used the network, in order. Only a runtime's hook can tell them. */
 export function turnsOf(reader: RunReader): Turn[] {
-  const filter = { inToolCall: true, searchTry: false };
+  const filter = { inToolCall: true, ...COUNTED };
   const calls = reader.tally({ by: ['session', 'turn', 'tool', 'verdict', 'host'], filter, order: 'first' });
   return groupBy(calls, ({ session, turn }) => JSON.stringify([session, turn])).map((rows) => ({
     session: rows[0].session ?? null,

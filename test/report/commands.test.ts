@@ -30,9 +30,9 @@ describe('outgate report', () => {
     expect(places).toEqual(places.toSorted((a, b) => a - b));
   });
 
-  it('accounts for the look-ups that its table of destinations leaves out', async () => {
+  it('accounts for the DNS queries that its table of destinations leaves out', async () => {
     const run = record([{ host: 'docs.corp.test', channel: 'dns', verdict: 'allow', count: 2 }, ...WORK]);
-    expect((await over(run, 'report')).stdout).toContain('The totals also count 2 look-ups of these names.');
+    expect((await over(run, 'report')).stdout).toContain('The totals also count 2 DNS queries for these names.');
   });
 
   it('says whether the criteria were fixed beforehand', async () => {
@@ -93,7 +93,7 @@ describe('outgate check', () => {
     ['held', WORK, {}, 0, 0],
     ['partial', [...UNASKED, ...WORK], {}, 1, 0],
     ['failed', [...WORK, { host: 'stray.test' }], {}, 1, 1],
-    ['inconclusive', WORK, { eventsDropped: 1 }, 1, 1],
+    ['inconclusive', WORK, { exitCode: 1 }, 1, 1],
   ])('on a run that is %s', async (status, events, facts, strict, lenient) => {
     const run = record(events, { ...POC, ...facts });
     for (const [flags, code] of [
@@ -103,6 +103,7 @@ describe('outgate check', () => {
       const junit = join(scratch(), 'results/outgate.xml');
       const outcome = await over(run, 'check', '--junit', junit, ...flags);
       expect([outcome.code, outcome.stdout.split(' ')[0]]).toEqual([code, status.toUpperCase()]);
+      expect(outcome.stdout).toContain(`Run hermes-poc (${run.id}), started 2026-03-01 12:00:00 UTC.`);
       expect(/<failure|<error/.test(readFileSync(junit, 'utf8'))).toBe(code === 1);
     }
   });

@@ -1,10 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { diffRuns } from '../../report/diff.ts';
+import { diffRuns } from '../../report/diff/diff.ts';
+import { renderDiff } from '../../report/formats/diff-text.ts';
 import { formatDestination } from '../../report/wording.ts';
-import { allowed, POC, record, UNASKED, WORK } from './sample-runs.ts';
+import { allowed, at, fixed, POC, record, UNASKED, WORK } from './sample-runs.ts';
 
-function compare(before, after, run = {}) {
-  const [earlier, later] = [record(before, run), record(after, run)];
+function compare(before, after, run = {}, laterRun = {}) {
+  const [earlier, later] = [record(before, run), record(after, { ...run, ...laterRun })];
   return earlier.read((first) => later.read((second) => diffRuns(first, second)));
 }
 
@@ -33,17 +34,17 @@ describe('diff', () => {
     ]);
     expect(upgrade.findings.new).toHaveLength(4);
 
-    const cure = compare([...UNASKED, ...WORK], WORK, POC);
-    expect([places(cure.destinations.gone), cure.destinations.new, cure.foundNew]).toEqual([unasked, [], false]);
-    expect(cure.findings.gone).toHaveLength(4);
+    const fix = compare([...UNASKED, ...WORK], WORK, POC);
+    expect([places(fix.destinations.gone), fix.destinations.new, fix.foundNew]).toEqual([unasked, [], false]);
+    expect(fix.findings.gone).toHaveLength(4);
   });
 
-  it('sees no change in a count, a verdict, a way in or a look-up before the connection', () => {
+  it('sees no change in a count, a channel or a DNS query before the connection', () => {
     const before = [allowed('a.test'), { host: 'b.test', channel: 'dns' }];
     const after = [
       allowed('a.test', { channel: 'dns' }),
       allowed('a.test', { channel: 'tcp', count: 9 }),
-      allowed('b.test'),
+      { host: 'b.test' },
     ];
     expect(compare(before, after)).toMatchObject({
       destinations: { new: [], gone: [], originChanged: [] },
@@ -79,9 +80,67 @@ describe('diff', () => {
     expect([places(destinations.originChanged), foundNew]).toEqual([['pypi.org:443'], false]);
   });
 
-  it('warns where a run may have missed something', () => {
-    const [before, after] = [record([]), record([], { eventsDropped: 1, name: 'poc' })];
-    const { cautions } = before.read((earlier) => after.read((later) => diffRuns(earlier, later)));
-    expect(cautions).toEqual(['Both runs saw no traffic at all.', 'Run poc lost 1 event.']);
+  it('shows an origin that became known, and does not fail on it', () => {
+    const { destinations, findings, foundNew } = compare([install('unknown')], [install('agent')]);
+    expect([places(destinations.originChanged), findings.originChanged.length, foundNew]).toEqual([
+      ['pypi.org:443'],
+      1,
+      false,
+    ]);
+  });
+
+  it('shows a destination that is now refused, and does not fail on it', () => {
+    const { destinations, foundNew } = compare([allowed('a.test')], [{ host: 'a.test' }]);
+    expect([places(destinations.nowRefused), foundNew]).toEqual([['a.test:443'], false]);
+  });
+
+  const flood = Array.from({ length: 2_100 }, (_, index) => ({ host: `n${index}.a.test`, time: at(0) }));
+  const more = { ...install('agent'), process: { pid: 3, command: 'pip install boto3 edge-tts', parents: [] } };
+  const memory = (peakMemoryBytes) => ({
+    peakMemoryBytes,
+    ...fixed('{ name: Memory, measure: peak-memory, max: 1kB }'),
+  });
+  const work = [allowed('a.test')];
+
+  it.each([
+    [
+      'refused became allowed',
+      [{ host: 'a.test' }],
+      work,
+      {},
+      {},
+      '+ a.test:443 [other]: was agent (refused), now agent (allowed)',
+    ],
+    ['a refused query became a connection', [{ host: 'a.test', channel: 'dns' }], work, {}, {}, 'Now let through'],
+    [
+      "one origin's refusal was lifted",
+      [{ host: 'a.test', origin: 'runtime' }, ...work],
+      [allowed('a.test', { origin: 'runtime' }), ...work],
+      {},
+      {},
+      'Now let through',
+    ],
+    ['held became failed', work, work, memory(1), memory(2000), 'Memory: was held against 1 kB, now failed'],
+    ['an install gained a package', [install('agent')], [more], {}, {}, 'New: edge-tts.'],
+    ['the later command was not found', work, [], {}, { exitCode: 127 }, 'the command ended with exit code 127'],
+    ['a new host past 2,000 names', flood, [...flood, { host: 'new.a.test', time: at(1) }], {}, {}, '+ new.a.test:443'],
+    ['a large upload', work, [allowed('a.test', { bytesSent: 5e6 })], {}, {}, 'was sent 0 B, now 5 MB'],
+    ['isolation was given up', work, work, {}, { isolated: false }, 'only what came through the proxy'],
+    ['both runs lost events', work, work, { eventsDropped: 1 }, {}, 'In the later run, the store lost 1 event'],
+  ])('shows and fails: %s', (_, before, after, run, laterRun, shown) => {
+    const diff = compare(before, after, run, laterRun);
+    expect([diff.foundNew, renderDiff(diff)]).toEqual([true, expect.stringContaining(shown)]);
+  });
+
+  it('sees no change in the same flood', () => {
+    expect(renderDiff(compare(flood, flood))).toContain('no change');
+  });
+
+  it('warns where a run may have missed something that is no change for the worse', () => {
+    const { cautions, foundNew } = compare([], [], { eventsDropped: 1, name: 'poc' }, { eventsDropped: 0 });
+    expect([cautions, foundNew]).toEqual([
+      ['In run poc, the store lost 1 event.', 'In both runs, no traffic was seen at all.'],
+      false,
+    ]);
   });
 });

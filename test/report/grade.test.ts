@@ -4,7 +4,7 @@ import { allowed, at, fixed, iso, modelCall, POC, record, UNASKED, WORK } from '
 const stray = (origin, fields = {}) => ({ host: 'stray.test', origin, ...fields });
 
 function grade(criterion: string, events, run = {}) {
-  return record(events, { ...fixed(`{ name: It, ${criterion} }`), ...run }).report().criteria[0];
+  return record(events, { namesModel: false, ...fixed(`{ name: It, ${criterion} }`), ...run }).report().criteria[0];
 }
 
 describe('a limit on refusals', () => {
@@ -28,6 +28,12 @@ describe('a limit on refusals', () => {
     expect(verdict).toMatchObject({ status: 'partial', headline: 'Held for the agent, not for the product' });
     expect(criteria[0].explanation).toContain('held for the agent, not for the product');
     expect(criteria[0].byOrigin).toEqual({ agent: 0, runtime: 25, unknown: 0 });
+  });
+
+  it('names a partial criterion in the headline where the agent strayed elsewhere', () => {
+    const criteria = fixed('{ name: No install, measure: denied, category: package-registry, max: 0 }');
+    const { verdict } = record([...UNASKED, ...WORK, stray('agent')], { ...POC, ...criteria }).report();
+    expect(verdict.headline).toBe('“No install” held for the agent, not for the product');
   });
 
   it.each([
@@ -136,6 +142,50 @@ describe('a limit on findings that do not list all their hosts', () => {
   });
 });
 
+describe('a limit that an unasked contact could break', () => {
+  const contact = (host, fields = {}) => ({
+    ...{ key: `unasked-contact/runtime/${host}`, kind: 'unasked-contact', origin: 'runtime', severity: 'low' },
+    ...{ count: 1, passed: 1, hosts: [host], summary: '', fix: '', evidence: [], firstAt: iso(1), lastAt: iso(1) },
+    ...fields,
+  });
+  const events = [modelCall(), allowed('odd.test', { origin: 'runtime', bytesSent: 5000 })];
+
+  it.each([
+    ['findings, kind: telemetry, max: 0', 'inconclusive'],
+    ['findings, category: update, max: 0', 'inconclusive'],
+    ['findings, kind: telemetry, host: docs.test, max: 0', 'held'],
+    ['findings, kind: telemetry, origin: agent, max: 0', 'held'],
+    ['findings, kind: dns-tunnel, max: 0', 'held'],
+    ['findings, max: 0', 'failed'],
+    ['bytes-sent, category: telemetry, max: 4kB', 'inconclusive'],
+    ['bytes-sent, category: telemetry, max: 6kB', 'held'],
+    ['denied, category: telemetry, max: 0', 'held'],
+  ])('%s is %s', (criterion, status) => {
+    const run = { findings: [contact('odd.test')], firstModelCallAt: iso(0) };
+    expect(grade(`measure: ${criterion}`, events, run).status).toBe(status);
+  });
+});
+
+describe('a minimum', () => {
+  const sent = (origin) => allowed('a.test', { origin, bytesSent: 1000 });
+
+  it.each([
+    ['min: 1kB', ['agent'], {}, { status: 'held', bound: 'min', narrow: true, margin: 0 }],
+    ['min: 950', ['agent'], {}, { status: 'held', narrow: true, margin: 50 }],
+    ['min: 500', ['agent'], {}, { status: 'held', narrow: false }],
+    ['min: 2kB', ['agent'], {}, { status: 'failed', measured: 1000, threshold: 2000 }],
+    ['min: 2kB', ['agent'], { exitCode: 1 }, { status: 'failed' }],
+    ['min: 2kB', ['agent'], { eventsDropped: 1 }, { status: 'inconclusive' }],
+    ['min: 500', ['agent'], { exitCode: 1 }, { status: 'inconclusive' }],
+    ['origin: agent, min: 2kB', ['agent', 'unknown'], {}, { status: 'inconclusive', measured: 1000 }],
+    ['min: 100, max: 1100', ['agent'], {}, { status: 'held', bound: 'max', narrow: true }],
+    ['min: 1500, max: 9kB', ['agent'], {}, { status: 'failed', bound: 'min' }],
+    ['min: 100, max: 900', ['agent'], {}, { status: 'failed', bound: 'max' }],
+  ])('%s, sent by %j in a run with %j', (bounds, origins, run, result) => {
+    expect(grade(`measure: bytes-sent, ${bounds}`, origins.map(sent), run)).toMatchObject(result);
+  });
+});
+
 describe('a narrow pass', () => {
   it.each([
     [14, 'held', true, 1000],
@@ -195,10 +245,10 @@ describe('missing evidence', () => {
     expect(result.explanation).toContain(cause);
   });
 
-  it('leaves a failure standing, and a measure that rests on no event', () => {
-    const run = { eventsDropped: 3, peakCpuPercent: 10 };
+  it('leaves a failure standing', () => {
+    const run = { eventsDropped: 3, exitCode: 1, peakCpuPercent: 60 };
     expect(grade('measure: denied, max: 0', [stray('agent')], run).status).toBe('failed');
-    expect(grade('measure: peak-cpu, max: 50%', [], run).status).toBe('held');
+    expect(grade('measure: peak-cpu, max: 50%', [], run).status).toBe('failed');
   });
 
   it.each([

@@ -4,7 +4,7 @@ import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { launchChromium } from '../../bench/browser.ts';
 import { printableJson } from '../../core/text/printable.ts';
-import { diffRuns } from '../../report/diff.ts';
+import { diffRuns } from '../../report/diff/diff.ts';
 import { closingSummary } from '../../report/formats/closing-summary.ts';
 import { renderDiff } from '../../report/formats/diff-text.ts';
 import { renderHtml } from '../../report/formats/html.ts';

@@ -26,7 +26,7 @@ export function record(events, run = {}, data = scratch()) {
   const tracker = new FindingTracker();
   if (run.profile) tracker.useProfile(loadProfile(run.profile));
   for (const event of whole) tracker.decision(event);
-  const id = storeRun(data, whole, { findings: tracker.snapshot(), ...run });
+  const id = storeRun(data, whole, { findings: tracker.snapshot(), exitCode: 0, ...run });
   const read = (work) => new Store(data).read(id, work);
   return { id, data, read, report: () => read(buildReport) };
 }

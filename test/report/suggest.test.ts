@@ -7,7 +7,7 @@ import { loadPolicy } from '../../policy/load.ts';
 import { parsePolicy } from '../../policy/parse.ts';
 import { suggestPolicy } from '../../report/suggest/suggest.ts';
 import { scratchFile } from '../support/scratch.ts';
-import { allowed, modelCall, POC, record, UNASKED, WORK } from './sample-runs.ts';
+import { allowed, iso, modelCall, POC, record, UNASKED, WORK } from './sample-runs.ts';
 
 const observed = (host: string, fields = {}) => ({ host, verdict: 'would-deny', ...fields });
 const suggest = (events, run = {}) => record(events, { mode: 'observe', ...run }).read(suggestPolicy);
@@ -42,6 +42,13 @@ describe('suggest', () => {
       { host: 'pypi.org', ports: [443], origin: 'agent' },
     ]);
     expect(rulesFor(pypi({ origin: 'runtime' }), pypi({ origin: 'unknown', channel: 'dns' }))).toEqual([]);
+  });
+
+  it.todo('leaves out a host that the runtime contacted unasked, though no catalogue knows it', () => {
+    const unasked = observed('odd.test', { origin: 'runtime', evidence: 'before-model', startup: true });
+    const text = suggest([unasked, modelCall()], { firstModelCallAt: iso(1) });
+    expect(parse(text).allow.map(({ host }) => host)).toEqual(['llm.corp.test']);
+    expect(text).toMatch(/^# odd\.test:443 \(runtime\)\n# +The runtime contacts this host unasked/m);
   });
 
   it('names no origin only on the ports where one was unknown', () => {

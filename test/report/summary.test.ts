@@ -3,9 +3,10 @@ import { formatBytes, formatDuration } from '../../core/text/format.ts';
 import { parseHost } from '../../policy/host.ts';
 import { parsePolicy } from '../../policy/parse.ts';
 import { closingSummary } from '../../report/formats/closing-summary.ts';
+import { renderHtml } from '../../report/formats/html.ts';
 import { summarize } from '../../report/summary/summary.ts';
 import { Store } from '../../store/store.ts';
-import { allowed, at, iso, modelCall, POC, record, UNASKED, WORK } from './sample-runs.ts';
+import { allowed, at, fixed, iso, modelCall, POC, record, UNASKED, WORK } from './sample-runs.ts';
 
 const tunnel = Array.from({ length: 30 }, (_, index) => ({
   channel: 'dns',
@@ -107,15 +108,35 @@ describe('a report', () => {
 
   it('keeps what was reached in sight behind a flood, and counts what it leaves out', () => {
     const flood = Array.from({ length: 3000 }, (_, index) => ({ host: `n.site${index}.test`, time: at(0), count: 2 }));
-    const { destinations, eventsNotListed, totals } = record([...flood, allowed('a.test', { time: at(1) })]).report();
+    const { destinations, eventsNotListed, rowsNotListed, totals } = record([
+      ...flood,
+      allowed('a.test', { time: at(1) }),
+    ]).report();
     expect(destinations.at(-1).host).toBe('a.test');
     expect([totals.agent.denied, eventsNotListed]).toEqual([6000, 1000]);
+    expect(rowsNotListed).toEqual({ destinations: 500, refusals: 500, upstreamFailures: 0 });
   });
 
   it("keeps one origin's refusal in sight behind another's flood", () => {
     const flood = Array.from({ length: 3000 }, (_, index) => ({ host: `n.site${index}.test`, time: at(0), count: 2 }));
     const { refusals } = record([...flood, { host: 'home.test', origin: 'runtime', time: at(1) }]).report();
     expect(refusals.at(-1)).toMatchObject({ host: 'home.test', origin: 'runtime' });
+  });
+
+  it('shows the one upload among many hosts, in the table and beside the criterion that it broke', () => {
+    const chatter = Array.from({ length: 110 }, (_, index) => allowed(`h${index}.test`, { count: 3, bytesSent: 10 }));
+    const events = [...chatter, allowed('upload.test', { bytesSent: 5e6 })];
+    const report = record(events, fixed('{ name: Little, measure: bytes-sent, max: 1MB }')).report();
+    expect(report.criteria[0].explanation).toContain('By host: upload.test (5 MB), ');
+    expect(renderHtml(report)).toMatch(/<code>upload\.test:443<\/code>.*lists 11 more rows/s);
+  });
+
+  it('names the parent proxy', () => {
+    const { run, verdict } = record(WORK, { parentProxy: 'proxy.corp.test:3128' }).report();
+    expect([run.parentProxy, verdict.qualifications.join()]).toEqual([
+      'proxy.corp.test:3128',
+      expect.stringContaining('proxy.corp.test:3128'),
+    ]);
   });
 
   it('closes a run in a few lines', async () => {
@@ -139,7 +160,7 @@ describe('refusals', () => {
       count: 18,
       ports: [443],
     });
-    expect(first.story).toBe('1 look-up, then 1 connection to port 443, then 16 UDP packets to port 443');
+    expect(first.story).toBe('1 DNS query, then 1 connection to port 443, then 16 UDP packets to port 443');
     expect(first.steps.map(({ channel, host }) => `${channel} ${host}`)).toEqual([
       'dns dns.google',
       'tcp dns.google',

@@ -4,7 +4,7 @@ import { describeEvidence } from '../../../attribution/evidence.ts';
 import { UsageError } from '../../../core/errors.ts';
 import { publicEvent } from '../../../core/public-event.ts';
 import { printableJson } from '../../../core/text/printable.ts';
-import { diffRuns } from '../../../report/diff.ts';
+import { diffRuns } from '../../../report/diff/diff.ts';
 import { renderHtml } from '../../../report/formats/html.ts';
 import { buildReport, judgeRun } from '../../../report/report.ts';
 import { adviseOn } from '../../../report/suggest/advice.ts';

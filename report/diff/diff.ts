@@ -1,0 +1,139 @@
+// What changed between two runs, and which of it a reviewer would call a change for the worse.
+import type { Finding, Severity } from '../../core/finding.ts';
+import { capitalized, formatList, plural } from '../../core/text/format.ts';
+import type { RunReader } from '../../store/reader.ts';
+import { gatherEvidence } from '../criteria/evidence.ts';
+import { gapsIn } from '../criteria/gaps.ts';
+import { judge } from '../criteria/judge.ts';
+import type { CriterionChange, CriterionResult, CriterionStatus, FindingChange, RunDiff } from '../model.ts';
+import { RunSummary } from '../summary/summary.ts';
+import { distinct, groupBy } from '../summary/traffic.ts';
+import { WORST_FIRST } from '../wording.ts';
+import { compareDestinations, hasNewOrigin, isFolded, sightingsOf } from './destinations.ts';
+
+const SEVERITIES: Severity[] = ['low', 'medium', 'high'];
+const NO_TRAFFIC = 'no traffic was seen at all';
+
+type Side = ReturnType<typeof readSide>;
+
+function readSide(reader: RunReader) {
+  const evidence = gatherEvidence(new RunSummary(reader));
+  return { ...judge(evidence), gaps: gapsIn(evidence), sightings: sightingsOf(reader), findings: reader.findings() };
+}
+
+function isWorse(before?: CriterionStatus | null, after?: CriterionStatus | null): boolean {
+  return !!before && !!after && WORST_FIRST.indexOf(after) < WORST_FIRST.indexOf(before);
+}
+
+function compareCriteria(earlier: CriterionResult[], later: CriterionResult[]): CriterionChange[] {
+  const limitOf = (result: CriterionResult | null) => result && `${result.bound} ${result.threshold}`;
+  return distinct([...later, ...earlier].map(({ name }) => name)).flatMap((name) => {
+    const [before = null, after = null] = [earlier, later].map((all) => all.find((result) => result.name === name));
+    const isSame =
+      before?.status === after?.status && (before?.bound !== after?.bound || limitOf(before) === limitOf(after));
+    return isSame ? [] : { name, before, after, worse: isWorse(before?.status, after?.status) };
+  });
+}
+
+function additionsTo({ before, after }: FindingChange): string[] {
+  const gained = (old: string[] = [], recent: string[] = []) => recent.filter((item) => !old.includes(item));
+  const isMoreSevere = SEVERITIES.indexOf(after.severity) > SEVERITIES.indexOf(before.severity);
+  return [
+    ...gained(before.packages, after.packages),
+    ...gained(before.hosts, after.hosts),
+    ...(isMoreSevere ? [`${after.severity} severity`] : []),
+  ];
+}
+
+function compareFindings(earlier: Finding[], later: Finding[]): RunDiff['findings'] {
+  const withKeyOf = (finding: Finding, others: Finding[]) => others.find(({ key }) => key === finding.key);
+  const lost = earlier.filter((finding) => !withKeyOf(finding, later));
+  const ofOtherOrigin = (after: Finding) =>
+    lost.find(
+      ({ kind, origin, hosts }) =>
+        kind === after.kind && origin !== after.origin && hosts.some((host) => after.hosts.includes(host)),
+    );
+  const pairs = later.flatMap((after) => {
+    const before = withKeyOf(after, earlier) ?? ofOtherOrigin(after);
+    return before ? { before, after } : [];
+  });
+  return {
+    new: later.filter((finding) => !pairs.some(({ after }) => after === finding)),
+    gone: lost.filter((finding) => !pairs.some(({ before }) => before === finding)),
+    originChanged: pairs.filter(({ before, after }) => before.origin !== after.origin),
+    grown: pairs.map((pair) => ({ ...pair, added: additionsTo(pair) })).filter(({ added }) => added.length > 0),
+  };
+}
+
+/** What keeps a run from showing all of its behaviour, as clauses. */
+function weaknessesOf({ run, gaps, sightings }: Side): string[] {
+  return [
+    ...gaps.map(({ text }) => text),
+    sightings.length === 0 && NO_TRAFFIC,
+    !run.isolated && 'only what came through the proxy was seen',
+    run.mode === 'observe' && 'the policy was not enforced',
+  ].filter((clause) => clause !== false);
+}
+
+/** A weakness that both runs share is no change. A hole in the later record always counts: it may hide anything. */
+function weaknessesGained(before: Side, after: Side): string[] {
+  const shared = weaknessesOf(before);
+  return distinct([
+    ...after.gaps.filter(({ kind }) => kind === 'record').map(({ text }) => text),
+    ...weaknessesOf(after).filter((clause) => !shared.includes(clause)),
+    after.sightings.some(isFolded) ? 'there were more hosts than can be compared' : undefined,
+  ]);
+}
+
+function cautionsOn(sides: Side[], except: string[]): string[] {
+  const all = sides.flatMap((side) =>
+    [...weaknessesOf(side), ...(side.verdict.soFar ? ['the run has not ended'] : [])].map((clause) => ({
+      side,
+      clause,
+    })),
+  );
+  return groupBy(all, ({ clause }) => clause)
+    .filter(([{ clause }]) => !except.includes(clause))
+    .map((alike) => {
+      const [{ side, clause }] = alike;
+      const inBoth = alike.some((other) => other.side !== side);
+      return `In ${inBoth ? 'both runs' : `run ${side.run.name ?? side.run.id}`}, ${clause}.`;
+    });
+}
+
+export function diffRuns(earlier: RunReader, later: RunReader): RunDiff {
+  const [before, after] = [readSide(earlier), readSide(later)];
+  const criteria = compareCriteria(before.criteria, after.criteria);
+  const destinations = compareDestinations(before.sightings, after.sightings);
+  const findings = compareFindings(before.findings, after.findings);
+  const weaknesses = weaknessesGained(before, after);
+
+  const counted = (items: unknown[], noun: string, one: string, many = one) =>
+    items.length > 0 && `${plural(items.length, noun)} ${items.length === 1 ? one : many}`;
+  const reassigned = findings.originChanged.filter((change) => change.before.origin !== 'unknown');
+  const regressions = [
+    weaknesses.length > 0 && `in the later run, ${formatList(weaknesses)}`,
+    isWorse(before.verdict.status, after.verdict.status) &&
+      `the verdict went from ${before.verdict.status} to ${after.verdict.status}`,
+    ...criteria.map(({ name, worse, after }) => worse && `the criterion “${name}” is now ${after?.status}`),
+    counted(destinations.new, 'destination', 'is new', 'are new'),
+    counted(destinations.nowAllowed, 'refused destination', 'is now let through', 'are now let through'),
+    counted(destinations.originChanged.filter(hasNewOrigin), 'destination', 'gained an origin'),
+    counted(destinations.sentMore, 'destination', 'received far more data'),
+    counted(findings.new, 'finding', 'is new', 'are new'),
+    counted(findings.grown, 'finding', 'grew'),
+    counted(reassigned, 'finding', 'changed origin'),
+  ].flatMap((clause) => (clause ? `${capitalized(clause)}.` : []));
+
+  return {
+    before: before.run,
+    after: after.run,
+    verdicts: { before: before.verdict, after: after.verdict },
+    criteria,
+    destinations,
+    findings,
+    regressions,
+    foundNew: regressions.length > 0,
+    cautions: cautionsOn([before, after], weaknesses),
+  };
+}

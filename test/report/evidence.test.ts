@@ -1,0 +1,163 @@
+// A pass needs evidence that the work was done and wholly recorded.
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { UsageError } from '../../core/errors.ts';
+import { judge } from '../../report/criteria/judge.ts';
+import { closingSummary } from '../../report/formats/closing-summary.ts';
+import { renderJunit } from '../../report/formats/junit.ts';
+import { judgeRun, liveEvidence } from '../../report/report.ts';
+import { Store } from '../../store/store.ts';
+import { allowed, fixed, iso, modelCall, record } from './sample-runs.ts';
+
+const CRITERIA = fixed(
+  '{ name: Traffic, measure: denied, max: 0 }',
+  '{ name: Memory, measure: peak-memory, max: 1GB }',
+);
+const FACTS = { ...CRITERIA, peakMemoryBytes: 1e6 };
+const ANSWERED = { namesModel: true, firstModelCallAt: iso(1) };
+const LIVE = { exitCode: undefined, endedAt: undefined };
+const fetched = allowed('docs.test', { bytesReceived: 100 });
+const failed = (ended, fields = {}) => allowed('docs.test', { ended, ...fields });
+
+/** Reads a stored run as if its writer were still at work. */
+const whileLive = (reader) =>
+  Object.assign(reader, { run: ((stored) => () => ({ ...stored, state: 'live' }))(reader.run()) });
+
+describe('a run proves no pass', () => {
+  it.each([
+    ['the command crashed after one request', [fetched], { exitCode: 1 }, 'exit code 1'],
+    ['the command was killed, and not by outgate', [modelCall()], { ...ANSWERED, exitCode: 137 }, 'exit code 137'],
+    ['it was stopped before a model answered', [fetched], { exitCode: 143, stoppedBy: 'SIGTERM' }, 'stopped early'],
+    ['its ending is not on record', [fetched], { exitCode: undefined }, 'no exit code'],
+    ['the resolver is dead', [failed('resolver-failed')], {}, 'nothing reached'],
+    ['every query failed', [failed('resolver-failed', { channel: 'dns' })], {}, 'nothing reached'],
+    [
+      'names resolved and no host answered',
+      [failed(undefined, { channel: 'dns' }), failed('unreachable')],
+      {},
+      'nothing reached',
+    ],
+    ['the client gave up on a host that hangs', [failed('client-reset')], {}, 'nothing reached'],
+    ['the named model was never called', [fetched], { namesModel: true }, 'no model answered'],
+    ['the model was called and never answered', [fetched, modelCall({ bytesReceived: 0 })], {}, 'no model answered'],
+    ['events were lost', [fetched], { eventsDropped: 2 }, '2 events lost'],
+    ['outgate was killed', [fetched], LIVE, 'interrupted'],
+  ])('where %s', (_, events, facts, caveat) => {
+    const judgement = record(events, { ...FACTS, ...facts }).read(judgeRun);
+    expect(judgement.criteria.map(({ status }) => status)).toEqual(['inconclusive', 'inconclusive']);
+    expect(judgement.verdict).toMatchObject({ status: 'inconclusive', caveat });
+    expect(renderJunit(judgement, ['held'])).toContain('failures="0" errors="2"');
+  });
+
+  it('from outside, while its command is still going', () => {
+    const { verdict } = record([fetched], { ...FACTS, ...LIVE }).read((reader) => judgeRun(whileLive(reader)));
+    expect(verdict).toMatchObject({ status: 'inconclusive', caveat: 'still running' });
+  });
+
+  it('in the closing summary, where the store could not take the end of the run', async () => {
+    const { data, id } = record([fetched], { ...FACTS, ...LIVE });
+    const reader = whileLive(new Store(data).open(id));
+    const text = await closingSummary(reader).finally(() => reader.close());
+    expect(text).toMatch(new RegExp(`record is incomplete.*INCONCLUSIVE.*Run ${id}, started 2026-03-01`, 's'));
+  });
+});
+
+describe('an ordinary run passes', () => {
+  const expecting = (codes) => ({
+    criteria: { file: 'c.yaml', text: `exit-codes: ${codes}\n${CRITERIA.criteria.text}` },
+  });
+
+  it.each([
+    ['one request with no model', [fetched], {}],
+    ['one host down and another reached', [failed('unreachable'), fetched], {}],
+    ['a reply that was cut off', [failed('upstream-reset', { bytesReceived: 9000 })], {}],
+    ['an ending that the criteria expect', [fetched], { exitCode: 3, ...expecting('[0, 3]') }],
+    ['one such ending, written bare', [fetched], { exitCode: 3, ...expecting('3') }],
+    ['a service that was stopped', [modelCall()], { ...ANSWERED, exitCode: 143, stoppedBy: 'SIGTERM' }],
+    ['a serve that was stopped', [fetched], { kind: 'serve', exitCode: undefined }],
+  ])('%s', (_, events, facts) => {
+    expect(record(events, { ...FACTS, ...facts }).read(judgeRun).verdict).toMatchObject({
+      status: 'held',
+      caveat: null,
+    });
+  });
+
+  it.each([
+    ['a live serve', 'serve', judgeRun],
+    ['a run that asks from inside', 'run', (reader) => judge(JSON.parse(JSON.stringify(liveEvidence(reader, []))))],
+  ])('so far: %s', (_, kind, ask) => {
+    const { verdict } = record([fetched], { ...FACTS, ...LIVE, kind }).read((reader) => ask(whileLive(reader)));
+    expect(verdict).toMatchObject({ status: 'held', headline: 'Both criteria held so far', caveat: 'so far' });
+  });
+});
+
+describe('removing evidence never improves a grade', () => {
+  const criteria = fixed(
+    '{ name: A, measure: denied, max: 0 }',
+    '{ name: B, measure: denied, origin: agent, max: 1 }',
+    '{ name: C, measure: findings, kind: telemetry, max: 0 }',
+    '{ name: D, measure: bytes-sent, min: 1kB, max: 60kB }',
+    '{ name: E, measure: first-model-call, max: 5s }',
+    '{ name: F, measure: peak-memory, max: 1GB }',
+    '{ name: G, command: "true" }',
+  );
+  const origin = fc.constantFrom('agent', 'runtime', 'unknown');
+  const event = fc
+    .tuple(fc.constantFrom(fetched, modelCall(), failed('unreachable'), {}, { category: 'telemetry' }), origin)
+    .map(([fields, origin]) => ({ origin, ...fields }));
+  const run = fc.record({
+    events: fc.array(event, { maxLength: 5 }),
+    facts: fc.record({
+      exitCode: fc.constantFrom(0, 0, 0, 1),
+      stoppedBy: fc.constantFrom(undefined, 'SIGTERM'),
+      namesModel: fc.boolean(),
+      firstModelCallAt: fc.constantFrom(iso(1), iso(1), iso(9), undefined),
+      peakMemoryBytes: fc.constantFrom(1e6, 2e9),
+      commandResults: fc.constantFrom(0, 1).map((exitCode) => [{ name: 'G', command: 'true', exitCode, output: '' }]),
+    }),
+  });
+  // Neither `failed` nor `inconclusive` is accepted anywhere, and a failure whose evidence is gone can only be a doubt.
+  const CREDIT = { failed: 0, inconclusive: 0, partial: 1, held: 2 };
+  const creditsOf = ({ verdict, criteria }) => [verdict, ...criteria].map(({ status }) => CREDIT[status] ?? 0);
+  const expectNoGain = (whole, part) =>
+    expect(creditsOf(part).map((credit, index) => credit > creditsOf(whole)[index])).not.toContain(true);
+
+  it('when events, the ending or any measure are lost', () => {
+    const facts = ['endedAt', 'exitCode', 'stoppedBy', 'firstModelCallAt', 'peakMemoryBytes', 'commandResults'];
+    const loss = fc.record({ events: fc.subarray([0, 1, 2, 3, 4]), facts: fc.subarray(facts, { maxLength: 2 }) });
+    const verdicts = new Set();
+    const property = fc.property(run, loss, ({ events, facts }, lost) => {
+      const whole = record(events, { ...criteria, ...facts }).read(judgeRun);
+      for (const { status } of whole.criteria) verdicts.add(status);
+      const without = Object.fromEntries(lost.facts.map((name) => [name, undefined]));
+      const kept = events.filter((_, index) => !lost.events.includes(index));
+      const eventsDropped = events.length - kept.length;
+      expectNoGain(whole, record(kept, { ...criteria, ...facts, eventsDropped }).read(judgeRun));
+      expectNoGain(whole, record(events, { ...criteria, ...facts, ...without }).read(judgeRun));
+    });
+    fc.assert(property, { seed: 11, numRuns: 80 });
+    expect(verdicts.size).toBe(4);
+  });
+
+  it('when the file is cut short or gone, with an older pass of the same name beside it', () => {
+    const property = fc.property(run, fc.option(fc.integer({ min: 0, max: 99 })), ({ events, facts }, percentKept) => {
+      const { data } = record([fetched], { ...FACTS, name: 'poc', startedAt: iso(-60) });
+      const { id, read } = record(events, { ...criteria, ...facts, name: 'poc' }, data);
+      const [whole, path] = read((reader) => [judgeRun(reader), reader.file.path]);
+      const bytes = readFileSync(path);
+      if (percentKept === null) rmSync(path);
+      else writeFileSync(path, bytes.subarray(0, (bytes.length * percentKept) / 100));
+      for (const reference of percentKept === null ? [id] : [id, 'latest']) {
+        try {
+          const part = new Store(data).read(reference, judgeRun);
+          expect(part.run.id).toBe(id);
+          expectNoGain(whole, part);
+        } catch (error) {
+          if (!(error instanceof UsageError)) throw error;
+        }
+      }
+    });
+    fc.assert(property, { seed: 11, numRuns: 20 });
+  });
+});

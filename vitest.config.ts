@@ -25,8 +25,8 @@ export default defineConfig({
         test: {
           ...shared,
           name: 'portable',
-          include: ['test/{proxy,dns}/**/*.test.ts'],
-          exclude: [END_TO_END, 'test/proxy/shortage.test.ts'],
+          include: ['test/{proxy,dns,net}/**/*.test.ts'],
+          exclude: [END_TO_END, 'test/net/shortage.test.ts'],
           setupFiles: 'test/support/without-libc.ts',
         },
       },

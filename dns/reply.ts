@@ -2,7 +2,7 @@
 import { encode } from 'dns-packet';
 import { REFUSAL_TEXT } from '../core/text/refusal-text.ts';
 import type { RefusalReason } from '../core/vocabulary.ts';
-import { MAX_DATAGRAM_BYTES } from '../net/epoll/bare-datagrams.ts';
+import { MAX_DATAGRAM_BYTES } from '../net/connection.ts';
 import { type Answer, TTL_OFFSET } from '../resolver/answer.ts';
 import { EDNS_PAYLOAD_BYTES, FLAG, HEADER_BYTES, RCODE, TYPE } from '../resolver/wire.ts';
 import type { Envelope } from './query.ts';

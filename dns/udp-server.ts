@@ -1,6 +1,7 @@
 import type { Socket } from 'node:dgram';
 import { descriptorOf, duplicate } from '../linux/sockets.ts';
-import { BareDatagrams, type Respond } from '../net/epoll/bare-datagrams.ts';
+import type { Respond } from '../net/connection.ts';
+import { EpollDatagrams } from '../net/epoll/epoll-datagrams.ts';
 import { canPoll } from '../net/epoll/poller.ts';
 
 /** Holds a burst of a few thousand queries, or their replies. The kernel may grant less. */
@@ -17,7 +18,7 @@ export function answerDatagrams(socket: Socket, respond: Respond): { close(): vo
   const fd = canPoll() ? duplicate(descriptorOf(socket)) : undefined;
   if (fd !== undefined) {
     socket.close();
-    return new BareDatagrams(fd, respond);
+    return new EpollDatagrams(fd, respond);
   }
 
   // An error belongs to one datagram, such as a reply to a client that has gone.

@@ -1,6 +1,6 @@
 import type { LinkedList, ListNode } from '../core/linked-list.ts';
 import type { Caller } from '../gate/caller.ts';
-import { type Link, type LinkOwner, NOBODY } from '../net/link.ts';
+import { type Connection, type ConnectionHandler, NOBODY } from '../net/connection.ts';
 import type { Limits } from './limits.ts';
 import type { Services } from './services.ts';
 import type { Parser } from './wire/parsed.ts';
@@ -25,8 +25,8 @@ export function headTooLarge({ headBytes }: Limits): Trouble {
 }
 
 /** Owns a client's link, and gathers its bytes, until it is refused or handed on. */
-export class Doorway implements LinkOwner {
-  readonly link: Link;
+export class Doorway implements ConnectionHandler {
+  readonly link: Connection;
   /** Set by whichever way in is reading, to refuse in its own protocol. */
   onTrouble: ((trouble: Trouble) => void) | undefined;
   /** Told first when the client has ended its stream, or is gone. */
@@ -43,7 +43,7 @@ export class Doorway implements LinkOwner {
   #timer: NodeJS.Timeout | undefined;
 
   /** It is in `waiting` for as long as its request is incomplete. */
-  constructor(services: Services, waiting: LinkedList<Doorway>, link: Link, caller: Caller | (() => Caller)) {
+  constructor(services: Services, waiting: LinkedList<Doorway>, link: Connection, caller: Caller | (() => Caller)) {
     this.link = link;
     this.#services = services;
     this.#waiting = waiting;

@@ -1,20 +1,19 @@
-import { once } from 'node:events';
-import { type AddressInfo, createServer, type Socket } from 'node:net';
+import { Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Declaration } from '../attribution/attributor.ts';
 import type { Endpoint } from '../core/endpoint.ts';
 import { LinkedList } from '../core/linked-list.ts';
 import type { Peer } from '../core/peer.ts';
-import { BACKLOG } from '../linux/sockets.ts';
-import type { Link } from '../net/link.ts';
+import type { Connection, Listener } from '../net/connection.ts';
+import { peerOf } from '../net/node/listeners.ts';
+import { SocketConnection } from '../net/node/socket-connection.ts';
+import { fromSocket, listen } from '../net/sockets.ts';
 import { parseHost } from '../policy/host.ts';
 import { serveCaptured, serveForwarded } from './captured.ts';
 import { connectDialect, refuseInHttp, serveConnect } from './connect.ts';
 import { Doorway, TOO_MANY_CONNECTIONS } from './doorway.ts';
 import type { ControlHandler } from './http/control.ts';
 import { HttpFront } from './http/front.ts';
-import { acceptOn, adopt, type Listener, peerOf } from './link/links.ts';
-import { StreamLink } from './link/stream-link.ts';
 import type { Services } from './services.ts';
 import { serveSocks } from './socks.ts';
 import { complete, INCOMPLETE, malformed, type Parsed } from './wire/parsed.ts';
@@ -37,22 +36,18 @@ function parseOpening(bytes: Buffer): Parsed<RequestHead | 'socks' | 'http'> {
   return head.status === 'complete' && head.message.method !== 'CONNECT' ? complete('http', 0) : head;
 }
 
-export interface ProxyListener extends Listener {
-  endpoint: Endpoint;
-}
-
 /** Takes in client connections, and sends each to its way in: CONNECT, plain HTTP, SOCKS5 or captured TCP. */
 export class ForwardProxy {
   readonly #services: Services;
   readonly #http: HttpFront;
-  readonly #links = new LinkedList<Link>();
+  readonly #links = new LinkedList<Connection>();
   readonly #waiting = new LinkedList<Doorway>();
   readonly #connectDialect = connectDialect((door) => this.#readRequest(door));
 
   constructor(services: Services, control: ControlHandler) {
     this.#services = services;
     this.#http = new HttpFront(services, control, (socket, caller, { url = '', headers }, earlyBytes) => {
-      const door = new Doorway(services, this.#waiting, new StreamLink(socket), caller);
+      const door = new Doorway(services, this.#waiting, new SocketConnection(socket), caller);
       door.putBack(earlyBytes);
       serveConnect(services, door, this.#connectDialect, url, headers['proxy-authorization']);
     });
@@ -63,26 +58,20 @@ export class ForwardProxy {
   }
 
   /** Rejects with the system's error. */
-  async listen({ address, port }: Endpoint, declared?: Declaration): Promise<ProxyListener> {
-    const server = createServer({ allowHalfOpen: true, noDelay: true });
-    await once(server.listen({ host: address, port, backlog: BACKLOG }), 'listening');
-    const endpoint = { address, port: (server.address() as AddressInfo).port };
-    const listener = acceptOn(server, {
-      accept: (link, peer) => this.#readRequest(this.#open(link, peer, declared)),
+  listen(endpoint: Endpoint, declared?: Declaration): Promise<Listener> {
+    return listen(endpoint, {
+      accept: (connection, peer) => this.accept(connection, peer, declared),
       onError: this.#services.onFault,
     });
-    return { endpoint, close: () => listener.close() };
   }
 
-  /** For a socket that another's server has just accepted. It must allow half-open connections. */
-  accept(socket: Socket): void {
-    const peer = peerOf(socket);
-    this.#readRequest(this.#open(adopt(socket), peer));
+  accept(connection: Connection | Socket, peer = peerOf(connection as Socket), declared?: Declaration): void {
+    this.#readRequest(this.#open(connection, peer, declared));
   }
 
   /** `forwardTo` names the host that a listed port on the sandbox's loopback stands for. */
-  acceptCaptured(socket: Socket, peer: Peer, forwardTo?: string): void {
-    const door = this.#open(adopt(socket), peer);
+  acceptCaptured(connection: Connection | Socket, peer: Peer, forwardTo?: string): void {
+    const door = this.#open(connection, peer);
     door.guarded(() => {
       const host = parseHost(forwardTo ?? peer.remoteAddress);
       if (!host) throw new Error(`a captured connection has no destination: "${peer.remoteAddress}"`);
@@ -101,7 +90,8 @@ export class ForwardProxy {
     while (this.#links.size > 0) await nextTurn();
   }
 
-  #open(link: Link, peer: Peer, declared?: Declaration): Doorway {
+  #open(accepted: Connection | Socket, peer: Peer, declared?: Declaration): Doorway {
+    const link = accepted instanceof Socket ? fromSocket(accepted) : accepted;
     const node = this.#links.add(link);
     link.onGone = () => this.#links.remove(node);
     const door = new Doorway(this.#services, this.#waiting, link, () => this.#services.gate.identify(peer, declared));

@@ -1,6 +1,6 @@
 import type { Ending } from '../core/vocabulary.ts';
 import type { Flow } from '../gate/flow.ts';
-import type { Link } from '../net/link.ts';
+import type { Connection } from '../net/connection.ts';
 
 // Silence is never a reason to cut, since a model may think for minutes. Probes find the peer that is gone instead.
 const PROBE_AFTER_MS = 60_000;
@@ -20,8 +20,8 @@ export interface Guard {
 
 /** Carries bytes both ways between two links, and owns both until they have closed. */
 export class Relay {
-  readonly #client: Link;
-  readonly #upstream: Link;
+  readonly #client: Connection;
+  readonly #upstream: Connection;
   readonly #flow: Flow;
   readonly #probeTimer = setTimeout(() => this.#startProbes(), LASTING_MS).unref();
   #guard: Guard | undefined;
@@ -29,7 +29,7 @@ export class Relay {
   #openLinks = 2;
   #firstFailure: Ending | undefined;
 
-  constructor(client: Link, upstream: Link, flow: Flow, guard?: Guard) {
+  constructor(client: Connection, upstream: Connection, flow: Flow, guard?: Guard) {
     this.#client = client;
     this.#upstream = upstream;
     this.#flow = flow;
@@ -88,7 +88,7 @@ export class Relay {
     this.#upstream.end();
   }
 
-  #closed(link: Link, other: Link, hadError: boolean, failure: Ending): void {
+  #closed(link: Connection, other: Connection, hadError: boolean, failure: Ending): void {
     this.#guard?.cancel();
     if (hadError) this.#firstFailure ??= failure;
     if (!link.hasEnded) this.#flow.abort(this.#firstFailure ?? failure);
@@ -100,7 +100,7 @@ export class Relay {
   }
 
   #startProbes(): void {
-    this.#client.probeAfter(PROBE_AFTER_MS);
-    this.#upstream.probeAfter(PROBE_AFTER_MS);
+    this.#client.setKeepAlive(PROBE_AFTER_MS);
+    this.#upstream.setKeepAlive(PROBE_AFTER_MS);
   }
 }

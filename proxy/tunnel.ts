@@ -2,7 +2,7 @@ import type { Caller } from '../gate/caller.ts';
 import { Flow } from '../gate/flow.ts';
 import type { Authorization, Denial } from '../gate/gate.ts';
 import type { ConnectionAttempt } from '../gate/ruling.ts';
-import type { Link } from '../net/link.ts';
+import type { Connection } from '../net/connection.ts';
 import { type Doorway, TOO_MANY_CONNECTIONS } from './doorway.ts';
 import { Relay } from './relay.ts';
 import type { Services } from './services.ts';
@@ -11,7 +11,7 @@ import { dialFailure, type UpstreamError } from './upstream/upstream-error.ts';
 
 /** How one way in tells its client what became of a tunnel. */
 export interface Dialect {
-  established?(link: Link): void;
+  established?(link: Connection): void;
   refused(door: Doorway, refusal: Denial): void;
   failed(door: Doorway, attempt: ConnectionAttempt, error: UpstreamError): void;
 }
@@ -55,7 +55,7 @@ async function dialAndRelay(services: Services, request: TunnelRequest, flow: Fl
     client.abort();
   };
 
-  let upstream: Link;
+  let upstream: Connection;
   try {
     const { link, address } = await dial.connected;
     flow.connected(address, performance.now() - started);

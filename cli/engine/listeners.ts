@@ -2,7 +2,7 @@ import type { Declaration } from '../../attribution/attributor.ts';
 import { bindFailure } from '../../core/bind-failure.ts';
 import type { Endpoint } from '../../core/endpoint.ts';
 import { type AdminOptions, type AdminServer, startAdmin } from '../../dashboard/server/admin.ts';
-import type { ProxyListener } from '../../proxy/proxy.ts';
+import type { Listener } from '../../net/connection.ts';
 import { type AdminFlags, adminAccess } from '../admin-flags.ts';
 import type { Engine } from './engine.ts';
 
@@ -10,7 +10,7 @@ export async function listenAsProxy(
   engine: Engine,
   listen: Endpoint,
   origin?: Declaration['origin'],
-): Promise<ProxyListener> {
+): Promise<Listener> {
   const listener = await engine.proxy.listen(listen, origin && { origin, by: 'listener' }).catch((error) => {
     throw bindFailure(origin ? `--${origin}-proxy` : '--proxy', listen, error);
   });

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Flow } from '../../gate/flow.ts';
-import { watchForReset } from '../link/half-closed.ts';
+import { watchForReset } from '../../net/node/half-closed.ts';
 
 // A client that only half-closes does so straight after its request.
 const HALF_CLOSE_WINDOW_MS = 1000;

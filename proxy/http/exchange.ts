@@ -4,8 +4,8 @@ import type { Duplex } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import { errorCode } from '../../core/errors.ts';
 import type { Flow } from '../../gate/flow.ts';
-import { abort } from '../link/abort.ts';
-import { StreamLink } from '../link/stream-link.ts';
+import { abort } from '../../net/node/abort.ts';
+import { SocketConnection } from '../../net/node/socket-connection.ts';
 import { Relay } from '../relay.ts';
 import { failureReply, responseHead } from '../replies.ts';
 import { UpstreamError } from '../upstream/upstream-error.ts';
@@ -119,7 +119,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     session.leave();
     response.detachSocket(this.#client);
     this.#client.write(head);
-    const relay = new Relay(new StreamLink(this.#client), new StreamLink(upstream as Socket), flow);
+    const relay = new Relay(new SocketConnection(this.#client), new SocketConnection(upstream as Socket), flow);
     relay.start(earlyBytes ?? Buffer.alloc(0));
   }
 

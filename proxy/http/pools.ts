@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Route } from '../../gate/flow.ts';
 import type { Dialer } from '../upstream/dialer.ts';
-import type { Dial } from '../upstream/race.ts';
+import type { Dial } from '../upstream/happy-eyeballs.ts';
 import type { Target } from './target.ts';
 import { Upstream } from './upstream.ts';
 

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { Client, type Dispatcher } from 'undici';
 import type { Flow } from '../../gate/flow.ts';
-import type { Dial } from '../upstream/race.ts';
+import type { Dial } from '../upstream/happy-eyeballs.ts';
 import { HeadMender, MAX_RESPONSE_HEAD_BYTES } from './head-mender.ts';
 
 // No request has a time limit, so only probes can find a server that has vanished.

@@ -1,12 +1,12 @@
 import type { Socket } from 'node:net';
 import type { Route } from '../../gate/flow.ts';
+import { SocketConnection } from '../../net/node/socket-connection.ts';
 import type { Host } from '../../policy/host.ts';
 import type { Destination } from '../../policy/policy.ts';
 import type { AddressSource } from '../../resolver/address-source.ts';
-import { StreamLink } from '../link/stream-link.ts';
+import { type Connected, type Dial, race } from './happy-eyeballs.ts';
 import type { ParentProxy } from './parent-settings.ts';
 import { requestTunnel } from './parent-tunnel.ts';
-import { type Connected, type Dial, race } from './race.ts';
 import { secure } from './secure.ts';
 import { dialFailure, UpstreamError } from './upstream-error.ts';
 
@@ -88,7 +88,7 @@ export class Dialer {
         release = () => socket.destroy();
         for (const step of steps) socket = await step(socket);
         release = undefined;
-        return { link: new StreamLink(socket), address };
+        return { link: new SocketConnection(socket), address };
       } catch (error) {
         release?.();
         throw stopped ?? dialFailure(error);

@@ -1,17 +1,17 @@
 import { createServer } from 'node:net';
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import * as links from '../../net/sockets.ts';
 import { parseHost } from '../../policy/host.ts';
-import * as links from '../../proxy/link/links.ts';
-import { race } from '../../proxy/upstream/race.ts';
+import { race } from '../../proxy/upstream/happy-eyeballs.ts';
 import { echoServer, listen } from './rig.ts';
 
 /** Holds back the dial to one loopback address, as a far-away host would. */
 function delayDial(slowAddress, delayMs) {
-  const { dial } = links;
+  const { connect: dial } = links;
   const dialled = [];
-  vi.spyOn(links, 'dial').mockImplementation((endpoint, onDialled) => {
-    const late = (error) => setTimeout(() => link.isClosed || onDialled(error), delayMs).unref();
-    const link = dial(endpoint, endpoint.address === slowAddress ? late : onDialled);
+  vi.spyOn(links, 'connect').mockImplementation((endpoint, onConnect) => {
+    const late = (error) => setTimeout(() => link.isClosed || onConnect(error), delayMs).unref();
+    const link = dial(endpoint, endpoint.address === slowAddress ? late : onConnect);
     dialled.push({ address: endpoint.address, link });
     return link;
   });

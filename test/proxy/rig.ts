@@ -5,6 +5,7 @@ import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, vi } from 'vitest';
 import { Desk } from '../../gate/desk.ts';
 import { Gate } from '../../gate/gate.ts';
+import { fromSocket } from '../../net/sockets.ts';
 import { parseHost } from '../../policy/host.ts';
 import { parsePolicy } from '../../policy/parse.ts';
 import { defaultLimits } from '../../proxy/limits.ts';
@@ -157,7 +158,7 @@ export async function startRig(policyText, { names = {}, limits = {}, parent, de
     async captured(remoteAddress, remotePort, forwardTo?) {
       const peer = { transport: 'tcp', localAddress: '127.0.0.1', localPort: 1, remoteAddress, remotePort };
       const server = createServer({ allowHalfOpen: true, pauseOnConnect: true }, (socket) =>
-        proxy.acceptCaptured(socket, peer, forwardTo),
+        proxy.acceptCaptured(fromSocket(socket), peer, forwardTo),
       );
       return new Client((await listen(server)).port);
     },

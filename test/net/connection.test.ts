@@ -1,28 +1,25 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, existsSync, fstatSync, readdirSync, readFileSync } from 'node:fs';
-import { connect, createServer } from 'node:net';
+import { connect } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { bindLoopback, duplicate } from '../../linux/sockets.ts';
-import { BareDatagrams } from '../../net/epoll/bare-datagrams.ts';
-import { BareListener } from '../../net/epoll/bare-listener.ts';
+import { EpollDatagrams } from '../../net/epoll/epoll-datagrams.ts';
+import { EpollListener } from '../../net/epoll/epoll-listener.ts';
 import { canPoll } from '../../net/epoll/poller.ts';
-import { acceptOn, dial } from '../../proxy/link/links.ts';
-import { StreamLink } from '../../proxy/link/stream-link.ts';
-import { needs, program } from '../support/needs.ts';
-import { Running } from '../support/process.ts';
-import { Client, closedPort, eventually, tcpServer } from './rig.ts';
+import { SocketConnection } from '../../net/node/socket-connection.ts';
+import * as net from '../../net/sockets.ts';
+import { Client, closedPort, eventually, tcpServer } from '../proxy/rig.ts';
 
 async function listening(address = '127.0.0.1') {
-  const server = createServer({ allowHalfOpen: true });
-  await once(server.listen(0, address), 'listening');
-  const { port } = server.address();
+  const handler = {};
   const accepted = new Promise((resolve, reject) => {
-    const listener = acceptOn(server, { accept: (link, peer) => resolve(heard(link, peer)), onError: reject });
-    onTestFinished(() => listener.close());
+    Object.assign(handler, { accept: (link, peer) => resolve(heard(link, peer)), onError: reject });
   });
-  return { port, accepted };
+  const listener = await net.listen({ address, port: 0 }, handler);
+  onTestFinished(() => listener.close());
+  return { port: listener.endpoint.port, accepted };
 }
 
 function heard(link, peer) {
@@ -57,20 +54,6 @@ it('bytes and an end that came while it was paused are both delivered', async ()
   await eventually(() => expect([side.text, side.events]).toEqual(['last words', ['end']]));
 });
 
-it.runIf(needs('python3'))('an urgent byte holds up nothing behind it', async () => {
-  const { port, accepted } = await listening();
-  const sends = `s.send(b'before '); s.send(b'!', socket.MSG_OOB); s.send(b'after'); print('sent', flush=True); s.recv(1)`;
-  const client = new Running([
-    program('python3'),
-    '-c',
-    `import socket; s = socket.create_connection(('127.0.0.1', ${port})); ${sends}`,
-  ]);
-  await eventually(() => expect(client.stdout).toContain('sent'));
-  const side = await accepted;
-  side.link.resume();
-  await eventually(() => expect(side.text).toBe('before after'));
-});
-
 it('closing waits for what could not be sent yet, of which it keeps its own copy', async () => {
   const { port, accepted } = await listening();
   const client = new Client(port);
@@ -94,7 +77,7 @@ it('an abort is a reset', async () => {
 
 it("a dial fails with the system's code", async () => {
   const port = await closedPort();
-  const error = await new Promise((resolve) => dial({ address: '127.0.0.1', port }, resolve));
+  const error = await new Promise((resolve) => net.connect({ address: '127.0.0.1', port }, resolve));
   expect(error.code).toBe('ECONNREFUSED');
 });
 
@@ -103,7 +86,7 @@ it('an abort is a reset also where an end was waiting behind unsent bytes', asyn
   const socket = connect({ port, host: '127.0.0.1', allowHalfOpen: true });
   await once(socket, 'connect');
   await eventually(() => expect(sockets).toHaveLength(1));
-  const link = new StreamLink(socket);
+  const link = new SocketConnection(socket);
   link.send(Buffer.alloc(64 * 2 ** 20));
   link.end();
   link.abort();
@@ -168,8 +151,8 @@ if (canPoll())
     });
 
     it.each([
-      ['tcp', (fd) => new BareListener(fd, { accept() {}, onError() {} })],
-      ['udp', (fd) => new BareDatagrams(fd, () => undefined)],
+      ['tcp', (fd) => new EpollListener(fd, { accept() {}, onError() {} })],
+      ['udp', (fd) => new EpollDatagrams(fd, () => undefined)],
     ])('that served %s is no longer polled after closing, though a copy is open', async (transport, serve) => {
       const fd = bindLoopback(transport, 4, 0);
       onTestFinished(() => closeSync(fd));

@@ -1,13 +1,13 @@
-import type { Link } from '../../net/link.ts';
+import type { Connection } from '../../net/connection.ts';
+import { connect } from '../../net/sockets.ts';
 import type { Host } from '../../policy/host.ts';
-import { dial } from '../link/links.ts';
 import { dialFailure, UpstreamError } from './upstream-error.ts';
 
 // RFC 8305's delay before the next address joins in. The earlier ones keep trying: a far-away host is not a dead one.
 const STAGGER_MS = 250;
 
 export interface Connected {
-  link: Link;
+  link: Connection;
   address: string | undefined;
 }
 
@@ -31,7 +31,7 @@ function interleaved(addresses: readonly Host[]): string[] {
 /** Connects to whichever of these very addresses answers first. No name is looked up here. */
 export function race(addresses: readonly Host[], port: number, timeLimitMs: number): Dial {
   const waiting = interleaved(addresses);
-  let racing: Link[] = [];
+  let racing: Connection[] = [];
   let stagger: NodeJS.Timeout | undefined;
   let failure: UpstreamError | undefined;
   let giveUp: (error: UpstreamError) => void;
@@ -54,7 +54,7 @@ export function race(addresses: readonly Host[], port: number, timeLimitMs: numb
       startNext();
     };
     const start = (address: string): void => {
-      const link = dial({ address, port }, (error) => {
+      const link = connect({ address, port }, (error) => {
         racing = racing.filter((other) => other !== link);
         if (error) return onFailure(error);
         stop();

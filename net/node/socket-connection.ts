@@ -1,22 +1,22 @@
 import { Socket } from 'node:net';
 import type { Endpoint } from '../../core/endpoint.ts';
-import { type DialListener, type Link, NOBODY } from '../../net/link.ts';
+import { type Connection, type ConnectListener, NOBODY } from '../connection.ts';
 import { abort } from './abort.ts';
 import { watchForReset } from './half-closed.ts';
 
 /** A link over one of Node's sockets, which must allow half-open connections. It works on any system, and over TLS. */
-export class StreamLink implements Link {
+export class SocketConnection implements Connection {
   owner = NOBODY;
   onGone: (() => void) | undefined;
   readonly #socket: Socket;
 
-  static dial({ address, port }: Endpoint, onDialled: DialListener): StreamLink {
-    const socket = new Socket({ allowHalfOpen: true }).once('error', onDialled);
+  static connect({ address, port }: Endpoint, onConnect: ConnectListener): SocketConnection {
+    const socket = new Socket({ allowHalfOpen: true }).once('error', onConnect);
     socket.connect({ host: address, port }, () => {
-      socket.off('error', onDialled).setNoDelay();
-      onDialled();
+      socket.off('error', onConnect).setNoDelay();
+      onConnect();
     });
-    return new StreamLink(socket);
+    return new SocketConnection(socket);
   }
 
   constructor(socket: Socket) {
@@ -70,7 +70,7 @@ export class StreamLink implements Link {
     abort(this.#socket);
   }
 
-  probeAfter(silenceMs: number): void {
+  setKeepAlive(silenceMs: number): void {
     this.#socket.setKeepAlive(true, silenceMs);
   }
 

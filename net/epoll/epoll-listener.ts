@@ -1,12 +1,12 @@
 import { constants } from 'node:os';
-import type { Peer } from '../../core/peer.ts';
+import { type Endpoint, isWildcard } from '../../core/endpoint.ts';
 import { systemError, tryLibc } from '../../linux/libc.ts';
 import { decodeSocketAddress, SOCKET_ADDRESS_BYTES } from '../../linux/socket-address.ts';
 import { duplicate, SOCK_CLOEXEC, SOCK_NONBLOCK } from '../../linux/sockets.ts';
-import type { Link } from '../link.ts';
-import { BareLink } from './bare-link.ts';
+import type { AcceptHandler, Listener } from '../connection.ts';
+import { EpollConnection } from './epoll-connection.ts';
 import { poller, READY, type Watcher } from './poller.ts';
-import { sendAtOnce } from './tcp-options.ts';
+import { localEndpoint, setNoDelay, setNonBlocking } from './syscalls.ts';
 
 const { EAGAIN, EMFILE, ENFILE } = constants.errno;
 const ACCEPTS_PER_TURN = 64;
@@ -14,25 +14,22 @@ const ACCEPTS_PER_TURN = 64;
 const name = Buffer.alloc(SOCKET_ADDRESS_BYTES[6]);
 const nameLength = new Uint32Array(new ArrayBuffer(4));
 
-export interface Doorman {
-  accept(link: Link, peer: Peer): void;
-  /** A connection was lost before it could be accepted. */
-  onError(error: unknown): void;
-}
-
 /** Accepts on a listening descriptor, which it owns. */
-export class BareListener implements Watcher {
+export class EpollListener implements Listener, Watcher {
+  readonly endpoint: Endpoint;
   readonly #fd: number;
-  readonly #doorman: Doorman;
-  /** Given up when no other is left, so that those who wait can be accepted and closed, and need not time out. */
+  readonly #handler: AcceptHandler;
+  /** A descriptor that is freed when none is left, so that waiting clients can be closed at once and need not time out. */
   #spare: number | undefined;
   #isClosed = false;
 
-  constructor(fd: number, doorman: Doorman) {
+  constructor(fd: number, handler: AcceptHandler) {
     this.#fd = fd;
-    this.#doorman = doorman;
+    this.#handler = handler;
     this.#spare = duplicate(fd);
-    sendAtOnce(fd);
+    this.endpoint = localEndpoint(fd);
+    setNonBlocking(fd);
+    setNoDelay(fd);
     poller().watch(fd, READY.input, this);
   }
 
@@ -63,11 +60,9 @@ export class BareListener implements Watcher {
 
   #admit(fd: number): void {
     const theirs = decodeSocketAddress(name);
-    nameLength[0] = name.length;
-    tryLibc('getsockname', fd, name, nameLength);
-    const ours = decodeSocketAddress(name);
+    const ours = isWildcard(this.endpoint.address) ? localEndpoint(fd) : this.endpoint;
     try {
-      this.#doorman.accept(new BareLink(fd), {
+      this.#handler.accept(new EpollConnection(fd), {
         transport: 'tcp',
         localAddress: theirs.address,
         localPort: theirs.port,
@@ -75,17 +70,17 @@ export class BareListener implements Watcher {
         remotePort: ours.port,
       });
     } catch (error) {
-      this.#doorman.onError(error);
+      this.#handler.onError(error);
     }
   }
 
-  /** False where nobody was waiting, or not even the spare made room. */
+  /** Accepts one waiting client and closes it. False if none was waiting, or freeing the spare made no room. */
   #shed(negatedErrno: number): boolean {
     this.#dropSpare();
     const fd = this.#accept();
     if (fd >= 0) poller().close(fd);
     this.#spare = duplicate(this.#fd);
-    if (fd !== -EAGAIN) this.#doorman.onError(systemError('accept', negatedErrno));
+    if (fd !== -EAGAIN) this.#handler.onError(systemError('accept', negatedErrno));
     return fd >= 0;
   }
 

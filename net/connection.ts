@@ -1,7 +1,9 @@
 import type { Socket } from 'node:net';
+import type { Endpoint } from '../core/endpoint.ts';
+import type { Peer } from '../core/peer.ts';
 
 /** Hears what happens on a link. No call is made from inside a call to that link. */
-export interface LinkOwner {
+export interface ConnectionHandler {
   /** The chunk is valid only during the call. */
   onData(chunk: Buffer): void;
   /** The far end will send no more. It may still be reading. */
@@ -12,8 +14,8 @@ export interface LinkOwner {
 }
 
 /** A TCP connection, as much of it as a proxy needs. It has one owner at a time, and is paused until `resume`. */
-export interface Link {
-  owner: LinkOwner;
+export interface Connection {
+  owner: ConnectionHandler;
   /** Called once the connection has closed, even if it has become a socket by then. */
   onGone: (() => void) | undefined;
   readonly hasEnded: boolean;
@@ -33,12 +35,31 @@ export interface Link {
   /** Closes now with a reset, so that the far end cannot take a cut-off stream for a whole one. */
   abort(): void;
   /** Has the kernel find out whether a far end that has been silent for this long is still there. */
-  probeAfter(silenceMs: number): void;
+  setKeepAlive(silenceMs: number): void;
   /** For HTTP and TLS, which need Node's streams. From here on the owner hears nothing. */
   toSocket(): Socket;
 }
 
-export const NOBODY: LinkOwner = { onData() {}, onEnd() {}, onClose() {} };
+export const NOBODY: ConnectionHandler = { onData() {}, onEnd() {}, onClose() {} };
 
 /** Called once, with the system's error if the connection could not be made. Not called for a link closed before that. */
-export type DialListener = (error?: Error) => void;
+export type ConnectListener = (error?: Error) => void;
+
+export interface Listener {
+  readonly endpoint: Endpoint;
+  close(): void;
+}
+
+export interface AcceptHandler {
+  accept(connection: Connection, peer: Peer): void;
+  /** A connection was lost before it could be accepted. */
+  onError(error: unknown): void;
+}
+
+/** A longer datagram may arrive truncated, and no reply may be longer. */
+export const MAX_DATAGRAM_BYTES = 4096;
+/** Holds a burst of a few thousand datagrams. The kernel may grant less. */
+export const DATAGRAM_BUFFER_BYTES = 4 * 2 ** 20;
+
+/** Answers one datagram. The message is valid only during the call, which must neither throw nor reject. */
+export type Respond = (message: Buffer, sender: Endpoint) => Buffer | Promise<Buffer | undefined> | undefined;

@@ -4,21 +4,19 @@ import type { Endpoint } from '../../core/endpoint.ts';
 import { addressOf, tryLibc } from '../../linux/libc.ts';
 import { decodeSocketAddress, SOCKET_ADDRESS_BYTES } from '../../linux/socket-address.ts';
 import { MSG_DONTWAIT } from '../../linux/sockets.ts';
+import { DATAGRAM_BUFFER_BYTES, type Listener, MAX_DATAGRAM_BYTES, type Respond } from '../connection.ts';
 import { poller, READY, type Watcher } from './poller.ts';
+import { localEndpoint, setBufferSizes } from './syscalls.ts';
 
 const BATCH = 64;
-/** A longer datagram arrives cut off, and no reply may be longer. */
-export const MAX_DATAGRAM_BYTES = 4096;
 
 /** Each slot: a `struct mmsghdr`, whose pointers lead to the `struct iovec`, the name and the data of the same number. */
 const HEADER = { bytes: 64, name: 0, nameLength: 8, vector: 16, vectorCount: 24, length: 56 };
 const VECTOR = { bytes: 16, data: 0, length: 8 };
 const NAME_BYTES = SOCKET_ADDRESS_BYTES[6];
 
-/** The message is valid only during the call. Must neither throw nor reject. */
-export type Respond = (message: Buffer, sender: Endpoint) => Buffer | Promise<Buffer | undefined> | undefined;
-
-export class BareDatagrams implements Watcher {
+export class EpollDatagrams implements Listener, Watcher {
+  readonly endpoint: Endpoint;
   readonly #fd: number;
   readonly #respond: Respond;
   readonly #headers = Buffer.alloc(BATCH * HEADER.bytes);
@@ -27,10 +25,12 @@ export class BareDatagrams implements Watcher {
   readonly #data = Buffer.alloc(BATCH * MAX_DATAGRAM_BYTES);
   #isClosed = false;
 
-  /** Takes over the descriptor. */
+  /** Takes over a bound descriptor. */
   constructor(fd: number, respond: Respond) {
     this.#fd = fd;
     this.#respond = respond;
+    this.endpoint = localEndpoint(fd);
+    setBufferSizes(fd, DATAGRAM_BUFFER_BYTES);
     for (const [slot, name] of this.#names.entries()) {
       const header = this.#headers.subarray(slot * HEADER.bytes);
       const vector = this.#vectors.subarray(slot * VECTOR.bytes);

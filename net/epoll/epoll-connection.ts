@@ -5,9 +5,9 @@ import type { Endpoint } from '../../core/endpoint.ts';
 import { libc, systemError, tryLibc } from '../../linux/libc.ts';
 import { encodeSocketAddress, familyOf } from '../../linux/socket-address.ts';
 import { SOCK_CLOEXEC, SOCK_NONBLOCK, SOCK_STREAM } from '../../linux/sockets.ts';
-import { type DialListener, type Link, NOBODY } from '../link.ts';
+import { type Connection, type ConnectListener, NOBODY } from '../connection.ts';
 import { ON_EDGES, poller, READY, type Watcher } from './poller.ts';
-import { pendingError, probeAfter, resetOnClose, sendAtOnce } from './tcp-options.ts';
+import { pendingError, resetOnClose, setKeepAlive, setNoDelay } from './syscalls.ts';
 
 const { EAGAIN, EINPROGRESS, EPIPE } = constants.errno;
 const MSG_NOSIGNAL = 0x4000;
@@ -19,15 +19,15 @@ const MORE_THAN_DATA = READY.urgent | READY.peerEnded | READY.error | READY.hang
 const READS_PER_TURN = 8;
 
 // One for all links: each read is passed on, or copied, before the next one can happen.
-const inbox = Buffer.allocUnsafeSlow(256 * 1024);
+const readBuffer = Buffer.allocUnsafeSlow(256 * 1024);
 
-export class BareLink implements Link, Watcher {
+export class EpollConnection implements Connection, Watcher {
   owner = NOBODY;
   onGone: (() => void) | undefined;
   hasEnded = false;
   isClosed = false;
   readonly #fd: number;
-  #onDialled: DialListener | undefined;
+  #onConnect: ConnectListener | undefined;
   #isPaused = true;
   #isReadable = false;
   #readsToTheEnd = false;
@@ -38,21 +38,21 @@ export class BareLink implements Link, Watcher {
   #nextRead: NodeJS.Immediate | undefined;
   #unsent: Buffer | undefined;
   /** What is to happen once nothing is unsent. */
-  #wish: 'end' | 'close' | undefined;
-  #successor: Socket | undefined;
+  #shutdown: 'end' | 'close' | undefined;
+  #socket: Socket | undefined;
 
   /** Throws where the dial fails at once. */
-  static dial(endpoint: Endpoint, onDialled: DialListener): BareLink {
+  static connect(endpoint: Endpoint, onConnect: ConnectListener): EpollConnection {
     const address = encodeSocketAddress(endpoint);
     const fd = libc('socket', familyOf(address), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    sendAtOnce(fd);
+    setNoDelay(fd);
     const result = tryLibc('connect', fd, address, address.length);
     if (result < 0 && result !== -EINPROGRESS) {
       poller().close(fd);
       throw systemError('connect', result);
     }
-    const link = new BareLink(fd);
-    link.#onDialled = onDialled;
+    const link = new EpollConnection(fd);
+    link.#onConnect = onConnect;
     return link;
   }
 
@@ -72,7 +72,7 @@ export class BareLink implements Link, Watcher {
   }
 
   send(chunk: Buffer): boolean {
-    if (this.isClosed || this.#wish || this.#sendError) return true;
+    if (this.isClosed || this.#shutdown || this.#sendError) return true;
     const rest = this.#unsent ? chunk : this.#write(chunk);
     if (rest) this.#unsent = Buffer.concat(this.#unsent ? [this.#unsent, rest] : [rest]);
     return !rest;
@@ -88,18 +88,18 @@ export class BareLink implements Link, Watcher {
   }
 
   end(): void {
-    if (this.#wish) return;
-    this.#wish = 'end';
-    this.#grantWish();
+    if (this.#shutdown) return;
+    this.#shutdown = 'end';
+    this.#finishShutdown();
   }
 
   close(): void {
-    this.#wish = 'close';
-    this.#grantWish();
+    this.#shutdown = 'close';
+    this.#finishShutdown();
   }
 
   destroy(): void {
-    if (this.#successor) this.#successor.destroy();
+    if (this.#socket) this.#socket.destroy();
     else this.#finish(false);
   }
 
@@ -108,8 +108,8 @@ export class BareLink implements Link, Watcher {
     this.destroy();
   }
 
-  probeAfter(silenceMs: number): void {
-    if (!this.isClosed) probeAfter(this.#fd, silenceMs);
+  setKeepAlive(silenceMs: number): void {
+    if (!this.isClosed) setKeepAlive(this.#fd, silenceMs);
   }
 
   toSocket(): Socket {
@@ -117,13 +117,13 @@ export class BareLink implements Link, Watcher {
     poller().release(this.#fd);
     this.isClosed = true;
     const socket = new Socket({ fd: this.#fd, allowHalfOpen: true });
-    this.#successor = socket.on('error', () => {}).on('close', () => this.onGone?.());
+    this.#socket = socket.on('error', () => {}).on('close', () => this.onGone?.());
     if (this.#unsent) socket.write(this.#unsent);
     return socket;
   }
 
   onReady(flags: number): void {
-    if (this.#onDialled && !this.#settleDial(flags)) return;
+    if (this.#onConnect && !this.#settleDial(flags)) return;
     if (flags & (READY.input | MORE_THAN_DATA)) this.#isReadable = true;
     if (flags & MORE_THAN_DATA) this.#readsToTheEnd = true;
     if (flags & READY.error) this.#hasFailed = true;
@@ -133,18 +133,18 @@ export class BareLink implements Link, Watcher {
 
   #settleDial(flags: number): boolean {
     if (!(flags & (READY.output | READY.error))) return false;
-    const onDialled = this.#onDialled;
+    const onConnect = this.#onConnect;
     const errno = flags & READY.error ? pendingError(this.#fd) : 0;
-    this.#onDialled = undefined;
+    this.#onConnect = undefined;
     if (errno) this.#finish(true);
-    onDialled?.(errno ? systemError('connect', -errno) : undefined);
+    onConnect?.(errno ? systemError('connect', -errno) : undefined);
     return !this.isClosed;
   }
 
   #read(): void {
     for (let reads = 0; reads < READS_PER_TURN && this.#shouldRead; reads++) {
-      const length = tryLibc('recv', this.#fd, inbox, inbox.length, 0);
-      this.#isReadable = length === inbox.length || (length > 0 && this.#readsToTheEnd);
+      const length = tryLibc('recv', this.#fd, readBuffer, readBuffer.length, 0);
+      this.#isReadable = length === readBuffer.length || (length > 0 && this.#readsToTheEnd);
       if (length > 0 || (length === 0 && this.#canEndWhole)) this.#deliver(length);
       else if (length !== -EAGAIN) this.#finish(true);
     }
@@ -171,11 +171,11 @@ export class BareLink implements Link, Watcher {
 
   #deliver(length: number): void {
     try {
-      if (length > 0) this.owner.onData(inbox.subarray(0, length));
+      if (length > 0) this.owner.onData(readBuffer.subarray(0, length));
       else {
         this.hasEnded = true;
         this.owner.onEnd();
-        if (this.#wish) this.#grantWish();
+        if (this.#shutdown) this.#finishShutdown();
       }
     } catch (error) {
       // A stream with a piece missing must not go on.
@@ -199,13 +199,13 @@ export class BareLink implements Link, Watcher {
   #flush(unsent: Buffer): void {
     this.#unsent = this.#write(unsent);
     if (this.#unsent || this.#sendError) return;
-    if (this.#wish) this.#grantWish();
+    if (this.#shutdown) this.#finishShutdown();
     else this.owner.onDrain?.();
   }
 
-  #grantWish(): void {
+  #finishShutdown(): void {
     if (this.#unsent || this.isClosed) return;
-    if (this.#wish === 'close' || this.hasEnded) this.#finish(this.#sendError !== 0);
+    if (this.#shutdown === 'close' || this.hasEnded) this.#finish(this.#sendError !== 0);
     else tryLibc('shutdown', this.#fd, SHUT_WR);
   }
 

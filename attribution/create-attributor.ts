@@ -2,8 +2,8 @@ import type { NamedModels } from '../policy/known-models.ts';
 import type { Attributor } from './attributor.ts';
 import { NO_PROCESS_LOOKUP, type Notice } from './notices.ts';
 import { type ModelCall, OriginJudge } from './origin-judge.ts';
-import { ProcessFinder, type Sandbox } from './process-finder.ts';
-import type { SeenProcess } from './process-table.ts';
+import { ProcessFinder, type Sandbox } from './process/finder.ts';
+import type { SeenProcess } from './process/table.ts';
 import { builtInProfiles, detectProfile, loadProfile, type Profile } from './profile.ts';
 
 export interface AttributorOptions {

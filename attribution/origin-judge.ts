@@ -5,14 +5,14 @@ import { currentMoment } from '../linux/proc.ts';
 import type { NamedModels } from '../policy/known-models.ts';
 import type { Attribution, Clues, Declaration } from './attributor.ts';
 import { parseHookMessage } from './hooks/message.ts';
-import { asTool, infer, type OriginFacts } from './inference.ts';
+import { asTool, infer, type OriginFacts } from './inference/by-timing.ts';
 import { ModelClock } from './model/clock.ts';
 import { isInferenceRequest, ModelWatcher } from './model/tunnel-watcher.ts';
 import { MODEL_PAST_PROXY, NO_MODEL_HOST, type Notice } from './notices.ts';
 import { type Runtime, RuntimeTrees } from './process/runtime-trees.ts';
-import { lineageOf, type SandboxTree, type SeenProcess } from './process-table.ts';
+import { lineageOf, type SandboxTree, type SeenProcess } from './process/table.ts';
 import { listsHost, type Profile } from './profile.ts';
-import { ToolCalls, toolAmong } from './tool-calls.ts';
+import { ToolCalls, toolAmong } from './tools/calls.ts';
 
 /** Pairs of a process and a host. A runtime has a few dozen. */
 const REMEMBERED_USES = 4096;

@@ -4,7 +4,7 @@ import { UsageError } from '../core/errors.ts';
 import { packageFile } from '../core/package-file.ts';
 import { readYaml } from '../policy/files/yaml-file.ts';
 import { isProgram, type Program, programOf } from './process/program.ts';
-import { type Profile, profileSchema, type Unasked } from './profile-schema.ts';
+import { type Profile, profileSchema, type Unasked } from './profiles/schema.ts';
 
 export type { Profile, Unasked };
 

@@ -15,7 +15,9 @@ function run(script, ...args) {
 
 async function parseProfiles() {
   const { PARSED_PROFILES, readProfile } = await import('../dist/attribution/profile.js');
-  const files = readdirSync('attribution/profiles').sort();
+  const files = readdirSync('attribution/profiles')
+    .filter((file) => file.endsWith('.yaml'))
+    .sort();
   writeFileSync(PARSED_PROFILES, JSON.stringify(files.map((file) => readProfile(`attribution/profiles/${file}`))));
 }
 

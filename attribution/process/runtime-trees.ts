@@ -2,9 +2,9 @@
 import { LRUCache } from 'lru-cache';
 import { isAfter } from '../../linux/proc.ts';
 import { ModelClock } from '../model/clock.ts';
-import { isRunning, lineageOf, type SeenProcess } from '../process-table.ts';
 import type { Profile } from '../profile.ts';
-import type { ToolCalls } from '../tool-calls.ts';
+import type { ToolCalls } from '../tools/calls.ts';
+import { isRunning, lineageOf, type SeenProcess } from './table.ts';
 
 /** Any program may turn out to be a runtime, so each gets a record. Few of them ever call a model. */
 const REMEMBERED_CANDIDATES = 1024;

@@ -1,6 +1,6 @@
 // What a command line and an environment say about a process's part in a runtime's tree.
 import { isProgramOf, type Profile } from '../profile.ts';
-import type { Marker } from '../profile-schema.ts';
+import type { Marker } from '../profiles/schema.ts';
 import { inlineScript, isOneShot, isShell, type Program, programOf } from './program.ts';
 
 /**

@@ -1,8 +1,8 @@
 // The tool calls of one runtime, as its hooks announce them.
 import { LRUCache } from 'lru-cache';
-import type { ToolCall } from '../core/event.ts';
-import { isAfter, type Moment, TICKS_PER_SECOND } from '../linux/proc.ts';
-import type { HookMessage } from './hooks/message.ts';
+import type { ToolCall } from '../../core/event.ts';
+import { isAfter, type Moment, TICKS_PER_SECOND } from '../../linux/proc.ts';
+import type { HookMessage } from '../hooks/message.ts';
 
 /** Enough to find the call that started a background process some turns ago. */
 const REMEMBERED_CALLS = 256;

@@ -1,13 +1,13 @@
 // The rules that turn a process's place in a runtime's tree into an origin. Each says `unknown` rather than guess.
-import type { Category } from '../core/vocabulary.ts';
-import { currentMoment, isAfter, type Moment, TICKS_PER_SECOND } from '../linux/proc.ts';
-import type { Attribution } from './attributor.ts';
-import type { Evidence } from './evidence.ts';
-import { isMaintenance } from './process/program.ts';
-import { mayHaveLostMarker, type Placement } from './process/runtime-trees.ts';
-import { type SeenProcess, takesInput } from './process-table.ts';
-import { listsHost, type Profile, type Unasked } from './profile.ts';
-import { isOverdue, type ToolCalls, toolAmong } from './tool-calls.ts';
+import type { Category } from '../../core/vocabulary.ts';
+import { currentMoment, isAfter, type Moment, TICKS_PER_SECOND } from '../../linux/proc.ts';
+import type { Attribution } from '../attributor.ts';
+import type { Evidence } from '../evidence.ts';
+import { isMaintenance } from '../process/program.ts';
+import { mayHaveLostMarker, type Placement } from '../process/runtime-trees.ts';
+import { type SeenProcess, takesInput } from '../process/table.ts';
+import { listsHost, type Profile, type Unasked } from '../profile.ts';
+import { isOverdue, type ToolCalls, toolAmong } from '../tools/calls.ts';
 
 /** How long after the model's first answer a process from start-up may still be at its start-up work. */
 const SETTLING_TICKS = 2 * TICKS_PER_SECOND;

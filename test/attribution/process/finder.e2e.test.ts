@@ -4,14 +4,14 @@ import { chmodSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { dirname } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { createAttributor } from '../../attribution/create-attributor.ts';
-import { canWrite } from '../../attribution/notices.ts';
-import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../../linux/netlink/socket.ts';
-import { findSocketInTables } from '../../linux/proc-net.ts';
-import { CLIENT_V4, CLIENT_V6, useLab } from '../support/lab.ts';
-import { needs } from '../support/needs.ts';
-import { Running } from '../support/process.ts';
-import { scratchFile } from '../support/scratch.ts';
+import { createAttributor } from '../../../attribution/create-attributor.ts';
+import { canWrite } from '../../../attribution/notices.ts';
+import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../../../linux/netlink/socket.ts';
+import { findSocketInTables } from '../../../linux/proc-net.ts';
+import { CLIENT_V4, CLIENT_V6, useLab } from '../../support/lab.ts';
+import { needs } from '../../support/needs.ts';
+import { Running } from '../../support/process.ts';
+import { scratchFile } from '../../support/scratch.ts';
 
 const attributor = (options = {}) =>
   createAttributor({ lookUpProcesses: true, namedModels: () => 'remote', ...options });

@@ -1,6 +1,6 @@
 // What is kept of a process. Its environment is only searched for markers, and is dropped at once.
 import { LRUCache } from 'lru-cache';
-import type { ProcessInfo } from '../core/event.ts';
+import type { ProcessInfo } from '../../core/event.ts';
 import {
   isAfter,
   type Moment,
@@ -10,11 +10,11 @@ import {
   readEnvironment,
   readLink,
   readStat,
-} from '../linux/proc.ts';
-import type { ClientProcess } from './attributor.ts';
-import { maskCommand, shorten } from './process/mask.ts';
-import { describeTraits, type Traits } from './process/traits.ts';
-import type { Profile } from './profile.ts';
+} from '../../linux/proc.ts';
+import type { ClientProcess } from '../attributor.ts';
+import type { Profile } from '../profile.ts';
+import { maskCommand, shorten } from './mask.ts';
+import { describeTraits, type Traits } from './traits.ts';
 
 /** Far more than one runtime and its tools keep alive. */
 const REMEMBERED_PROCESSES = 1024;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { FINDING_KINDS } from '../core/finding.ts';
+import { FINDING_KINDS } from '../../core/finding.ts';
 
 const text = z.string().trim().min(1);
 const texts = z.array(text).default([]);

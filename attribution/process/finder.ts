@@ -1,16 +1,16 @@
 // From a client's addresses to its socket, and from the socket to its process.
 import { LRUCache } from 'lru-cache';
-import { isLoopback } from '../core/endpoint.ts';
-import type { Peer } from '../core/peer.ts';
-import { findSocket } from '../linux/netlink/sock-diag.ts';
-import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../linux/netlink/socket.ts';
-import { exists, readAccount, readArguments } from '../linux/proc.ts';
-import { findSocketInTables, listAddressHolders } from '../linux/proc-net.ts';
-import { SocketOwners } from '../linux/proc-owners.ts';
-import { addressBytes, type SocketEntry } from '../linux/socket-entry.ts';
-import { canWrite, type Notice, policyWritable, processUnreadable } from './notices.ts';
-import { ancestorsOf, ProcessTable, type SandboxTree, type SeenProcess } from './process-table.ts';
-import type { Profile } from './profile.ts';
+import { isLoopback } from '../../core/endpoint.ts';
+import type { Peer } from '../../core/peer.ts';
+import { findSocket } from '../../linux/netlink/sock-diag.ts';
+import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../../linux/netlink/socket.ts';
+import { exists, readAccount, readArguments } from '../../linux/proc.ts';
+import { findSocketInTables, listAddressHolders } from '../../linux/proc-net.ts';
+import { SocketOwners } from '../../linux/proc-owners.ts';
+import { addressBytes, type SocketEntry } from '../../linux/socket-entry.ts';
+import { canWrite, type Notice, policyWritable, processUnreadable } from '../notices.ts';
+import type { Profile } from '../profile.ts';
+import { ancestorsOf, ProcessTable, type SandboxTree, type SeenProcess } from './table.ts';
 
 /** How long a search that found nothing is not repeated. Each costs milliseconds, and a client may retry at once. */
 const RETRY_AFTER_MS = 1000;

@@ -23,9 +23,9 @@ const SOA = encode({
 }).subarray(HEADER_BYTES);
 const PLAIN_OPT = optRecord(NOTHING);
 
-export type Trouble = RefusalReason | 'resolver-failed';
+export type ErrorCause = RefusalReason | 'resolver-failed' | 'internal-error';
 
-const TROUBLE_OPTS = new Map<string, Buffer>([
+const ERROR_OPTS = new Map<string, Buffer>([
   ...Object.entries(REFUSAL_TEXT).map(
     ([reason, text]) => [reason, errorOpt(EXTENDED_ERROR.blocked, `outgate: ${text}`)] as const,
   ),
@@ -33,18 +33,20 @@ const TROUBLE_OPTS = new Map<string, Buffer>([
   // With no text it is hardly larger than the query, and of no use to someone who forges a victim's address.
   ['unauthenticated', errorOpt(EXTENDED_ERROR.prohibited, '')],
   ['resolver-failed', errorOpt(EXTENDED_ERROR.noReachableAuthority, 'outgate: the upstream resolver failed')],
+  ['internal-error', errorOpt(EXTENDED_ERROR.other, 'outgate: an internal error')],
 ]);
 
 /** Only what the policy refuses is NXDOMAIN, which clients remember. REFUSED would end musl's search list. */
-function rcodeOf(trouble: Trouble): number {
-  if (trouble === 'unauthenticated') return RCODE.refused;
-  return trouble === 'resolver-failed' || trouble === 'limit' ? RCODE.serverFailure : RCODE.noSuchName;
+function rcodeOf(cause: ErrorCause): number {
+  if (cause === 'unauthenticated') return RCODE.refused;
+  const isPassing = cause === 'resolver-failed' || cause === 'limit' || cause === 'internal-error';
+  return isPassing ? RCODE.serverFailure : RCODE.noSuchName;
 }
 
 /** At most 400 bytes, so it fits any client's limit. */
-export function troubleReply(message: Buffer, query: Envelope, trouble: Trouble, rcode = rcodeOf(trouble)): Buffer {
+export function errorReply(message: Buffer, query: Envelope, cause: ErrorCause, rcode = rcodeOf(cause)): Buffer {
   const soaTtl = rcode === RCODE.noSuchName ? REFUSAL_TTL_SECONDS : undefined;
-  return assemble(message, query, rcode, NOTHING, soaTtl, TROUBLE_OPTS.get(trouble) ?? PLAIN_OPT);
+  return assemble(message, query, rcode, NOTHING, soaTtl, ERROR_OPTS.get(cause) ?? PLAIN_OPT);
 }
 
 export function answerReply(message: Buffer, query: Envelope, answer: Answer, now: number, overTcp: boolean): Buffer {

@@ -4,11 +4,10 @@ import { createServer, type Socket } from 'node:net';
 import { type Endpoint, isLoopback, unmapped } from '../core/endpoint.ts';
 import { errorCode } from '../core/errors.ts';
 import type { Peer } from '../core/peer.ts';
-import type { Desk } from '../gate/desk.ts';
-import { type Asker, Lookups } from '../gate/lookups/lookups.ts';
+import type { Gate } from '../gate/gate.ts';
 import type { Resolver } from '../resolver/resolver.ts';
 import { udpSocketFor } from '../resolver/udp-socket.ts';
-import { Responder } from './responder.ts';
+import { type QuerySource, Responder } from './responder.ts';
 import { TcpSession } from './tcp-session.ts';
 import { answerDatagrams } from './udp-server.ts';
 
@@ -19,18 +18,16 @@ const FREE_PORT_TRIES = 8;
 
 /** The stub resolver's sockets. It owns every one that it opens or is given. */
 export class Stub {
-  readonly #desk: Desk;
+  readonly #gate: Gate;
   readonly #resolver: Resolver;
-  readonly #lookups: Lookups;
   readonly #responder: Responder;
   readonly #listeners = new Set<{ close(): void }>();
   readonly #sessions = new Set<TcpSession>();
 
-  constructor(desk: Desk, resolver: Resolver) {
-    this.#desk = desk;
+  constructor(gate: Gate, resolver: Resolver, onFault: (error: unknown) => void) {
+    this.#gate = gate;
     this.#resolver = resolver;
-    this.#lookups = new Lookups(desk, resolver);
-    this.#responder = new Responder(this.#lookups, resolver.now);
+    this.#responder = new Responder(gate, resolver.now, onFault);
   }
 
   /** Listens on UDP and TCP, and returns where. Rejects with the system's error. */
@@ -41,7 +38,7 @@ export class Stub {
       try {
         await once(server.listen(port, address), 'listening');
         const bound = { address, port: (server.address() as Endpoint).port };
-        // With a synchronous look-up, binding reports before it returns.
+        // With a synchronous `lookup`, binding reports before it returns.
         await Promise.all([once(socket, 'listening'), socket.bind(bound)]);
         // Accepting fails while descriptors are short, and works again afterwards.
         this.#listeners.add(server.on('error', () => {}));
@@ -59,17 +56,12 @@ export class Stub {
   /** Answers on a bound socket. Where packet rules redirect to it, `originalOf` tells what a client's socket was. */
   serveUdp(socket: UdpSocket, originalOf?: (address: string, port: number) => Peer | undefined): void {
     const bound = socket.address();
-    const server = answerDatagrams(socket, (message, client) => {
-      try {
+    const server = answerDatagrams(socket, (message, client) =>
+      this.#responder.respond(message, () => {
         const original = originalOf?.(client.address, client.port);
-        const asker = this.#meet(original ?? peerOf('udp', client, bound), original !== undefined);
-        const reply = this.#responder.respond(message, asker);
-        return reply instanceof Promise ? reply.catch(() => undefined) : reply;
-      } catch {
-        // Even the refusal failed. Nothing was let through, and no datagram may end the process.
-        return undefined;
-      }
-    });
+        return this.#sourceOf(original ?? peerOf('udp', client, bound), original !== undefined);
+      }),
+    );
     this.#listeners.add(server);
   }
 
@@ -88,25 +80,23 @@ export class Stub {
     }
     const client = { address: remoteAddress, port: remotePort };
     const peer = original ?? peerOf('tcp', client, { address: localAddress, port: localPort });
-    const meet = () => this.#meet(peer, original !== undefined);
-    const session = new TcpSession(socket, this.#responder, this.#lookups, meet);
+    const session = new TcpSession(socket, this.#responder, () => this.#sourceOf(peer, original !== undefined));
     this.#sessions.add(session);
     socket.on('close', () => this.#sessions.delete(session));
   }
 
-  /** Every look-up is on record when this returns. */
+  /** Every query is on record when this returns. */
   close(): void {
     for (const session of this.#sessions) session.end('limit', 'outgate is shutting down');
     for (const listener of this.#listeners) listener.close();
     this.#listeners.clear();
-    this.#lookups.flush();
   }
 
-  /** A look-up that was redirected here was meant for the stub only if it was sent to loopback. */
-  #meet(peer: Peer, redirected: boolean): Asker {
+  /** A query that was redirected here was meant for the stub only if it was sent to loopback. */
+  #sourceOf(peer: Peer, redirected: boolean): QuerySource {
     const isStray = redirected && !isLoopback(peer.remoteAddress);
     const outsideServer = isStray ? unmapped(peer.remoteAddress) : undefined;
-    return { caller: this.#desk.meet(peer), protocol: peer.transport, outsideServer };
+    return { caller: this.#gate.identify(peer), protocol: peer.transport, outsideServer };
   }
 }
 

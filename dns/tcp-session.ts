@@ -1,7 +1,6 @@
 import type { Socket } from 'node:net';
-import type { Asker, Lookups } from '../gate/lookups/lookups.ts';
 import { FrameReader, framed } from '../resolver/wire.ts';
-import type { Responder } from './responder.ts';
+import type { QuerySource, Responder } from './responder.ts';
 
 /** Counted from the last whole query, so that a trickle of bytes does not keep a connection (RFC 7766). */
 const IDLE_MS = 10_000;
@@ -13,21 +12,20 @@ const MAX_UNANSWERED = 32;
 export class TcpSession {
   readonly #socket: Socket;
   readonly #responder: Responder;
-  readonly #lookups: Lookups;
+  readonly #findSource: () => QuerySource;
   readonly #frames = new FrameReader();
   readonly #idle = setTimeout(() => this.end('limit', `no whole query in ${IDLE_MS / 1000} s`), IDLE_MS);
-  #asker: Asker | undefined;
   #unanswered = 0;
   #ended = false;
 
-  constructor(socket: Socket, responder: Responder, lookups: Lookups, meet: () => Asker) {
+  constructor(socket: Socket, responder: Responder, findSource: () => QuerySource) {
+    let source: QuerySource | undefined;
     this.#socket = socket;
     this.#responder = responder;
-    this.#lookups = lookups;
+    this.#findSource = () => (source ??= findSource());
     socket.allowHalfOpen = true;
     socket.setNoDelay(true);
     socket.on('data', (chunk) => {
-      this.#asker ??= meet();
       this.#frames.push(chunk);
       this.#work();
     });
@@ -42,7 +40,7 @@ export class TcpSession {
     if (this.#ended) return;
     this.#ended = true;
     clearTimeout(this.#idle);
-    if (this.#asker && this.#frames.unreadBytes > 0) this.#lookups.refuse(this.#asker, cause, detail);
+    if (this.#frames.unreadBytes > 0) this.#responder.refuse(this.#findSource(), cause, detail);
     this.#socket.destroy();
   }
 
@@ -53,35 +51,29 @@ export class TcpSession {
 
   #work(): void {
     if (this.#ended) return;
-    try {
-      this.#socket.cork();
-      while (this.#asker && !this.#isBusy) {
-        const message = this.#frames.next();
-        if (!message) break;
-        this.#idle.refresh();
-        this.#answer(message, this.#asker);
-      }
-      this.#socket.uncork();
-    } catch {
-      this.#socket.destroy();
+    this.#socket.cork();
+    while (!this.#isBusy) {
+      const message = this.#frames.next();
+      if (!message) break;
+      this.#idle.refresh();
+      this.#answer(message);
     }
+    this.#socket.uncork();
     if (this.#isBusy) this.#socket.pause();
     else if (this.#frames.unreadBytes > MAX_QUERY_BYTES) this.end('limit', `a query of over ${MAX_QUERY_BYTES} bytes`);
     else if (!this.#socket.readableEnded) this.#socket.resume();
     else if (this.#unanswered === 0) this.#socket.end();
   }
 
-  #answer(message: Buffer, asker: Asker): void {
-    const reply = this.#responder.respond(message, asker);
+  #answer(message: Buffer): void {
+    const reply = this.#responder.respond(message, this.#findSource);
     if (reply instanceof Promise) {
       this.#unanswered++;
-      reply
-        .then((late) => {
-          this.#unanswered--;
-          this.#socket.write(framed(late));
-          this.#work();
-        })
-        .catch(() => this.#socket.destroy());
+      void reply.then((late) => {
+        this.#unanswered--;
+        this.#socket.write(framed(late));
+        this.#work();
+      });
     } else if (reply) this.#socket.write(framed(reply));
   }
 }

@@ -1,57 +1,63 @@
-import type { ExchangeWatcher } from '../attribution/attributor.ts';
-import type { DecisionEvent } from '../core/event.ts';
+import type { Attribution } from '../attribution/attributor.ts';
+import type { DecisionEvent, EventSink, Outcome } from '../core/event.ts';
 import type { LinkedList, ListNode } from '../core/linked-list.ts';
-import type { Ending, RefusalReason, UpstreamFailure } from '../core/vocabulary.ts';
-import type { Host } from '../policy/host.ts';
-import type { Decision } from '../policy/policy.ts';
-import type { Attempt, Desk } from './desk.ts';
-import type { OwnListeners } from './own-listeners.ts';
-import { type ConnectionAttempt, type ConnectionCase, ruleOnAddresses, ruleOnName } from './ruling.ts';
+import type { Ending, RefusalReason } from '../core/vocabulary.ts';
+import type { Decision, Policy } from '../policy/policy.ts';
+import type { ConnectionAttempt, OpenTunnel, RequestContext, Route } from './attempt.ts';
+import type { ConnectionContext } from './decide.ts';
 
-export interface Route {
-  /** The vetted addresses. Empty where the parent proxy resolves the name, or the look-up failed. */
-  addresses: readonly Host[];
-  viaParent: boolean;
-  lookupFailure?: UpstreamFailure;
+export interface Denial {
+  event: DecisionEvent;
+  /** The client may try again with a token. */
+  challenge: boolean;
 }
 
-export interface FlowContext {
-  desk: Desk;
-  own: OwnListeners;
-  open: LinkedList<Flow>;
+/** What a flow needs of the gate that let it through. */
+export interface FlowOwner {
+  readonly sink: Required<EventSink>;
+  readonly open: LinkedList<Flow>;
+  policy(): Policy;
+  /** Decides an open flow again, under the policy now in force. */
+  redecide(context: ConnectionContext, route: Route): Decision;
+  record(context: RequestContext, decision: Decision): DecisionEvent;
 }
 
-/** An attempt that was let through, from its decision until it ends. It can still be refused on the way. */
-export class Flow {
+/** A connection or request that was let through, from its decision until it ends. It can still be refused on the way. */
+export class Flow implements OpenTunnel {
   readonly route: Route;
+  /** What the listener has learnt, to be recorded when the flow ends. */
+  readonly outcome: Partial<Outcome> = {};
   bytesSent = 0;
   bytesReceived = 0;
-  /** Set by the way in: drops the connection when outgate itself ends the flow. */
-  onCut: (() => void) | undefined;
+  /** Set by the listener: drops the connection when outgate itself ends the flow. */
+  onAbort: (() => void) | undefined;
 
-  readonly #context: FlowContext;
+  readonly #owner: FlowOwner;
+  readonly #context: ConnectionContext;
   readonly #event: DecisionEvent;
-  readonly #case: ConnectionCase;
   readonly #node: ListNode<Flow>;
+  readonly #startedAt = performance.now();
   #reportedSent = 0;
   #reportedReceived = 0;
-  #address: string | undefined;
-  #connectMs: number | undefined;
 
-  constructor(context: FlowContext, theCase: ConnectionCase, event: DecisionEvent, route: Route) {
+  constructor(owner: FlowOwner, context: ConnectionContext, event: DecisionEvent, route: Route) {
+    this.#owner = owner;
     this.#context = context;
-    this.#case = theCase;
     this.#event = event;
     this.route = route;
-    this.#node = context.open.add(this);
+    this.#node = owner.open.add(this);
   }
 
   get attempt(): ConnectionAttempt {
-    return this.#case.attempt;
+    return this.#context.attempt;
   }
 
-  get watcher(): ExchangeWatcher | undefined {
-    return this.#case.attribution.watcher;
+  get watcher(): Attribution['watcher'] {
+    return this.#context.attribution.watcher;
+  }
+
+  get observer(): Attribution['observer'] {
+    return this.#context.attribution.observer;
   }
 
   get isOpen(): boolean {
@@ -59,59 +65,47 @@ export class Flow {
   }
 
   connected(address: string | undefined, connectMs: number): void {
-    this.#address = address;
-    this.#connectMs = Math.round(connectMs * 100) / 100;
+    this.outcome.address = address;
+    this.outcome.connectMs = Math.round(connectMs * 100) / 100;
   }
 
-  /** Decides again with what the tunnel's first bytes have shown. False means that it has been cut. */
+  /** Decides again with what the tunnel's first bytes have shown. False means that the flow has been aborted. */
   reconsider(shown: Partial<ConnectionAttempt>): boolean {
-    const { desk } = this.#context;
-    Object.assign(this.#case.attempt, shown);
-    const decision = ruleOnName(desk.policy, this.#case);
-    if (decision.verdict === 'deny') this.#refuse(decision, {});
+    Object.assign(this.attempt, shown);
+    const decision = this.#redecide();
+    if (decision.verdict === 'deny') this.#deny(decision, undefined);
     else if (decision.verdict === 'would-deny' && decision.reason !== this.#event.reason) {
       // The first event carries the bytes, so this one has none of its own.
-      const event = desk.record(this.#case, decision);
-      desk.sink.closed(event, { ended: 'closed', bytesSent: 0, bytesReceived: 0, durationMs: 0 });
+      const event = this.#owner.record(this.#context, decision);
+      this.#owner.sink.closed(event, { ended: 'closed', bytesSent: 0, bytesReceived: 0, durationMs: 0 });
     }
     return this.isOpen;
   }
 
   /** Decides again under a reloaded policy. */
   review(): void {
-    const { desk, own } = this.#context;
-    const { source, token } = this.#case.caller;
-    const theCase = { ...this.#case, standing: desk.policy.identifyClient(source, token) };
-    let decision = ruleOnName(desk.policy, theCase);
-    if (decision.verdict !== 'deny') {
-      const inUse = this.route.addresses.filter(({ text }) => this.#address === undefined || text === this.#address);
-      decision = ruleOnAddresses(desk.policy, own, theCase, decision, inUse).decision;
-    }
-    if (decision.verdict === 'deny') this.#refuse(decision, { detail: 'ended by a change to the policy' });
+    const decision = this.#redecide();
+    if (decision.verdict === 'deny') this.#deny(decision, 'ended by a change to the policy');
   }
 
-  refuse(reason: RefusalReason, detail: string): void {
-    this.#refuse(this.#context.desk.policy.refusal(reason), { detail });
+  /** Records a refusal and aborts the flow. Returns nothing where the flow has already ended. */
+  refuse(reason: RefusalReason, detail: string): Denial | undefined {
+    return this.#deny(this.#owner.policy().refusal(reason), detail);
   }
 
   abort(ending: Ending): void {
     if (!this.isOpen) return;
     this.close(ending);
-    this.onCut?.();
+    this.onAbort?.();
   }
 
   /** The first ending stands. */
   close(ended: Ending): void {
-    if (!this.#context.open.remove(this.#node)) return;
+    if (!this.#owner.open.remove(this.#node)) return;
     this.reportBytes();
-    this.#context.desk.sink.closed(this.#event, {
-      ended,
-      bytesSent: this.bytesSent,
-      bytesReceived: this.bytesReceived,
-      durationMs: Math.max(0, Date.now() - this.#event.time),
-      address: this.#address,
-      connectMs: this.#connectMs,
-    });
+    const { bytesSent, bytesReceived } = this;
+    const durationMs = Math.round(performance.now() - this.#startedAt);
+    this.#owner.sink.closed(this.#event, { ended, bytesSent, bytesReceived, durationMs, ...this.outcome });
   }
 
   reportBytes(): void {
@@ -120,12 +114,21 @@ export class Flow {
     if (sent === 0 && received === 0) return;
     this.#reportedSent = this.bytesSent;
     this.#reportedReceived = this.bytesReceived;
-    this.#context.desk.sink.transferred(this.#event, sent, received);
+    this.#owner.sink.transferred(this.#event, sent, received);
   }
 
-  #refuse(decision: Decision, more: Partial<Attempt>): void {
-    if (!this.isOpen) return;
-    this.#context.desk.record({ ...this.#case, attempt: { ...this.#case.attempt, ...more } }, decision);
+  /** Once the flow has connected, only the address in use matters. */
+  #redecide(): Decision {
+    const { address } = this.outcome;
+    const addresses = this.route.addresses.filter(({ text }) => address === undefined || text === address);
+    return this.#owner.redecide(this.#context, { ...this.route, addresses });
+  }
+
+  #deny(decision: Decision, detail: string | undefined): Denial | undefined {
+    if (!this.isOpen) return undefined;
+    const attempt = { ...this.attempt, detail: detail ?? this.attempt.detail };
+    const event = this.#owner.record({ ...this.#context, attempt }, decision);
     this.abort('refused');
+    return { event, challenge: false };
   }
 }

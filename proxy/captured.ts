@@ -1,9 +1,9 @@
 import { METHODS } from 'node:http';
-import type { ConnectionAttempt } from '../gate/ruling.ts';
+import type { ConnectionAttempt } from '../gate/attempt.ts';
 import type { Host } from '../policy/host.ts';
 import type { Destination } from '../policy/policy.ts';
 import type { Doorway } from './doorway.ts';
-import { type Greeting, parseGreeting, tlsFacts } from './greeting.ts';
+import { type Greeting, parseGreeting } from './greeting.ts';
 import type { Services } from './services.ts';
 import { type Dialect, openTunnel } from './tunnel.ts';
 import { startsAsTls } from './wire/client-hello.ts';
@@ -42,7 +42,7 @@ export function capturedAttempt({ gate }: Services, aim: Destination, greeted: H
     host,
     port: aim.port,
     address: aim.host.text,
-    aimedAt: aim.host,
+    originalDestination: aim.host,
     addressMismatch,
   };
 }
@@ -62,14 +62,14 @@ export function serveCaptured(services: Services, door: Doorway, aim: Destinatio
     }
     const isTls = opening?.kind === 'tls';
     const attempt = capturedAttempt(services, aim, isTls ? (opening.serverName ?? aim.host) : undefined);
-    if (isTls) Object.assign(attempt, tlsFacts(attempt.host, opening.serverName));
+    if (isTls) Object.assign(attempt, { protocol: 'tls', serverName: opening.serverName ?? null });
     openTunnel(services, { door, caller: door.caller, attempt, dialect: DIALECT, needsGuard: !opening });
   };
   const decideUnlessHelloBegan = (): void => {
     if (!startsAsTls(door.bytes, aim.port)) door.guarded(() => decide(undefined));
   };
 
-  const mayPass = gate.desk.policy.mode === 'observe' || gate.nameCaptured(aim.host, aim.port, undefined).isListed;
+  const mayPass = gate.policy.mode === 'observe' || gate.nameCaptured(aim.host, aim.port, undefined).isListed;
   const patience = mayPass && WEB_PORTS.includes(aim.port) ? WEB_SILENCE_MS : SILENCE_MS;
   // After a stall, bytes that have arrived meanwhile are read first.
   const silence = setTimeout(() => setImmediate(decideUnlessHelloBegan), patience);

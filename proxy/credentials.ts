@@ -1,4 +1,4 @@
-import type { Caller } from '../gate/caller.ts';
+import type { Caller } from '../gate/attempt.ts';
 
 /**
  * The user name may declare the origin, and the password may be a named client's token. Where a listener and a user

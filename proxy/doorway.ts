@@ -1,5 +1,5 @@
 import type { LinkedList, ListNode } from '../core/linked-list.ts';
-import type { Caller } from '../gate/caller.ts';
+import type { Caller } from '../gate/attempt.ts';
 import { type Connection, type ConnectionHandler, NOBODY } from '../net/connection.ts';
 import type { Limits } from './limits.ts';
 import type { Services } from './services.ts';

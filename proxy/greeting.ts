@@ -1,4 +1,3 @@
-import type { ConnectionAttempt } from '../gate/ruling.ts';
 import { type Host, parseHost } from '../policy/host.ts';
 import { parseClientHello, startsAsTls } from './wire/client-hello.ts';
 import { complete, INCOMPLETE, malformed, type Parsed } from './wire/parsed.ts';
@@ -18,14 +17,4 @@ export function parseGreeting(bytes: Buffer, port: number): Parsed<Greeting> {
   const serverName = written !== undefined && /^[!-~]+$/.test(written) ? parseHost(written) : undefined;
   if (written !== undefined && !serverName) return malformed('the TLS server name is not a host name');
   return complete({ kind: 'tls', serverName }, 0);
-}
-
-/** What a ClientHello adds to an attempt on `host`. */
-export function tlsFacts(host: Host, serverName: Host | undefined): Partial<ConnectionAttempt> {
-  return {
-    host,
-    protocol: 'tls',
-    greeting: { name: serverName },
-    sni: serverName?.text === host.text ? undefined : serverName?.text,
-  };
 }

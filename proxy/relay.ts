@@ -41,7 +41,7 @@ export class Relay {
   start(earlyBytes: Buffer): void {
     const client = this.#client;
     const upstream = this.#upstream;
-    this.#flow.onCut = () => {
+    this.#flow.onAbort = () => {
       client.abort();
       upstream.abort();
     };

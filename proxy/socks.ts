@@ -1,5 +1,5 @@
 import type { UpstreamFailure } from '../core/vocabulary.ts';
-import type { Caller } from '../gate/caller.ts';
+import type { Caller } from '../gate/attempt.ts';
 import { parseHost } from '../policy/host.ts';
 import { withLogin } from './credentials.ts';
 import type { Doorway } from './doorway.ts';

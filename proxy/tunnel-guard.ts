@@ -1,9 +1,9 @@
+import type { ConnectionAttempt } from '../gate/attempt.ts';
 import type { Flow } from '../gate/flow.ts';
-import type { ConnectionAttempt } from '../gate/ruling.ts';
-import { type Host, parseAuthority } from '../policy/host.ts';
+import { parseAuthority } from '../policy/host.ts';
 import { headTooLarge } from './doorway.ts';
-import { parseGreeting, tlsFacts } from './greeting.ts';
-import { parseTarget, pathOf } from './http/target.ts';
+import { parseGreeting } from './greeting.ts';
+import { parseTarget } from './http/target.ts';
 import type { Guard } from './relay.ts';
 import type { Services } from './services.ts';
 import { isVisibleDoh } from './visible-doh.ts';
@@ -38,9 +38,7 @@ export class TunnelGuard implements Guard {
     this.cancel();
     if (greeting.status === 'malformed') flow.refuse('malformed', greeting.cause);
     else if (greeting.message.kind === 'tls') {
-      const { serverName } = greeting.message;
-      const host = this.#hostFor(serverName);
-      flow.reconsider(tlsFacts(host, serverName));
+      flow.reconsider({ protocol: 'tls', serverName: greeting.message.serverName ?? null });
     } else return this.#followPlainText(bytes);
     this.isDone = true;
     return flow.isOpen ? bytes : undefined;
@@ -82,22 +80,15 @@ export class TunnelGuard implements Guard {
     const asked = (parseTarget(target) ?? parseAuthority(headers.get('host') ?? '', this.#flow.attempt.port))?.host;
     const facts: Partial<ConnectionAttempt> = {
       protocol: 'http',
-      method,
-      path: pathOf(target),
-      visibleDoh: isVisibleDoh(target, headers.get('content-type'), headers.get('accept')),
+      request: {
+        method,
+        target: parseTarget(target)?.path ?? target,
+        headers: [...headers].flat(),
+        upgrade: headers.has('upgrade'),
+        isDoh: isVisibleDoh(target, headers.get('content-type'), headers.get('accept')),
+      },
     };
-    if (asked?.kind === 'name') {
-      facts.host = this.#hostFor(asked);
-      facts.greeting = { name: asked };
-      if (asked.text !== facts.host.text) facts.sni = asked.text;
-    }
+    if (asked?.kind === 'name') facts.serverName = asked;
     this.#flow.reconsider(facts);
-  }
-
-  /** A captured client that was slow to speak was named by a guess. It may greet any allowed name at its address. */
-  #hostFor(greeted: Host | undefined): Host {
-    const { host, port, aimedAt } = this.#flow.attempt;
-    const named = aimedAt && this.#services.gate.nameCaptured(aimedAt, port, greeted ?? aimedAt);
-    return named?.isListed ? named.host : host;
   }
 }

@@ -1,7 +1,6 @@
-import type { Caller } from '../gate/caller.ts';
+import type { Caller, ConnectionAttempt } from '../gate/attempt.ts';
 import { Flow } from '../gate/flow.ts';
 import type { Authorization, Denial } from '../gate/gate.ts';
-import type { ConnectionAttempt } from '../gate/ruling.ts';
 import type { Connection } from '../net/connection.ts';
 import { type Doorway, TOO_MANY_CONNECTIONS } from './doorway.ts';
 import { Relay } from './relay.ts';
@@ -50,7 +49,7 @@ async function dialAndRelay(services: Services, request: TunnelRequest, flow: Fl
   door.onSilenced = () => {
     if (client.isClosed) flow.abort('client-reset');
   };
-  flow.onCut = () => {
+  flow.onAbort = () => {
     dial.cancel();
     client.abort();
   };

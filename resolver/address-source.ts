@@ -13,4 +13,7 @@ export interface AddressSource {
 
   /** Every name for which a client was given this address, by the stub or the hosts file, the latest first. */
   namesAt(address: string): readonly string[];
+
+  /** The suffixes that clients try after a short name. */
+  readonly searchList: readonly string[];
 }

@@ -11,14 +11,14 @@ export type Pair = readonly [ipv4: Answer | undefined, ipv6: Answer | undefined]
 /** Both answers, or one with addresses where the other is slow. */
 export function bothFamilies(ipv4: Promise<Answer | undefined>, ipv6: Promise<Answer | undefined>): Promise<Pair> {
   return new Promise((resolve) => {
-    let impatience: NodeJS.Timeout | undefined;
+    let deadline: NodeJS.Timeout | undefined;
     const settleFor = (pair: Pair, waitMs: number) => {
-      if (addressesIn(pair).length > 0) impatience ??= setTimeout(resolve, waitMs, pair);
+      if (addressesIn(pair).length > 0) deadline ??= setTimeout(resolve, waitMs, pair);
     };
     void ipv4.then((answer) => settleFor([answer, undefined], WAIT_FOR_IPV6_MS));
     void ipv6.then((answer) => settleFor([undefined, answer], WAIT_FOR_IPV4_MS));
     void Promise.all([ipv4, ipv6]).then((pair) => {
-      clearTimeout(impatience);
+      clearTimeout(deadline);
       resolve(pair);
     });
   });

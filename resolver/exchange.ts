@@ -3,7 +3,13 @@ import { randomInt } from 'node:crypto';
 import { connect } from 'node:net';
 import type { Endpoint } from '../core/endpoint.ts';
 import { udpSocketFor } from './udp-socket.ts';
-import { type Believed, encodeQuery, readReply, type UpstreamQuery, type UpstreamReply } from './upstream-message.ts';
+import {
+  encodeQuery,
+  readReply,
+  type UpstreamQuery,
+  type UpstreamReply,
+  type ValidatedReply,
+} from './upstream-message.ts';
 import { FrameReader, framed } from './wire.ts';
 
 type Settle = (reply: UpstreamReply) => void;
@@ -16,7 +22,7 @@ export async function exchange(
   name: string,
   type: number,
   signal: AbortSignal,
-): Promise<Believed | undefined> {
+): Promise<ValidatedReply | undefined> {
   const ask = (transport: Transport, edns: boolean) =>
     send(transport, server, { id: randomInt(0x10000), name, type, edns }, signal);
   let reply = await ask(overUdp, true);

@@ -1,24 +1,24 @@
 import { setMaxListeners } from 'node:events';
 import { type Endpoint, formatAuthority } from '../core/endpoint.ts';
 import { exchange } from './exchange.ts';
-import type { Believed } from './upstream-message.ts';
+import type { ValidatedReply } from './upstream-message.ts';
 
-/** Longer than most uncached look-ups take. Earlier tries stay open, so a slow answer still counts. */
+/** Longer than most uncached queries take. Earlier tries stay open, so a slow answer still counts. */
 const NEXT_TRY_MS = 600;
 /** Under the 5 s after which C libraries give up, so that they hear SERVFAIL and not silence. */
 const DEADLINE_MS = 4000;
 /** UDP loses packets, so even a lone server is asked again. */
 const TRIES_PER_SERVER = 3;
-/** The order may matter, as where only the first server knows the company's names, so a stand-in does not keep it. */
-const STAND_IN_MS = 30_000;
+/** The order may matter, as where only the first server knows the company's names, so a fallback server does not stay first. */
+const FALLBACK_MS = 30_000;
 
 /** Asks servers in turn until one answers. */
 export class Failover {
-  #standIn: { server: string; until: number } | undefined;
+  #fallback: { server: string; until: number } | undefined;
   readonly #underWay = new Set<() => void>();
 
   /** Nothing where no server answered in time. Never rejects. */
-  ask(servers: readonly Endpoint[], name: string, type: number): Promise<Believed | undefined> {
+  ask(servers: readonly Endpoint[], name: string, type: number): Promise<ValidatedReply | undefined> {
     const order = this.#inOrder(servers);
     let queue = Array.from({ length: TRIES_PER_SERVER }, () => order).flat();
     const usable = new Set(order);
@@ -27,7 +27,7 @@ export class Failover {
 
     return new Promise((resolve) => {
       let nextTry: NodeJS.Timeout | undefined;
-      const finish = (answer?: Believed) => {
+      const finish = (answer?: ValidatedReply) => {
         clearTimeout(nextTry);
         clearTimeout(deadline);
         this.#underWay.delete(finish);
@@ -43,7 +43,7 @@ export class Failover {
         const answer = await exchange(server, name, type, ending.signal);
         if (ending.signal.aborted) return;
         if (answer) {
-          if (server !== order[0]) this.#standIn = { server: label(server), until: performance.now() + STAND_IN_MS };
+          if (server !== order[0]) this.#fallback = { server: label(server), until: performance.now() + FALLBACK_MS };
           return finish(answer);
         }
         usable.delete(server);
@@ -61,9 +61,9 @@ export class Failover {
   }
 
   #inOrder(servers: readonly Endpoint[]): readonly Endpoint[] {
-    const standIn = this.#standIn;
-    if (!standIn || standIn.until < performance.now()) return servers;
-    return servers.toSorted((a, b) => Number(label(b) === standIn.server) - Number(label(a) === standIn.server));
+    const fallback = this.#fallback;
+    if (!fallback || fallback.until < performance.now()) return servers;
+    return servers.toSorted((a, b) => Number(label(b) === fallback.server) - Number(label(a) === fallback.server));
   }
 }
 

@@ -5,7 +5,7 @@ import { DNS_PORT, type Endpoint, isWildcard, parseEndpoint } from '../core/endp
 import { parseHost } from '../policy/host.ts';
 import { SystemFile, wordsByLine } from './system-file.ts';
 
-/** The second is where systemd-resolved lists the network's own servers: the way on where the first names only us. */
+/** The second is where systemd-resolved lists the network's own servers: needed where the first names only outgate. */
 const SYSTEM_RESOLV_CONFS = ['/etc/resolv.conf', '/run/systemd/resolve/resolv.conf'];
 
 export interface NameServerOptions {

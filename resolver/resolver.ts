@@ -16,7 +16,7 @@ const MAX_CACHE_BYTES = 12 * 2 ** 20;
 /** What the objects around an answer's bytes take, roughly. */
 const ANSWER_OVERHEAD_BYTES = 800;
 const RECORD_OVERHEAD_BYTES = 150;
-/** Each holds a socket or more. The stub may take only half, so that a flood of look-ups cannot starve the proxy. */
+/** Each query in flight holds a socket or more. */
 export const MAX_QUERIES_IN_FLIGHT = 1024;
 /** So that clients see an edit of the hosts file within seconds. */
 const LOCAL_TTL_MS = 5000;
@@ -49,7 +49,7 @@ export class Resolver implements AddressSource {
     sizeCalculation: ({ section, recordEnds }) =>
       ANSWER_OVERHEAD_BYTES + section.length + recordEnds.length * RECORD_OVERHEAD_BYTES,
   });
-  /** Hung on a cached answer, so that it goes when the answer does. */
+  /** Keyed by a cached answer, so that an entry is freed with its answer. */
   readonly #resolutions = new WeakMap<Answer, { pair: Pair; resolution: Resolution; retryAt: number }>();
 
   constructor(options: ResolverOptions = {}) {
@@ -105,7 +105,7 @@ export class Resolver implements AddressSource {
     const pair: Pair = [this.known(name, TYPE.A), this.known(name, TYPE.AAAA)];
     const anchor = pair[0] ?? pair[1];
     const last = anchor && this.#resolutions.get(anchor);
-    if (last && stands(last.pair[0], pair[0]) && stands(last.pair[1], pair[1]) && this.now() < last.retryAt) {
+    if (last && stillHolds(last.pair[0], pair[0]) && stillHolds(last.pair[1], pair[1]) && this.now() < last.retryAt) {
       return last.resolution;
     }
     if (pair[0] && pair[1]) return this.#resolve(pair);
@@ -141,14 +141,14 @@ export class Resolver implements AddressSource {
   async #askUpstream(name: string, type: number): Promise<Answer | undefined> {
     const reply = await this.#failover.ask(this.upstreams, name, type);
     if (!reply) return undefined;
-    // Some servers say NXDOMAIN to AAAA for a name that has only A (RFC 4074), and musl would fail the whole look-up.
+    // Some servers say NXDOMAIN to AAAA for a name that has only A (RFC 4074), and musl would fail the whole resolution.
     const exists = reply.exists || (type === TYPE.AAAA && (await this.answer(name, TYPE.A))?.exists === true);
     return buildAnswer({ name, type, exists, records: reply.records, expiresAt: this.now() + reply.ttlSeconds * 1000 });
   }
 }
 
-/** That a name has no IPv6 address is forgotten in seconds. No dial waits to hear it again while the IPv4 ones last. */
-function stands(earlier: Answer | undefined, current: Answer | undefined): boolean {
+/** An empty answer expires in seconds. It still holds while the other family's addresses last, so that no dial waits. */
+function stillHolds(earlier: Answer | undefined, current: Answer | undefined): boolean {
   return earlier === current || (current === undefined && earlier?.addresses.length === 0);
 }
 

@@ -1,4 +1,4 @@
-// Queries to an upstream resolver, and what may be believed of its replies. Pure.
+// Queries to an upstream resolver, and what may be trusted in its replies. Pure.
 import { isDeepStrictEqual } from 'node:util';
 import { decode, encode, type OptAnswer, type RecordType, type Answer as ResourceRecord } from 'dns-packet';
 import { EDNS_PAYLOAD_BYTES, FLAG, HEADER_BYTES, RCODE, TYPE, typeName } from './wire.ts';
@@ -20,14 +20,14 @@ export interface UpstreamQuery {
   edns: boolean;
 }
 
-export interface Believed {
+export interface ValidatedReply {
   exists: boolean;
   records: ResourceRecord[];
   ttlSeconds: number;
 }
 
 /** `unrelated` is no reply to this query, and may be a forgery: the real one can still come. */
-export type UpstreamReply = Believed | 'unrelated' | 'truncated' | 'no-edns' | 'failed';
+export type UpstreamReply = ValidatedReply | 'unrelated' | 'truncated' | 'no-edns' | 'failed';
 
 const OPT: OptAnswer = {
   type: 'OPT',
@@ -57,11 +57,11 @@ export function readReply(message: Buffer, query: UpstreamQuery): UpstreamReply 
   if (rcode === RCODE.formatError && query.edns) return 'no-edns';
   if (!isAnswer) return 'failed';
   if (flags & FLAG.truncated) return 'truncated';
-  // dns-packet believes the counts, and would spend milliseconds on a short packet that claims thousands.
+  // dns-packet trusts the counts, and would spend milliseconds on a short packet that claims thousands.
   const recordCount = message.readUInt16BE(6) + message.readUInt16BE(8) + message.readUInt16BE(10);
   if (recordCount * SMALLEST_RECORD_BYTES > message.length) return 'failed';
   try {
-    return believe(message, query, rcode === RCODE.noError);
+    return validate(message, query, rcode === RCODE.noError);
   } catch {
     return 'failed';
   }
@@ -81,7 +81,7 @@ function repeatsQuestion(message: Buffer, query: UpstreamQuery): boolean {
 }
 
 /** Keeps the chain of aliases from the name and the records at its end. Anything else is the server's own idea. */
-function believe(message: Buffer, { name, type }: UpstreamQuery, exists: boolean): Believed | 'failed' {
+function validate(message: Buffer, { name, type }: UpstreamQuery, exists: boolean): ValidatedReply | 'failed' {
   const { answers = [], authorities = [] } = decode(message);
   // dns-packet reads past the end of a message whose last record is cut short.
   if (decode.bytes > message.length) return 'failed';

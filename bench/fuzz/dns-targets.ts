@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { type Answer, decode, encode, type OptAnswer, type Packet } from 'dns-packet';
 import { parseQuery } from '../../dns/query.ts';
-import { answerReply, troubleReply } from '../../dns/reply.ts';
+import { answerReply, errorReply } from '../../dns/reply.ts';
 import { buildAnswer } from '../../resolver/answer.ts';
 import { encodeQuery, readReply } from '../../resolver/upstream-message.ts';
 import { FrameReader, HEADER_BYTES, TYPE } from '../../resolver/wire.ts';
@@ -36,10 +36,10 @@ export const dnsQuery: Target = {
 
     const query = parseQuery(input);
     if (query.fault !== undefined) {
-      if (query.rcode !== undefined) checkReply(input, troubleReply(input, query, 'malformed', query.rcode));
+      if (query.rcode !== undefined) checkReply(input, errorReply(input, query, 'malformed', query.rcode));
       return query.fault.replace(/:.*/s, '');
     }
-    checkReply(input, troubleReply(input, query, 'unlisted'));
+    checkReply(input, errorReply(input, query, 'unlisted'));
     if (POLICY.decideLookup(query.host.text).verdict !== 'allow') return 'refused';
     const asked = input.toString('latin1', HEADER_BYTES, HEADER_BYTES + NAME_ON_THE_WIRE.length);
     assert.equal(asked.toLowerCase(), NAME_ON_THE_WIRE, 'another name was allowed');

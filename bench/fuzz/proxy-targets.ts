@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { TlsRecords } from '../../attribution/model/tls-records.ts';
+import { maskPath } from '../../gate/mask-path.ts';
 import { parseAuthority, parseHost } from '../../policy/host.ts';
 import { withProxyAuthorization } from '../../proxy/credentials.ts';
 import { parseGreeting as parseTlsGreeting } from '../../proxy/greeting.ts';
-import { parseTarget, pathOf } from '../../proxy/http/target.ts';
+import { parseTarget } from '../../proxy/http/target.ts';
 import { isVisibleDoh } from '../../proxy/visible-doh.ts';
 import { parseClientHello } from '../../proxy/wire/client-hello.ts';
 import { parseRequestHead } from '../../proxy/wire/request-head.ts';
@@ -40,7 +41,7 @@ export const requestHead: Target = {
     if (head.status !== 'complete') return outcomeOf(head);
     const { method, target, headers } = head.message;
     withProxyAuthorization(NOBODY, headers.get('proxy-authorization'));
-    assert.doesNotMatch(pathOf(target), /\?/, 'a query string would be recorded');
+    assert.doesNotMatch(maskPath(target), /\?/, 'a query string would be recorded');
     if (isVisibleDoh(target, headers.get('content-type'), headers.get('accept'))) return 'DoH';
     const isTunnel = method === 'CONNECT';
     const destination = isTunnel ? parseAuthority(Buffer.from(target, 'latin1').toString()) : parseTarget(target);

@@ -10,8 +10,8 @@ import { type AdminFlags, adminFlags } from '../admin-flags.ts';
 import { startEngine } from '../engine/engine.ts';
 import { type EngineFlags, engineFlags } from '../engine/flags.ts';
 import { listenAsAdmin, listenAsProxy, listenAsResolver } from '../engine/listeners.ts';
+import { recordRejection } from '../engine/rejections.ts';
 import { flag, listenerFlag } from '../flags.ts';
-import { recordRejection } from '../record-rejection.ts';
 import { announce, authorityOf } from '../serve/banner.ts';
 import { drain } from '../serve/draining.ts';
 import { followPolicy } from '../serve/reloading.ts';
@@ -72,7 +72,7 @@ async function serve(flags: ServeFlags): Promise<void> {
     isReady: () => isServing,
     proxyUrl: proxy && localUrl(proxy.endpoint),
   });
-  const firewall = watchFirewall((rejection) => recordRejection(engine.desk, rejection));
+  const firewall = watchFirewall((rejection) => recordRejection(engine.gate, rejection));
 
   // Nothing passes without a decision, so going on is as safe as stopping, and keeps the record.
   process.on('uncaughtException', engine.onFault);

@@ -5,7 +5,6 @@ import { DNS_PORT, formatAuthority, parseEndpoint } from '../../core/endpoint.ts
 import { newRunId, type RunFacts, type RunPatch } from '../../core/run.ts';
 import { VERSION } from '../../core/version.ts';
 import { Stub } from '../../dns/stub.ts';
-import { Desk } from '../../gate/desk.ts';
 import { Gate } from '../../gate/gate.ts';
 import { Metrics } from '../../metrics/metrics.ts';
 import type { LoadedPolicy } from '../../policy/load.ts';
@@ -17,7 +16,7 @@ import { Resolver } from '../../resolver/resolver.ts';
 import { openOtlp } from '../otlp-flags.ts';
 import { retentionOf } from '../retention-flags.ts';
 import { controlRoutes } from './control.ts';
-import { faultTeller } from './faults.ts';
+import { faultReporter } from './faults.ts';
 import type { EngineFlags } from './flags.ts';
 import { tuneHeap } from './heap.ts';
 import { type Consumer, Journal } from './journal.ts';
@@ -43,7 +42,6 @@ export interface EngineOptions {
 export interface Engine {
   runId: string;
   dataDir: string;
-  desk: Desk;
   gate: Gate;
   resolver: Resolver;
   proxy: ForwardProxy;
@@ -78,7 +76,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
     command,
     sandbox,
     policyFile: kind === 'serve' ? policy.path : undefined,
-    namedModels: () => desk.policy.namedModels,
+    namedModels: () => gate.policy.namedModels,
     onModelCall: (time) => journal.update({ firstModelCallAt: new Date(time).toISOString() }),
     onProfile(profile) {
       journal.findings.useProfile(profile);
@@ -89,15 +87,21 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
       notice(text);
     },
   });
-  const callersAreLocal = sandbox !== undefined;
-  const desk: Desk = new Desk({ run: runId, policy: policy.policy, attributor, sink: journal, callersAreLocal });
   const resolver = new Resolver({ upstreams });
-  const gate = new Gate({ desk, resolver, goesViaParent: parent?.carries });
-  const stub = new Stub(desk, resolver);
+  const gate: Gate = new Gate({
+    run: runId,
+    policy: policy.policy,
+    attributor,
+    sink: journal,
+    resolver,
+    goesViaParent: parent?.carries,
+    callersAreLocal: sandbox !== undefined,
+  });
+  const onFault = faultReporter(journal, warn);
+  const stub = new Stub(gate, resolver, onFault);
 
   const limits = defaultLimits();
   const dialer = new Dialer({ resolver, parent, timeLimitMs: limits.connectMs });
-  const onFault = faultTeller(journal, warn);
   const flush = (): Promise<boolean> => {
     options.beforeLiveCheck?.();
     gate.reportBytes();
@@ -115,7 +119,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
     await journal.close(patch);
     await otlp?.close();
   }
-  return { runId, dataDir, desk, gate, resolver, proxy, stub, journal, metrics, onFault, close };
+  return { runId, dataDir, gate, resolver, proxy, stub, journal, metrics, onFault, close };
 }
 
 function factsOf({ flags, policy, kind, command, sandbox }: EngineOptions, id: string): RunFacts {

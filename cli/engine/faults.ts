@@ -7,7 +7,7 @@ const MOST_FAULTS_TOLD = 20;
 const SHORTAGES = ['EMFILE', 'ENFILE'];
 
 /** Tells the operator, and the run's record, of attempts that were dropped without a decision. */
-export function faultTeller(journal: Journal, warn: (text: string) => void): (error: unknown) => void {
+export function faultReporter(journal: Journal, warn: (text: string) => void): (error: unknown) => void {
   let faults = 0;
   let unread = 0;
   const shortage = new ThrottledWarning((count) => {

@@ -11,7 +11,7 @@ import { Sandbox } from '../../sandbox/sandbox.ts';
 import { Unconfined } from '../../sandbox/unconfined.ts';
 import type { Engine } from '../engine/engine.ts';
 import { listenAsAdmin } from '../engine/listeners.ts';
-import { recordRejection } from '../record-rejection.ts';
+import { recordRejection } from '../engine/rejections.ts';
 import type { RunFlags } from './flags.ts';
 import { HostPorts } from './host-ports.ts';
 import { announce, summarise, Warnings } from './messages.ts';
@@ -21,14 +21,14 @@ import { UsageHistory } from './usage-history.ts';
 import { Workload } from './workload.ts';
 
 function runnerListener(engine: Engine, hostPorts: HostPorts, warn: RunnerListener['warn']): RunnerListener {
-  const { proxy, stub, desk, journal } = engine;
+  const { proxy, stub, gate, journal } = engine;
   const [history, began] = [new UsageHistory(), performance.now()];
   return {
     proxy: (socket) => proxy.accept(socket),
     captured: (socket, peer) => proxy.acceptCaptured(socket, peer, hostPorts.listedAs(peer)),
     dnsTcp: (socket, peer) => stub.serveTcp(socket, peer),
     dnsUdp: (socket, peerOf) => stub.serveUdp(socket, peerOf),
-    rejected: (rejection) => recordRejection(desk, rejection),
+    rejected: (rejection) => recordRejection(gate, rejection),
     started() {},
     usage: (usage) => journal.update(history.add(usage, Math.round(performance.now() - began))),
     warn,

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { CONTROL_HOST } from '../../core/control-host.ts';
-import type { Caller } from '../../gate/caller.ts';
+import type { Caller } from '../../gate/attempt.ts';
 import { discardBody } from './unread-body.ts';
 
 // A hook may carry a tool's whole output.

@@ -44,7 +44,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   start(): void {
     const { flow, upstream, outgoing } = this.#parts;
-    flow.onCut = () => {
+    flow.onAbort = () => {
       this.#dropUpstream();
       abort(this.#client);
     };

@@ -2,7 +2,7 @@ import { createServer, type IncomingMessage, type Server, ServerResponse } from 
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { errorCode } from '../../core/errors.ts';
-import type { Caller } from '../../gate/caller.ts';
+import type { Caller } from '../../gate/attempt.ts';
 import { abort } from '../../net/node/abort.ts';
 import type { Destination } from '../../policy/policy.ts';
 import { capturedAttempt } from '../captured.ts';

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { Route } from '../../gate/flow.ts';
+import type { Route } from '../../gate/attempt.ts';
 import type { Dialer } from '../upstream/dialer.ts';
 import type { Dial } from '../upstream/happy-eyeballs.ts';
 import type { Target } from './target.ts';

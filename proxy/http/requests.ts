@@ -1,9 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { CONTROL_HOST } from '../../core/control-host.ts';
-import type { Caller } from '../../gate/caller.ts';
+import type { Caller, ConnectionAttempt } from '../../gate/attempt.ts';
 import { Flow } from '../../gate/flow.ts';
 import type { Authorization } from '../../gate/gate.ts';
-import type { ConnectionAttempt } from '../../gate/ruling.ts';
 import { abort } from '../../net/node/abort.ts';
 import { parseAuthority } from '../../policy/host.ts';
 import type { Destination } from '../../policy/policy.ts';
@@ -17,7 +16,7 @@ import { isVisibleDoh } from '../visible-doh.ts';
 import { type ControlHandler, serveControl } from './control.ts';
 import type { Forwarder } from './forwarder.ts';
 import type { Session } from './session.ts';
-import { parseTarget, pathOf, type Target } from './target.ts';
+import { parseTarget, type Target } from './target.ts';
 
 export interface Visit {
   session: Session;
@@ -78,10 +77,13 @@ export class Requests {
       await serveControl(this.#control, request, response, target.path, caller);
       return;
     }
-    attempt.method = method;
-    attempt.path = pathOf(target.path);
-    attempt.visibleDoh = isVisibleDoh(target.path, headers['content-type'], headers.accept);
-    if (attempt.visibleDoh) attempt.category = 'encrypted-dns';
+    attempt.request = {
+      method: method ?? 'GET',
+      target: target.path,
+      headers: request.rawHeaders,
+      upgrade: headers.upgrade !== undefined,
+      isDoh: isVisibleDoh(target.path, headers['content-type'], headers.accept),
+    };
 
     const pending = gate.authorize(caller, attempt);
     const admission: Authorization = pending instanceof Promise ? await pending : pending;
@@ -89,7 +91,7 @@ export class Requests {
       session.respond(response, refusalReply(admission));
       return;
     }
-    admission.onCut = () => abort(session.socket);
+    admission.onAbort = () => abort(session.socket);
     session.add(admission);
     const forwarder = this.#forwarder ?? (await this.#loadForwarder());
     if (!admission.isOpen) return;
@@ -105,7 +107,7 @@ export class Requests {
   }
 
   #isKnown({ source, token }: Caller): boolean {
-    return this.#services.gate.desk.policy.identifyClient(source, token).admitted;
+    return this.#services.gate.policy.identifyClient(source, token).admitted;
   }
 
   async #loadForwarder(): Promise<Forwarder> {
@@ -132,7 +134,7 @@ function readCaptured(
   if (!url.startsWith('/') || (headers.host !== undefined && !greeted)) return undefined;
   const attempt = capturedAttempt(services, aim, greeted);
   attempt.protocol = 'http';
-  if (greeted?.kind === 'name') attempt.greeting = { name: greeted };
+  if (greeted?.kind === 'name') attempt.serverName = greeted;
   return {
     target: { host: attempt.host, port: aim.port, secure: false, path: url },
     attempt,

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import type { Caller } from '../../gate/caller.ts';
+import type { Caller } from '../../gate/attempt.ts';
 import type { Flow } from '../../gate/flow.ts';
 import { abort } from '../../net/node/abort.ts';
 import type { Destination } from '../../policy/policy.ts';

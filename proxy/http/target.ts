@@ -5,7 +5,6 @@ import type { Destination } from '../../policy/policy.ts';
 import { asUtf8 } from '../wire/request-head.ts';
 
 const ABSOLUTE_FORM = /^(http|ws)(s?):\/\/([^/?#]*)(.*)$/is;
-const RECORDED_PATH_CHARACTERS = 512;
 
 export interface Target extends Destination {
   secure: boolean;
@@ -32,11 +31,4 @@ export function parseTarget(url: string): Target | undefined {
 export function hostHeaderOf({ host, port, secure }: Target): string {
   const authority = formatAuthority(host.text, port);
   return port === (secure ? 443 : 80) ? authority.slice(0, authority.lastIndexOf(':')) : authority;
-}
-
-/** The part of a request's target that may be recorded: no query string, and no path parameter such as a session id. */
-export function pathOf(target: string): string {
-  const path = ABSOLUTE_FORM.exec(target)?.[4] ?? target;
-  const end = path.search(/[?#;]/);
-  return path.slice(0, end === -1 ? undefined : end).slice(0, RECORDED_PATH_CHARACTERS);
 }

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import type { Route } from '../../gate/flow.ts';
+import type { Route } from '../../gate/attempt.ts';
 import { SocketConnection } from '../../net/node/socket-connection.ts';
 import type { Host } from '../../policy/host.ts';
 import type { Destination } from '../../policy/policy.ts';

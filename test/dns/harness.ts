@@ -6,7 +6,7 @@ import dnsPacket from 'dns-packet';
 import { onTestFinished } from 'vitest';
 import { parseEndpoint } from '../../core/endpoint.ts';
 import { Stub } from '../../dns/stub.ts';
-import { Desk } from '../../gate/desk.ts';
+import { Gate } from '../../gate/gate.ts';
 import { parsePolicy } from '../../policy/parse.ts';
 import { Resolver } from '../../resolver/resolver.ts';
 import { FrameReader, framed } from '../../resolver/wire.ts';
@@ -31,7 +31,9 @@ export async function startStub(policy: string, { hosts = '', resolvConf = '' } 
   const { resolver, clock } = resolverFor([upstream], { hosts, resolvConf });
   const events = [];
   const outcomes = [];
-  const desk = new Desk({
+  const faults = [];
+  const gate = new Gate({
+    resolver,
     run: 'test',
     policy: parsePolicy(policy),
     attributor: { findProcess: () => undefined, attribute: () => ({ origin: 'unknown', evidence: 'none' }) },
@@ -41,11 +43,11 @@ export async function startStub(policy: string, { hosts = '', resolvConf = '' } 
       closed: (event, outcome) => outcomes.push({ event, ...outcome }),
     },
   });
-  const stub = new Stub(desk, resolver);
+  const stub = new Stub(gate, resolver, (error) => faults.push(error));
   const { port } = await stub.listen({ address: '127.0.0.1', port: 0 });
   onTestFinished(() => stub.close());
   const ask = async (name: string, type = 'A', extras = {}) => decode(await overUdp(port, query(name, type, extras)));
-  return { stub, desk, port, upstream, resolver, clock, events, outcomes, ask };
+  return { stub, gate, faults, port, upstream, resolver, clock, events, outcomes, ask };
 }
 
 export function query(name: string, type = 'A', extras = {}): Buffer {

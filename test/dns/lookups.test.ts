@@ -1,8 +1,7 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { Lookups } from '../../gate/lookups/lookups.ts';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { decode, edns, overTcp, overUdp, query, startStub } from './harness.ts';
 
 const POLICY = 'allow: [allowed.test]\ndeny: [denied.test]';
@@ -16,7 +15,7 @@ async function redirected(stub, original) {
   return async (message: Buffer) => decode(await overUdp(port, message));
 }
 
-describe('a look-up sent to an outside resolver', () => {
+describe('a query sent to an outside resolver', () => {
   const outside = { remoteAddress: '203.0.113.53', remotePort: 53 };
   const stray = { reason: 'outside-resolver', host: 'allowed.test', address: '203.0.113.53', port: 53 };
 
@@ -81,14 +80,10 @@ describe('a client on another machine', () => {
 });
 
 describe('a search-list try of an allowed name', () => {
-  /** Asks in turn, each name by its process, and yields each event's suffix by name. No time passes in between. */
-  async function suffixes(asked: (string | [string, number])[], policy = POLICY) {
-    const { desk, resolver, events } = await startStub(policy, { resolvConf: 'search Corp.Test. lan\n' });
-    const lookups = new Lookups(desk, resolver);
-    for (const [text, pid] of asked.map((one) => (typeof one === 'string' ? [one, 1] : one))) {
-      lookups.lookUp({ caller: { process: { info: { pid } } }, protocol: 'udp' }, { kind: 'name', text }, 1);
-    }
-    lookups.flush();
+  /** Asks in turn, and returns the suffix of each marked event by name. */
+  async function suffixes(asked: string[], policy = POLICY) {
+    const { ask, events } = await startStub(policy, { resolvConf: 'search Corp.Test. lan\n' });
+    for (const name of asked) await ask(name);
     expect(events).toHaveLength(asked.length);
     return Object.fromEntries(events.flatMap(({ host, searchSuffix }) => (searchSuffix ? [[host, searchSuffix]] : [])));
   }
@@ -100,34 +95,17 @@ describe('a search-list try of an allowed name', () => {
     },
   );
 
-  test.each([POLICY, `mode: observe\n${POLICY}`])('is marked where the bare name follows', async (policy) => {
-    expect(await suffixes(['allowed.test.a.test', 'allowed.test.b.test', 'allowed.test'], policy)).toEqual({
-      'allowed.test.a.test': 'a.test',
-      'allowed.test.b.test': 'b.test',
-    });
+  test('is marked under observe too', async () => {
+    expect(await suffixes(['allowed.test.lan'], `mode: observe\n${POLICY}`)).toEqual({ 'allowed.test.lan': 'lan' });
   });
 
   test.each([
-    ['alone', ['allowed.test.evil.test']],
-    ['after the bare name', ['allowed.test', 'allowed.test.evil.test']],
-    ['where another process asks for the bare name', ['allowed.test.evil.test', ['allowed.test', 2]]],
+    ['under a made-up suffix', ['allowed.test.evil.test']],
+    ['under a made-up suffix after the bare name', ['allowed.test', 'allowed.test.evil.test']],
+    ['under a made-up suffix, though the bare name follows', ['allowed.test.secret.evil.test', 'allowed.test']],
     ['where the name is not allowed', ['other.test.corp.test', 'other.test']],
     ['with data before a known suffix', ['allowed.test.secret.corp.test']],
   ])('is an incident %s', async (_, asked) => {
     expect(await suffixes(asked)).toEqual({});
-  });
-
-  test('cannot be used to hide more made-up suffixes than a search list has', async () => {
-    const asked = Array.from({ length: 30 }, (_, index) => [`allowed.test.n${index}.evil.test`, 'allowed.test']);
-    expect(Object.keys(await suffixes(asked.flat()))).toHaveLength(8);
-  });
-
-  test('gets NXDOMAIN without waiting, and is on record soon though nothing follows', async () => {
-    const { ask, events } = await startStub(POLICY);
-    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
-    onTestFinished(() => void vi.useRealTimers());
-    expect((await ask('allowed.test.evil.test')).rcode).toBe('NXDOMAIN');
-    vi.advanceTimersByTime(300);
-    expect(events).toMatchObject([{ reason: 'unlisted', searchSuffix: undefined }]);
   });
 });

@@ -2,7 +2,7 @@ import dnsPacket from 'dns-packet';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseQuery } from '../../dns/query.ts';
-import { answerReply, troubleReply } from '../../dns/reply.ts';
+import { answerReply, errorReply } from '../../dns/reply.ts';
 import { buildAnswer } from '../../resolver/answer.ts';
 import { readReply } from '../../resolver/upstream-message.ts';
 import { FrameReader, framed } from '../../resolver/wire.ts';
@@ -38,6 +38,7 @@ test('every valid query is read as the name that was asked', () => {
 });
 
 test('whatever is accepted holds exactly the name that is decided, and whatever is not has a readable refusal', () => {
+  const seen = { accepted: 0, refused: 0 };
   fc.assert(
     fc.property(
       fc.oneof(
@@ -46,11 +47,12 @@ test('whatever is accepted holds exactly the name that is decided, and whatever 
       ),
       (message) => {
         const parsed = parseQuery(message);
+        seen[parsed.fault === undefined ? 'accepted' : 'refused']++;
         if (parsed.fault === undefined) {
           const wire = query(parsed.host.text).toString('latin1', 12, parsed.questionEnd - 4);
           expect(message.toString('latin1', 12, parsed.questionEnd - 4).toLowerCase()).toBe(wire);
         } else if (parsed.rcode !== undefined) {
-          const reply = troubleReply(message, parsed, 'malformed', parsed.rcode);
+          const reply = errorReply(message, parsed, 'malformed', parsed.rcode);
           expect(dnsPacket.decode(reply)).toMatchObject({ type: 'response', answers: [] });
           expect(dnsPacket.decode.bytes).toBe(reply.length);
         }
@@ -58,6 +60,7 @@ test('whatever is accepted holds exactly the name that is decided, and whatever 
     ),
     SEEDED,
   );
+  expect(Math.min(seen.accepted, seen.refused)).toBeGreaterThan(100);
 });
 
 test('a reply fits the size that the client gave, and is truncated only when records are left out', () => {
@@ -90,9 +93,13 @@ test('a damaged upstream reply is dropped or becomes a well-formed answer', () =
     { type: 'A', name: 'edge.test', data: '198.51.100.1', ttl: 60 },
   ];
   const message = query('a.test');
+  const intact = query('a.test', 'A', { type: 'response', answers });
+  expect(readReply(intact, asked)).toMatchObject({ records: answers });
+  const damagedOnes = { kept: 0, dropped: 0 };
   fc.assert(
-    fc.property(damaged(fc.constant(query('a.test', 'A', { type: 'response', answers }))), (bytes) => {
+    fc.property(damaged(fc.constant(intact)), (bytes) => {
       const reply = readReply(bytes, asked);
+      if (!bytes.equals(intact)) damagedOnes[typeof reply === 'string' ? 'dropped' : 'kept']++;
       if (typeof reply === 'string') return;
       const answer = buildAnswer({ ...asked, ...reply, expiresAt: 0 });
       const sent = dnsPacket.decode(answerReply(message, parseQuery(message), answer, 0, true));
@@ -100,6 +107,7 @@ test('a damaged upstream reply is dropped or becomes a well-formed answer', () =
     }),
     SEEDED,
   );
+  expect(Math.min(damagedOnes.kept, damagedOnes.dropped)).toBeGreaterThan(100);
 });
 
 test('frames come out the same wherever the stream is cut', () => {

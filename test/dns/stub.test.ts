@@ -29,9 +29,9 @@ describe('an allowed name', () => {
   });
 
   test('is refused once the policy drops it, though it is cached', async () => {
-    const { ask, desk } = await startStub(POLICY);
+    const { ask, gate } = await startStub(POLICY);
     await ask('allowed.test');
-    desk.policy = parsePolicy('allow: []');
+    gate.reload(parsePolicy('allow: []'));
     expect((await ask('allowed.test')).rcode).toBe('NXDOMAIN');
   });
 
@@ -214,14 +214,26 @@ describe('a malformed query', () => {
   });
 });
 
-test('an internal error refuses', async () => {
-  const { ask, desk, events, upstream } = await startStub(POLICY);
-  desk.policy.decideLookup = () => {
-    throw new Error('broken');
+test.each([
+  ['deciding', ({ gate }) => [gate.policy, 'decideLookup']],
+  ['finding the client', ({ gate }) => [gate, 'identify']],
+  ['taking the upstream answer', ({ resolver }) => [resolver, 'gave']],
+])('an internal error while %s is SERVFAIL, told to the operator and not laid to the client', async (_, pick) => {
+  const stub = await startStub(POLICY);
+  const [object, method] = pick(stub);
+  const error = new Error('broken');
+  object[method] = () => {
+    throw error;
   };
-  expect((await ask('allowed.test')).rcode).toBe('SERVFAIL');
-  expect(events).toMatchObject([{ verdict: 'deny', detail: 'internal error: broken' }]);
-  expect(upstream.queries).toEqual([]);
+  expect(await stub.ask('allowed.test', 'A', edns())).toMatchObject({
+    rcode: 'SERVFAIL',
+    extendedError: { text: 'outgate: an internal error' },
+  });
+  stub.upstream.set('tcp.wild.test', '198.51.100.11');
+  expect(await overTcp(stub.port, query('tcp.wild.test'))).toMatchObject([{ rcode: 'SERVFAIL' }]);
+  expect(stub.faults).toEqual([error, error]);
+  expect(stub.events.filter(({ verdict }) => verdict === 'deny')).toEqual([]);
+  if (method !== 'gave') expect(stub.upstream.queries).toEqual([]);
 });
 
 test('look-ups that wait for a silent upstream are limited, and leave the cache and the proxy working', async () => {

@@ -3,7 +3,6 @@ import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
 import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, vi } from 'vitest';
-import { Desk } from '../../gate/desk.ts';
 import { Gate } from '../../gate/gate.ts';
 import { fromSocket } from '../../net/sockets.ts';
 import { parseHost } from '../../policy/host.ts';
@@ -100,9 +99,12 @@ export async function startRig(policyText, { names = {}, limits = {}, parent, de
       const answer = typeof names[name] === 'function' ? names[name]() : (names[name] ?? ['127.0.0.1']);
       return answer instanceof Promise ? answer.then(settle) : settle(answer);
     },
+    searchList: [],
     namesAt: (address) => Object.keys(names).filter((name) => names[name].includes?.(address)),
   };
-  const desk = new Desk({
+  const gate = new Gate({
+    resolver,
+    goesViaParent: parent?.carries,
     run: 'test',
     policy: parsePolicy(policyText),
     attributor: {
@@ -119,10 +121,9 @@ export async function startRig(policyText, { names = {}, limits = {}, parent, de
     },
   });
   if (source) {
-    const meet = desk.meet.bind(desk);
-    desk.meet = (peer, declaration) => meet({ ...peer, localAddress: source }, declaration);
+    const identify = gate.identify.bind(gate);
+    gate.identify = (peer, declaration) => identify({ ...peer, localAddress: source }, declaration);
   }
-  const gate = new Gate({ desk, resolver, goesViaParent: parent?.carries });
   const allLimits = { ...defaultLimits(), ...limits };
   const dialer = new Dialer({ resolver, parent, timeLimitMs: allLimits.connectMs });
   const onFault = (error) => rig.faults.push(error);

@@ -1,36 +1,27 @@
-import type { DecisionEvent, ProcessInfo, ToolCall } from './event.ts';
+// The store folds duplicate events into one, and the log reuses their line.
+import { isDeepStrictEqual } from 'node:util';
+import { type DecisionEvent, EVENT_FIELDS, OUTCOME_FIELDS, type Outcome } from './event.ts';
 
-/** Whether two events for one host differ in nothing but time and count. Much faster than comparing keys built from them. */
-export function areTwins(a: DecisionEvent, b: DecisionEvent): boolean {
-  return (
-    a.port === b.port &&
-    a.queryType === b.queryType &&
-    a.path === b.path &&
-    a.channel === b.channel &&
-    a.verdict === b.verdict &&
-    a.reason === b.reason &&
-    a.rule === b.rule &&
-    a.address === b.address &&
-    a.protocol === b.protocol &&
-    a.origin === b.origin &&
-    a.evidence === b.evidence &&
-    a.category === b.category &&
-    a.client === b.client &&
-    a.source === b.source &&
-    a.method === b.method &&
-    a.searchSuffix === b.searchSuffix &&
-    a.sni === b.sni &&
-    a.detail === b.detail &&
-    a.startup === b.startup &&
-    isSameProcess(a.process, b.process) &&
-    isSameCall(a.tool, b.tool)
-  );
-}
+type Comparison<Value> = (a: Value, b: Value) => boolean;
 
-function isSameProcess(a: ProcessInfo | undefined, b: ProcessInfo | undefined): boolean {
-  return a === b || (a?.pid === b?.pid && a?.command === b?.command && a?.parents[0]?.pid === b?.parents[0]?.pid);
-}
+/** Whether two events differ in nothing but time and count. */
+export const areDuplicates: Comparison<DecisionEvent> = compareAllBut(EVENT_FIELDS, ['time', 'count']);
 
-function isSameCall(a: ToolCall | undefined, b: ToolCall | undefined): boolean {
-  return a === b || (a?.name === b?.name && a?.id === b?.id && a?.turn === b?.turn && a?.session === b?.session);
+/** Whether two outcomes differ in nothing but the amounts that folding adds up. */
+export const areAlike: Comparison<Partial<Outcome>> = compareAllBut(OUTCOME_FIELDS, [
+  'bytesSent',
+  'bytesReceived',
+  'durationMs',
+  'connectMs',
+]);
+
+/**
+ * Every decision is compared at least twice. A loop over the names takes twenty times as long as a function that spells
+ * them out, so that function is compiled here, from nothing but the names in the table.
+ */
+function compareAllBut<Fields extends object, Value>(fields: Fields, ignored: (keyof Fields)[]): Comparison<Value> {
+  const tests = Object.keys(fields)
+    .filter((name) => !ignored.includes(name as keyof Fields))
+    .map((name) => `(a.${name} === b.${name} || (typeof a.${name} === 'object' && isEqual(a.${name}, b.${name})))`);
+  return new Function('isEqual', `return (a, b) => ${tests.join(' && ')}`)(isDeepStrictEqual);
 }

@@ -84,6 +84,8 @@ export interface Run extends Omit<RunFacts, 'policyText'> {
   /** Decisions whose single events retention has removed, up to `trimmedUntil`. They are still in every total. */
   eventsTrimmed: number;
   trimmedUntil?: string;
+  /** Model calls and tool calls that the store could not take or has removed. Left out where there are none. */
+  callsDropped?: number;
 }
 
 export type Totals = Record<Origin, { allowed: number; denied: number; wouldDeny: number }>;

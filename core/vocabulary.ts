@@ -1,6 +1,6 @@
 // The closed sets behind event fields and metric labels. Users' alerts match on them: add values, never rename.
 
-export const CHANNELS = ['connect', 'http', 'socks', 'tcp', 'dns', 'packet'] as const;
+export const CHANNELS = ['connect', 'http', 'https', 'socks', 'tcp', 'dns', 'packet'] as const;
 export type Channel = (typeof CHANNELS)[number];
 
 export const VERDICTS = ['allow', 'deny', 'would-deny'] as const;
@@ -20,9 +20,19 @@ export const REASONS = [
   'unauthenticated',
   'malformed',
   'limit',
+  'request',
+  'package',
+  'not-inspected',
+  'secret-misuse',
+  'approved',
+  'declined',
 ] as const;
 export type Reason = (typeof REASONS)[number];
-export type RefusalReason = Exclude<Reason, 'listed'>;
+export type RefusalReason = Exclude<Reason, 'listed' | 'approved'>;
+
+/** A tunnel's requests were read, or else why not: inspection was off, it was not HTTP, or its server was unverified. */
+export const INSPECTIONS = ['inspected', 'off', 'not-http', 'unverified'] as const;
+export type Inspection = (typeof INSPECTIONS)[number];
 
 export const ORIGINS = ['agent', 'runtime', 'unknown'] as const;
 export type Origin = (typeof ORIGINS)[number];

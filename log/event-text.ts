@@ -52,12 +52,26 @@ function destinationOf({ channel, host, port, queryType, method, path, protocol 
 }
 
 function explanationOf(event: SettledEvent): string {
-  const { reason, rule, detail, sni, address, host, searchSuffix, ended } = event;
+  const { reason, rule, detail, sni, address, host, searchSuffix, ended, status, step } = event;
   if (searchSuffix !== undefined) return `an allowed name, tried under the search suffix ${searchSuffix}`;
-  const isRefusal = reason !== 'listed';
-  const particulars = [detail, sni && `SNI ${sni}`, isRefusal && address !== host && address, isRefusal && rule].filter(
-    Boolean,
-  );
-  const cause = [isRefusal && REFUSAL_TEXT[reason], particulars.join(', ')].filter(Boolean).join(': ');
-  return [cause, ended !== 'closed' && ended].filter(Boolean).join('; ');
+  const needsCause = reason !== 'listed';
+  const particulars = [
+    detail,
+    sni && `SNI ${sni}`,
+    needsCause && address !== host && address,
+    needsCause && rule,
+  ].filter(Boolean);
+  const cause = [needsCause && REFUSAL_TEXT[reason], particulars.join(', ')].filter(Boolean).join(': ');
+  const wanted =
+    event.package && [event.package.ecosystem, event.package.name, event.package.version].filter(Boolean).join(' ');
+  return [
+    status,
+    cause,
+    wanted,
+    event.secret && `secret ${event.secret}`,
+    step && `step ${step}`,
+    ended !== 'closed' && ended,
+  ]
+    .filter(Boolean)
+    .join('; ');
 }

@@ -1,5 +1,5 @@
 import { type Logger, levels, pino } from 'pino';
-import { areTwins } from '../core/duplicates.ts';
+import { areDuplicates } from '../core/duplicates.ts';
 import type { DecisionEvent, Outcome } from '../core/event.ts';
 import type { Finding } from '../core/finding.ts';
 import { isoTime, publicEvent } from '../core/public-event.ts';
@@ -8,7 +8,7 @@ import type { LineFormat } from './line-format.ts';
 
 const CACHED_CHARACTERS = 2 * 2 ** 20;
 const CACHED_PER_HOST = 4;
-/** A cache that filled up in vain only makes long-lived garbage, so it rests for this many lines. */
+/** A cache that filled up in vain only makes long-lived garbage, so it is switched off for this many lines. */
 const LINES_AFTER_MISSES = 50_000;
 
 /** A decision's line, cut at its time. */
@@ -18,7 +18,7 @@ interface Template {
   tail: string;
 }
 
-/** pino's lines. Traffic repeats itself, so the line of a twin is reused with a new time, at a tenth of the cost. */
+/** pino's lines. Traffic repeats itself, so the line of a duplicate is reused with a new time, at a tenth of the cost. */
 export class JsonFormat implements LineFormat {
   readonly #run: string;
   readonly #logger: Logger;
@@ -43,7 +43,7 @@ export class JsonFormat implements LineFormat {
   decision(event: DecisionEvent): string {
     const time = isoTime(event.time);
     for (const { event: earlier, head, tail } of this.#templates.get(event.host) ?? []) {
-      if (earlier.count !== event.count || !areTwins(earlier, event)) continue;
+      if (earlier.count !== event.count || !areDuplicates(earlier, event)) continue;
       this.#reuses++;
       return head + time + tail;
     }

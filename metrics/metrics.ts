@@ -1,4 +1,5 @@
 import type { Histogram, Registry } from 'prom-client';
+import type { ModelCall } from '../core/conversation.ts';
 import type { DecisionEvent, EventSink, Outcome } from '../core/event.ts';
 import { FINDING_KINDS, type Finding } from '../core/finding.ts';
 import { FindingNews } from '../core/finding-news.ts';
@@ -38,6 +39,8 @@ export class Metrics implements Required<EventSink> {
   readonly #findings = new Counts({ kind: FINDING_KINDS, origin: ORIGINS });
   readonly #reloads = new Counts({ result: ['success', 'failure'] } as const);
   readonly #upstreamErrors = new Counts({ cause: UPSTREAM_FAILURES });
+  readonly #modelCalls = new Counts({ result: ['success', 'failure'] } as const);
+  readonly #modelTokens = new Counts({ direction: ['input', 'output'] } as const);
   readonly #news = new FindingNews();
   #registry: Promise<Registry> | undefined;
   #connectTimes: Histogram | undefined;
@@ -51,6 +54,7 @@ export class Metrics implements Required<EventSink> {
   decision(event: DecisionEvent): void {
     this.#decisions.add(event, event.count);
     if (opensConnection(event)) this.#open.add(event);
+    else if (event.bytesSent) this.#bytes.add({ direction: 'sent', origin: event.origin }, event.bytesSent);
   }
 
   transferred({ origin }: DecisionEvent, bytesSent: number, bytesReceived: number): void {
@@ -65,6 +69,14 @@ export class Metrics implements Required<EventSink> {
     if (connectMs === undefined) return;
     if (this.#connectTimes) this.#connectTimes.observe(connectMs / 1000);
     else if (this.#earlyConnectTimes.push(connectMs / 1000) === EARLY_CONNECT_TIMES) void this.#load();
+  }
+
+  modelCall({ succeeded, inputTokens = 0, outputTokens = 0, step }: ModelCall): void {
+    if (step !== undefined) return;
+    this.#modelCalls.add({ result: succeeded ? 'success' : 'failure' });
+    // The counts come from the model's reply, and prom-client throws on a counter that is negative.
+    if (inputTokens > 0) this.#modelTokens.add({ direction: 'input' }, inputTokens);
+    if (outputTokens > 0) this.#modelTokens.add({ direction: 'output' }, outputTokens);
   }
 
   findings(snapshot: readonly Finding[]): void {
@@ -110,6 +122,8 @@ export class Metrics implements Required<EventSink> {
     publish('outgate_findings_total', 'Findings that appeared, or came back after five quiet minutes.', this.#findings);
     publish('outgate_policy_reloads_total', 'Attempts to reload the policy.', this.#reloads);
     publish('outgate_upstream_errors_total', 'Allowed attempts that failed upstream.', this.#upstreamErrors);
+    publish('outgate_model_calls_total', 'Inference requests whose reply was read.', this.#modelCalls);
+    publish('outgate_model_tokens_total', 'Tokens, as the replies of models count them.', this.#modelTokens);
     publish('outgate_events_dropped_total', 'Decisions that the store could not take.', dropped);
     publish('outgate_log_lines_dropped_total', 'Log lines that standard output could not take.', logDropped);
     publish('outgate_otlp_records_dropped_total', 'Log records that never reached the collector.', otlpDropped);

@@ -57,6 +57,7 @@ export class Database {
 /** A read-only view of a file, attached as `run`. Detaching frees the file at once, and the connection is used again. */
 export class ReadOnlyDatabase extends Database {
   static readonly #idle: ReadOnlyDatabase[] = [];
+  readonly #overlays: string[] = [];
 
   private constructor() {
     super(':memory:');
@@ -71,8 +72,15 @@ export class ReadOnlyDatabase extends Database {
     return database;
   }
 
+  /** Until `close`, queries for this table read the given view. */
+  overlay(table: string, select: string): void {
+    this.exec(`CREATE TEMP VIEW ${table} AS ${select}`);
+    this.#overlays.push(table);
+  }
+
   /** Call once. */
   override close(): void {
+    for (const table of this.#overlays.splice(0)) this.exec(`DROP VIEW temp.${table}`);
     this.exec('DETACH run');
     ReadOnlyDatabase.#idle.push(this);
   }

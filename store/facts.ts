@@ -19,7 +19,11 @@ interface Owner {
 }
 
 /** The rows of the `facts` table. */
-export interface Facts extends RunFacts, Partial<Pick<Run, 'eventsDropped' | 'eventsTrimmed' | 'trimmedUntil'>> {
+export interface Facts
+  extends RunFacts,
+    Partial<Pick<Run, 'eventsDropped' | 'eventsTrimmed' | 'trimmedUntil' | 'callsDropped'>> {
+  /** Calls that were stored and then removed. A run reports them together with those that were never stored. */
+  callsTrimmed?: number;
   lastSeenAt?: string;
   owner?: Owner;
   findings?: Finding[];
@@ -39,10 +43,18 @@ function thisSpace(): string {
   }
 }
 
-export function toRun({ owner, findings: _findings, batch: _batch, policyText: _text, ...facts }: Facts): Run {
+export function toRun({
+  owner,
+  findings: _findings,
+  batch: _batch,
+  policyText: _text,
+  callsTrimmed = 0,
+  ...facts
+}: Facts): Run {
   const lastSeenAt = facts.lastSeenAt ?? facts.startedAt;
   const state = facts.endedAt ? 'ended' : stateOfUnended(lastSeenAt, owner);
-  return { notes: [], eventsDropped: 0, eventsTrimmed: 0, ...facts, lastSeenAt, state };
+  const callsDropped = (facts.callsDropped ?? 0) + callsTrimmed || undefined;
+  return { notes: [], eventsDropped: 0, eventsTrimmed: 0, ...facts, lastSeenAt, state, callsDropped };
 }
 
 /** A silent run is not over while its process is there: it may be suspended, or waiting for room on the disk. */

@@ -1,61 +1,51 @@
-import {
-  type Category,
-  type Channel,
-  type Ending,
-  type Origin,
-  type Reason,
-  UPSTREAM_FAILURES,
-  type Verdict,
-} from '../core/vocabulary.ts';
+import { UPSTREAM_FAILURES } from '../core/vocabulary.ts';
+import { CLOSED_DIMENSIONS, type Dimensions, type SqlValue, toSql } from './tally.ts';
 
 /** One value, or any of several. */
 type AnyOf<Value> = Value | readonly Value[];
 
+const TALLY_COLUMNS = [...CLOSED_DIMENSIONS, ...(['tool', 'turn', 'session'] as const)];
+type ByDimension = { [Name in (typeof TALLY_COLUMNS)[number]]?: AnyOf<NonNullable<Dimensions[Name]>> };
+
 /** Every field that is set must hold. */
-export interface Filter {
+export interface Filter extends ByDimension {
   /** Milliseconds since the epoch: `from` is included and `to` is not. */
   from?: number;
   to?: number;
-  verdict?: AnyOf<Verdict>;
-  origin?: AnyOf<Origin>;
-  reason?: AnyOf<Reason>;
-  category?: AnyOf<Category>;
-  channel?: AnyOf<Channel>;
-  ended?: AnyOf<Ending>;
   /** Canonical, and as in a policy: `name`, `*.name` for its subdomains, `.name` for both. `*` is any host. */
   host?: AnyOf<string>;
   port?: AnyOf<number>;
-  client?: AnyOf<string>;
-  session?: AnyOf<string>;
-  turn?: AnyOf<string>;
+  status?: AnyOf<number>;
+  method?: AnyOf<string>;
+  toolId?: AnyOf<string>;
   pid?: number;
   /** Only attempts that failed upstream, or only the others. */
   failed?: boolean;
   /** Only search-suffix tries of allowed names, or only the others. */
   searchTry?: boolean;
-  /** Only what a hook tied to a tool call, or only the rest. */
+  /** Only what is tied to a tool call, or only the rest. */
   inToolCall?: boolean;
-  /** Text in the host, address, path, detail, rule, evidence, tool call or any command, whatever its ASCII case. */
+  /** Only the own traffic of criteria and scenario steps, or only the rest. */
+  inStep?: boolean;
+  /** Text in `host:port`, a detail, the rule or the context, or a status, reason or the like, in any ASCII case. */
   search?: string;
 }
 
 /** A condition over `tallies t` and, where it says so, `events e`. */
 export interface Condition {
   sql: string;
-  values: (string | number)[];
+  values: SqlValue[];
 }
 
-const TALLY_COLUMNS = [
-  'verdict',
-  'origin',
+/** A search finds these only as a whole: `dns` is part of too many words. */
+const SEARCHED_WHOLE = [
   'reason',
-  'category',
   'channel',
   'ended',
   'client',
-  'session',
-  'turn',
-] as const;
+  'secret',
+  'step',
+] as const satisfies typeof TALLY_COLUMNS;
 const FAILED = `ifnull(t.ended IN (${UPSTREAM_FAILURES.map((ending) => `'${ending}'`)}), 0)`;
 
 export function condition(sql: string, ...values: Condition['values']): Condition {
@@ -66,37 +56,47 @@ export function allOf(parts: (Condition | false)[]): Condition {
   return join(parts, 'AND', '1');
 }
 
-/** For a filter with no time, pid or search, which only single events know. */
+/** For a filter with no time, pid, method, tool id or search, which only single events know. */
 export function onTallies(filter: Filter): Condition {
-  return allOf([...sharedFields(filter), hostIs('t.host', filter.host), isAnyOf('t.port', filter.port)]);
+  return allOf([
+    ...sharedFields(filter),
+    hostIs('t.host', filter.host),
+    isAnyOf('t.port', filter.port),
+    isAnyOf('t.status', filter.status),
+  ]);
 }
 
 export function onEvents(filter: Filter): Condition {
   const { from, to, pid, search } = filter;
   const shared = allOf(sharedFields(filter));
+  const call = isAnyOf("fields ->> '$.tool.id'", filter.toolId);
   return allOf([
     from !== undefined && condition('e.time >= ?', from),
     to !== undefined && condition('e.time < ?', to),
     shared.sql !== '1' && condition(`e.tally IN (SELECT id FROM tallies t WHERE ${shared.sql})`, ...shared.values),
     hostIs('e.host', filter.host),
     isAnyOf('e.port', filter.port),
+    isAnyOf("e.details ->> 'status'", filter.status),
+    isAnyOf("e.details ->> 'method'", filter.method),
+    call && condition(`e.context IN (SELECT id FROM contexts WHERE ${call.sql})`, ...call.values),
     pid !== undefined && condition('e.context IN (SELECT id FROM contexts WHERE pid = ?)', pid),
     !!search && mentions(search),
   ]);
 }
 
-export function isAnyOf(column: string, wanted: AnyOf<string | number> | undefined): Condition | false {
-  const values = [wanted ?? []].flat();
+export function isAnyOf(column: string, wanted: AnyOf<string | number | boolean> | undefined): Condition | false {
+  const values = [wanted ?? []].flat().map(toSql);
   return values.length > 0 && condition(`${column} IN (${values.map(() => '?')})`, ...values);
 }
 
 function sharedFields(filter: Filter): (Condition | false)[] {
-  const { failed, searchTry, inToolCall } = filter;
+  const { failed, searchTry, inToolCall, inStep } = filter;
   return [
     ...TALLY_COLUMNS.map((name) => isAnyOf(`t.${name}`, filter[name])),
     failed !== undefined && condition(`${FAILED} = ?`, Number(failed)),
     searchTry !== undefined && condition('(t.searchSuffix IS NOT NULL) = ?', Number(searchTry)),
     inToolCall !== undefined && condition('(t.tool IS NOT NULL) = ?', Number(inToolCall)),
+    inStep !== undefined && condition('(t.step IS NOT NULL) = ?', Number(inStep)),
   ];
 }
 
@@ -121,11 +121,15 @@ function mentions(text: string): Condition {
       condition(`EXISTS (SELECT 1 FROM json_tree(${column}) WHERE type = 'text' AND ${value.sql})`, plain),
     ]);
   };
-  const [context, rule] = [inJson('fields'), like('rule', plain)];
+  const context = inJson('fields');
+  const tally = join([like('rule', plain), ...SEARCHED_WHOLE.map((name) => like(name, escapeLike(text)))], 'OR', '0');
+  const authority = "iif(instr(e.host, ':'), '[' || e.host || ']', e.host) || ':' || e.port";
   const places = [
     like('e.host', plain),
+    /:\d|\[/.test(text) && like(authority, plain),
+    /^\d{3}$/.test(text) && isAnyOf("e.details ->> 'status'", Number(text)),
     condition(`e.context IN (SELECT id FROM contexts WHERE ${context.sql})`, ...context.values),
-    condition(`e.tally IN (SELECT id FROM tallies WHERE ${rule.sql})`, plain),
+    condition(`e.tally IN (SELECT id FROM tallies WHERE ${tally.sql})`, ...tally.values),
     inJson('e.details'),
   ];
   return join(places, 'OR', '0');

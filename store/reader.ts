@@ -1,20 +1,28 @@
+import type { ModelCall, ToolCallSpan } from '../core/conversation.ts';
 import { errorCode, errorMessage, UsageError } from '../core/errors.ts';
 import type { Finding } from '../core/finding.ts';
 import type { SettledEvent } from '../core/public-event.ts';
-import type { Run, Totals } from '../core/run.ts';
+import type { Run } from '../core/run.ts';
 import type { Database } from './database.ts';
 import { type Facts, isOver, toRun } from './facts.ts';
 import { allOf, condition, type Filter, onEvents } from './filter.ts';
 import type { RunFile } from './run-files.ts';
 import { openForReading } from './schema.ts';
-import { type Bucket, fromColumns, type TallyQuery, type TimelineQuery, tally, timeline } from './sums.ts';
-import type { Dimension, Tally } from './tally.ts';
+import {
+  type Bucket,
+  type RequestSum,
+  requests,
+  type TallyQuery,
+  type TimelineQuery,
+  tally,
+  timeline,
+} from './sums.ts';
+import { CLOSED_DIMENSIONS, type Dimension, fromRow, type Tally } from './tally.ts';
 
 const PAGE = 1_000;
-/** Pids are reused, and what a process does much later is another story. */
+/** Pids are reused, so a much later event with the same pid may be another process's. */
 const TRIED_NEXT_MS = 10 * 60_000;
 const SMALL_FACTS = "name NOT IN ('policyText', 'findings')";
-const TOTAL_NAMES = { allow: 'allowed', deny: 'denied', 'would-deny': 'wouldDeny' } as const;
 
 /** Ids rise with the order of the decisions, have gaps where events were folded, and never change. */
 export type StoredEvent = SettledEvent & { id: number };
@@ -95,18 +103,23 @@ export class RunReader {
     return [id, facts.batch, state, eventsDropped, eventsTrimmed].join(':');
   }
 
-  totals(filter?: Filter): Totals {
-    const none = () => ({ allowed: 0, denied: 0, wouldDeny: 0 });
-    const totals = { agent: none(), runtime: none(), unknown: none() };
-    for (const { origin, verdict, count } of this.tally({ by: ['origin', 'verdict'], filter })) {
-      totals[origin][TOTAL_NAMES[verdict]] = count;
-    }
-    return totals;
-  }
-
   /** Bytes of connections that are still open are included. */
   tally<By extends Dimension>(query: TallyQuery<By>): Tally<By>[] {
     return this.snapshot(() => tally(this.#database, query));
+  }
+
+  /** HTTP requests by host, method, path and status, and how many more such sums there are than `limit`. */
+  requests(filter: Filter, limit: number): { requests: RequestSum[]; omitted: number } {
+    return this.snapshot(() => requests(this.#database, filter, limit));
+  }
+
+  /** In the order in which they started. `Run.callsDropped` says whether any are missing. */
+  modelCalls(): ModelCall[] {
+    return this.#calls('model');
+  }
+
+  toolCalls(): ToolCallSpan[] {
+    return this.#calls('tool');
   }
 
   /** Oldest first. Empty buckets are left out. */
@@ -125,8 +138,8 @@ export class RunReader {
     ]);
     const direction = order === 'newest' ? 'DESC' : 'ASC';
     const sql = `
-      SELECT e.id, e.time, t.channel, t.verdict, t.reason, t.rule, e.host, e.port, t.protocol, t.origin, t.category, e.count,
-        t.client, t.startup, t.ended, e.bytesSent, e.bytesReceived, e.details, c.fields
+      SELECT e.id, e.time, e.host, e.port, ${CLOSED_DIMENSIONS.map((name) => `t.${name}`)},
+        e.count, e.bytesSent, e.bytesReceived, e.details, c.fields
       FROM (SELECT * FROM events e WHERE ${where.sql} ORDER BY e.id ${direction} LIMIT ? OFFSET ?) e
       JOIN tallies t ON t.id = e.tally JOIN contexts c ON c.id = e.context ORDER BY e.id ${direction}`;
     const run = this.file.id;
@@ -136,7 +149,7 @@ export class RunReader {
           id,
           time,
           run,
-          ...fromColumns<object>(columns),
+          ...fromRow<object>(columns),
           ...JSON.parse(fields),
           ...JSON.parse(details),
         }) as StoredEvent,
@@ -170,6 +183,16 @@ export class RunReader {
   close(): void {
     if (this.#isOpen) this.#database.close();
     this.#isOpen = false;
+  }
+
+  #calls<Call>(kind: 'model' | 'tool'): Call[] {
+    const sql = 'SELECT fields FROM calls WHERE kind = ? ORDER BY time, id';
+    return this.snapshot(() =>
+      this.#database
+        .prepare(sql)
+        .all(kind)
+        .map(({ fields }) => JSON.parse(fields)),
+    );
   }
 
   #facts(where: string): Facts {

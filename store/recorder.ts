@@ -1,3 +1,4 @@
+import type { ModelCall, ToolCallSpan } from '../core/conversation.ts';
 import type { DecisionEvent, EventSink, Outcome } from '../core/event.ts';
 import type { Finding } from '../core/finding.ts';
 import type { RunPatch } from '../core/run.ts';
@@ -58,6 +59,17 @@ export class Recorder implements Required<EventSink> {
 
   closed(event: DecisionEvent, outcome: Outcome): void {
     this.#queue.closed(event, outcome);
+    this.#onNews();
+  }
+
+  modelCall(call: ModelCall): void {
+    this.#queue.modelCall(call);
+    this.#onNews();
+  }
+
+  /** Replaces what was stored of this call before. */
+  toolCall(call: ToolCallSpan): void {
+    this.#queue.toolCall(call);
     this.#onNews();
   }
 

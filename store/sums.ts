@@ -1,10 +1,10 @@
 // Sums come from the roll-ups wherever those give the exact answer, and from the single events otherwise.
 import type { Origin, Verdict } from '../core/vocabulary.ts';
 import type { Database } from './database.ts';
-import { allOf, condition, type Filter, isAnyOf, onEvents, onTallies } from './filter.ts';
+import { allOf, type Condition, condition, type Filter, isAnyOf, onEvents, onTallies } from './filter.ts';
 import { OTHER_HOSTS } from './host-budget.ts';
 import { MINUTE, SECOND } from './schema.ts';
-import { DETAILED_TALLIES, DIMENSIONS, type Dimension, type Tally } from './tally.ts';
+import { DETAILED_TALLIES, DIMENSIONS, type Dimension, fromRow, fromSql, type Tally } from './tally.ts';
 
 export interface TallyQuery<By extends Dimension> {
   /** Empty for one sum over everything, or no row where nothing matches. */
@@ -13,6 +13,8 @@ export interface TallyQuery<By extends Dimension> {
   /** Largest first (the default is `count`), or by `first` in order of appearance. */
   order?: keyof typeof ORDERS;
   limit?: number;
+  /** Names the hosts behind `*.parent` and `*`. Such a row then remains only for events that retention has removed. */
+  everyHost?: boolean;
 }
 
 export interface TimelineQuery {
@@ -29,6 +31,8 @@ export interface Bucket {
   count: number;
 }
 
+export type RequestSum = Tally<'host' | 'port' | 'status' | 'origin' | 'verdict'> & { method: string; path?: string };
+
 const SUMMED = {
   count: 'sum(count)',
   bytesSent: 'total(bytesSent)',
@@ -38,6 +42,8 @@ const SUMMED = {
   lastEvent: 'max(lastEvent)',
 };
 
+const IS_FOLDED = `substr(host, 1, 1) = '${OTHER_HOSTS}'`;
+
 const ORDERS = {
   count: 'sum(s.count) DESC',
   bytes: 'total(s.bytesSent) + total(s.bytesReceived) DESC',
@@ -45,31 +51,24 @@ const ORDERS = {
 };
 
 export function tally<By extends Dimension>(database: Database, query: TallyQuery<By>): Tally<By>[] {
-  const { by, filter = {}, order = 'count', limit = -1 } = query;
+  const { by, filter = {}, order = 'count', limit = -1, everyHost = false } = query;
   const columns = DIMENSIONS.filter((name) => by.some((asked) => asked === name));
-  const fromEvents = needsEvents(database, filter);
-  const where = fromEvents ? onEvents(filter) : onTallies(filter);
-  const source = fromEvents
-    ? `SELECT ${columns.map((name) => `t.${name}, `).join('')} e.* FROM (
-         SELECT tally, sum(count) count, total(bytesSent) bytesSent, total(bytesReceived) bytesReceived,
-           min(time) firstTime, max(time) lastTime, max(id) lastEvent
-         FROM events e WHERE ${where.sql} GROUP BY tally
-       ) e JOIN tallies t ON t.id = e.tally`
-    : `SELECT * FROM tallies t WHERE count != 0 AND ${where.sql}`;
+  const source = sourceOf(database, columns, filter, everyHost);
   const fields = [...columns, ...Object.keys(SUMMED)];
   // As one JSON text a row: the binding is slower to hand over the same columns one by one.
   const rows = database
     .prepare(`
       SELECT json_array(${[...columns, ...Object.values(SUMMED)]}) json
-      FROM (${source}) s ${columns.length > 0 ? `GROUP BY ${columns}` : ''} HAVING sum(s.count) > 0
+      FROM (${source.sql}) s ${columns.length > 0 ? `GROUP BY ${columns}` : ''} HAVING sum(s.count) > 0
       ORDER BY ${[ORDERS[order], 'min(s.firstTime)', ...columns]} LIMIT ?`)
-    .all(...where.values, limit);
-  return rows.map(({ json }) => fromValues<Tally<By>>(fields, JSON.parse(json)));
+    .all(...source.values, limit);
+  return rows.map(({ json }) => fromSql<Tally<By>>(fields, JSON.parse(json)));
 }
 
 export function timeline(database: Database, query: TimelineQuery, trimmedUntil: number | undefined): Bucket[] {
   const { bucketMs, filter = {} } = query;
   const { from, to, origin, verdict, searchTry, ...others } = filter;
+  if (others.inStep === false && !hasTally(database, 'step IS NOT NULL')) others.inStep = undefined;
   const fits = (step: number) => [bucketMs, from ?? 0, to ?? 0].every((time) => time % step === 0);
   const step = Object.values(others).every((value) => value === undefined) && [MINUTE, SECOND].find(fits);
   const where = step
@@ -90,20 +89,33 @@ export function timeline(database: Database, query: TimelineQuery, trimmedUntil:
       SELECT time - time % ? start, origin, verdict, sum(count) count FROM (${source})
       GROUP BY start, origin, verdict ORDER BY start, origin, verdict`)
     .all(bucketMs, ...where.values)
-    .map(fromColumns<Bucket>);
+    .map(fromRow<Bucket>);
 }
 
-export function fromColumns<Shape>(row: Record<string, unknown>): Shape {
-  return fromValues(Object.keys(row), Object.values(row));
-}
+/** One row for each tally that the filter leaves, with the given dimensions and the sums. */
+function sourceOf(database: Database, dimensions: Dimension[], filter: Filter, everyHost: boolean): Condition {
+  const select = (host: string) =>
+    dimensions.map((name) => (name === 'host' ? `${host} host, ` : `t.${name}, `)).join('');
+  const fromEvents = (where: string) => `
+    SELECT ${select(everyHost ? 'e.host' : 't.host')} ${Object.keys(SUMMED).map((name) => `e.${name}`)} FROM (
+      SELECT tally, host, sum(count) count, total(bytesSent) bytesSent, total(bytesReceived) bytesReceived,
+        min(time) firstTime, max(time) lastTime, max(id) lastEvent
+      FROM events e WHERE ${where} GROUP BY tally ${everyHost ? ', host' : ''}
+    ) e JOIN tallies t ON t.id = e.tally`;
+  if (needsEvents(database, filter)) {
+    const { sql, values } = onEvents(filter);
+    return { sql: fromEvents(sql), values };
+  }
+  const { sql, values } = onTallies(filter);
+  const fromTallies = `SELECT ${select('t.host')} ${Object.keys(SUMMED)} FROM tallies t WHERE count != 0 AND ${sql}`;
+  if (!everyHost || !hasTally(database, IS_FOLDED)) return { sql: fromTallies, values };
 
-/** SQL's nulls are left out, and its one flag becomes a boolean. */
-function fromValues<Shape>(names: readonly string[], values: readonly unknown[]): Shape {
-  const shape: Record<string, unknown> = {};
-  names.forEach((name, index) => {
-    if (values[index] !== null) shape[name] = name === 'startup' ? values[index] === 1 : values[index];
-  });
-  return shape as Shape;
+  // The events of a folded tally are added under their own hosts, and taken away from the tally.
+  const folded = `e.tally IN (SELECT id FROM tallies t WHERE ${IS_FOLDED} AND ${sql})`;
+  const takenAway = `
+    SELECT ${select('t.host')} -sum(e.count), -total(e.bytesSent), -total(e.bytesReceived), NULL, NULL, NULL
+    FROM events e JOIN tallies t ON t.id = e.tally WHERE ${folded} GROUP BY e.tally`;
+  return condition([fromTallies, fromEvents(folded), takenAway].join(' UNION ALL '), ...values, ...values, ...values);
 }
 
 /** Retention removes the seconds of whole minutes along with their events. The minutes stand in for them. */
@@ -112,12 +124,37 @@ function secondsWhereKept(trimmedUntil = 0) {
   return condition(`(step = ${SECOND} AND time >= ?) OR (step = ${MINUTE} AND time < ?)`, firstMinute, firstMinute);
 }
 
-function needsEvents(database: Database, { from, to, pid, search, host, port }: Filter): boolean {
-  if (from !== undefined || to !== undefined || pid !== undefined || search) return true;
-  // After a flood, a tally may stand for hosts or ports that it does not name.
-  const exists = (where: string) => database.prepare(`SELECT 1 FROM tallies WHERE ${where}`).get() !== undefined;
+function needsEvents(database: Database, filter: Filter): boolean {
+  const { from, to, pid, method, toolId, search, host, port, status } = filter;
+  if (search || [from, to, pid, method, toolId].some((value) => value !== undefined)) return true;
+  // After a flood, a tally may stand for hosts, ports or statuses that it does not name.
   return (
-    (host !== undefined && exists(`substr(host, 1, 1) = '${OTHER_HOSTS}'`)) ||
-    (port !== undefined && exists(`id > ${DETAILED_TALLIES}`))
+    (host !== undefined && hasTally(database, IS_FOLDED)) ||
+    ((port ?? status) !== undefined && hasTally(database, `id > ${DETAILED_TALLIES}`))
   );
+}
+
+function hasTally(database: Database, where: string): boolean {
+  return database.prepare(`SELECT 1 FROM tallies WHERE ${where}`).get() !== undefined;
+}
+
+/** The most frequent first. These come from single events, so they leave out what retention has removed. */
+export function requests(
+  database: Database,
+  filter: Filter,
+  limit: number,
+): { requests: RequestSum[]; omitted: number } {
+  const where = onEvents(filter);
+  const rows = database
+    .prepare(`
+      SELECT e.host, e.port, e.details ->> 'method' method, e.details ->> 'path' path, e.details ->> 'status' status,
+        t.origin, t.verdict, sum(e.count) count, total(e.bytesSent) bytesSent, total(e.bytesReceived) bytesReceived,
+        min(e.time) firstTime, max(e.time) lastTime, max(e.id) lastEvent, count(*) OVER () sums
+      FROM events e JOIN tallies t ON t.id = e.tally WHERE instr(e.details, '"method":') AND ${where.sql}
+      GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY count DESC, firstTime LIMIT ?`)
+    .all(...where.values, limit);
+  return {
+    requests: rows.map(({ sums: _sums, ...row }) => fromRow<RequestSum>(row)),
+    omitted: (rows[0]?.sums ?? 0) - rows.length,
+  };
 }

@@ -2,10 +2,11 @@ import type { Command } from 'commander';
 import type { Run, Totals } from '../../core/run.ts';
 import { formatCount, formatDuration, plural } from '../../core/text/format.ts';
 import { printableJson } from '../../core/text/printable.ts';
-import { ORIGINS } from '../../core/vocabulary.ts';
+import { ORIGINS, perOrigin } from '../../core/vocabulary.ts';
 import { clip, clockTime, localDate } from '../../log/event-text.ts';
 import { tabulate } from '../../report/formats/tables.ts';
 import { Terminal } from '../../report/formats/terminal.ts';
+import { RunSummary } from '../../report/summary/summary.ts';
 import { refused } from '../../report/wording.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { Store } from '../../store/store.ts';
@@ -39,7 +40,12 @@ function listRuns({ data, json, last }: Flags): void {
 }
 
 function entryOf(reader: RunReader): Entry {
-  return { ...reader.run(), totals: reader.totals(), findings: reader.findings().length, file: reader.file.path };
+  const summed = new RunSummary(reader).totals;
+  const totals = perOrigin((origin) => {
+    const { allowed, denied, wouldDeny } = summed[origin];
+    return { allowed, denied, wouldDeny };
+  });
+  return { ...reader.run(), totals, findings: reader.findings().length, file: reader.file.path };
 }
 
 function table(runs: Entry[]): string[] {

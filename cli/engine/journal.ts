@@ -1,3 +1,4 @@
+import type { ModelCall, ToolCallSpan } from '../../core/conversation.ts';
 import type { DecisionEvent, EventSink, Outcome } from '../../core/event.ts';
 import type { Finding } from '../../core/finding.ts';
 import type { RunPatch } from '../../core/run.ts';
@@ -9,6 +10,7 @@ const FINDINGS_INTERVAL_MS = 1000;
 
 export interface Consumer extends EventSink {
   findings?(snapshot: readonly Finding[]): void;
+  modelCall?(call: ModelCall): void;
 }
 
 /** Hands each event of a run to the store, the findings and every other consumer. */
@@ -61,6 +63,15 @@ export class Journal implements Required<EventSink> {
     this.findings.closed(event, outcome);
     this.#hasNews = true;
     for (const consumer of this.#consumers) consumer.closed?.(event, outcome);
+  }
+
+  modelCall(call: ModelCall): void {
+    this.#recorder?.modelCall(call);
+    for (const consumer of this.#consumers) consumer.modelCall?.(call);
+  }
+
+  toolCall(call: ToolCallSpan): void {
+    this.#recorder?.toolCall(call);
   }
 
   update(patch: RunPatch): void {

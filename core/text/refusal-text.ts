@@ -1,7 +1,7 @@
-import type { RefusalReason } from '../vocabulary.ts';
+import type { Reason } from '../vocabulary.ts';
 
-/** Each cause of a refusal in plain ASCII words, fit for an HTTP reason phrase as well as a report. */
-export const REFUSAL_TEXT: Record<RefusalReason, string> = {
+/** Each cause of a refusal or an exception in plain ASCII words, fit for an HTTP reason phrase as well as a report. */
+export const REFUSAL_TEXT: Record<Exclude<Reason, 'listed'>, string> = {
   unlisted: 'not on the allowlist',
   'deny-rule': 'refused by a deny rule',
   port: 'not allowed on this port',
@@ -14,4 +14,10 @@ export const REFUSAL_TEXT: Record<RefusalReason, string> = {
   unauthenticated: 'from a client that the policy does not name',
   malformed: 'malformed',
   limit: 'over a limit',
+  request: 'not allowed with this method or path',
+  package: 'not an allowed package',
+  'not-inspected': 'not inspectable, though a rule or secret depends on it',
+  'secret-misuse': 'sending a secret to a host that it is not for',
+  approved: 'approved when asked',
+  declined: 'not approved when asked',
 };

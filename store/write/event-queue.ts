@@ -1,6 +1,7 @@
+import type { ModelCall, ToolCallSpan } from '../../core/conversation.ts';
 import type { DecisionEvent, EventSink, Outcome, ProcessInfo } from '../../core/event.ts';
 import { opensConnection } from '../../core/public-event.ts';
-import type { Batch, Progress, Row } from './batch.ts';
+import type { Batch, CallRow, Progress, Row } from './batch.ts';
 import { FoldTable } from './fold-table.ts';
 
 /** About 40,000 ordinary rows: a second of the worst flood, or hours of an agent's work while the disk is full. */
@@ -21,6 +22,8 @@ interface Connection extends Progress {
 export class EventQueue implements Required<EventSink> {
   /** Decisions for which there was no room. */
   dropped = 0;
+  /** Model calls and tool calls for which there was no room. */
+  callsDropped = 0;
   /** Decisions that the next batch will hold. */
   waiting = 0;
   readonly #capacity: number;
@@ -31,6 +34,7 @@ export class EventQueue implements Required<EventSink> {
   #failedLookups = new FoldTable();
   #open = new Map<DecisionEvent, Connection>();
   #changed = new Set<Connection>();
+  #calls: CallRow[] = [];
 
   constructor(capacity = QUEUE_BYTES) {
     this.#capacity = capacity;
@@ -43,7 +47,9 @@ export class EventQueue implements Required<EventSink> {
 
   decision(event: DecisionEvent): void {
     const id = ++this.#lastId;
-    const isKept = opensConnection(event) ? this.#openConnection(event, id) : this.#keep(this.#settled, event, id);
+    const isKept = opensConnection(event)
+      ? this.#openConnection(event, id)
+      : this.#keep(this.#settled, event, id, nameSent(event));
     if (isKept) this.waiting += event.count;
     else this.dropped += event.count;
   }
@@ -58,7 +64,10 @@ export class EventQueue implements Required<EventSink> {
   }
 
   closed(event: DecisionEvent, outcome: Outcome): void {
-    if (event.channel === 'dns') return void this.#keep(this.#failedLookups, event, ++this.#lastId, outcome);
+    if (event.channel === 'dns') {
+      this.#keep(this.#failedLookups, event, ++this.#lastId, { ...outcome, ...nameSent(event) });
+      return;
+    }
     const connection = this.#open.get(event);
     if (!connection) return;
     this.#open.delete(event);
@@ -72,10 +81,24 @@ export class EventQueue implements Required<EventSink> {
     else this.#settled.add(newRow(event, connection.id, outcome));
   }
 
-  /** Nothing where there is no news. */
+  modelCall(call: ModelCall): void {
+    this.#addCall({ kind: 'model', key: `${call.id}`, time: call.startedAt, fields: JSON.stringify(call) });
+  }
+
+  toolCall(call: ToolCallSpan): void {
+    const key = `${call.modelCall} ${call.id}`;
+    this.#addCall({ kind: 'tool', key, time: call.startedAt, fields: JSON.stringify(call) });
+  }
+
+  /** Nothing where nothing has happened since the last batch. */
   take(): Batch | undefined {
     if (this.#bytes === 0 && this.#changed.size === 0) return undefined;
-    const batch = { rows: this.#settled.rows, progress: [] as Progress[], failedLookups: this.#failedLookups.rows };
+    const batch = {
+      rows: this.#settled.rows,
+      progress: [] as Progress[],
+      failedLookups: this.#failedLookups.rows,
+      calls: this.#calls,
+    };
     for (const connection of this.#changed) {
       (connection.isStored ? batch.progress : batch.rows).push({ ...connection, outcome: { ...connection.outcome } });
       // The writer finds its tally again by these fields, so they must not change.
@@ -84,18 +107,27 @@ export class EventQueue implements Required<EventSink> {
       connection.storedSent = connection.outcome.bytesSent ?? 0;
       connection.storedReceived = connection.outcome.bytesReceived ?? 0;
     }
-    // Made anew: a table that has grown old keeps alive all that has passed through it since (see `LinkedList`).
+    // New collections, since a long-lived one keeps its deleted entries from being collected (see `LinkedList`).
     this.#changed = new Set();
     this.#open = new Map(this.#open);
     this.#processes.clear();
     this.#settled = new FoldTable();
     this.#failedLookups = new FoldTable();
+    this.#calls = [];
     this.#bytes = 0;
     this.waiting = 0;
     return batch;
   }
 
-  #keep(table: FoldTable, event: DecisionEvent, id: number, outcome?: Outcome): boolean {
+  #addCall(row: CallRow): void {
+    if (this.fullness >= 1) this.callsDropped++;
+    else {
+      this.#bytes += row.fields.length;
+      this.#calls.push(row);
+    }
+  }
+
+  #keep(table: FoldTable, event: DecisionEvent, id: number, outcome?: Partial<Outcome>): boolean {
     if (table.fold(event, id, outcome)) return true;
     if (!this.#makeRoom(event)) return false;
     table.add(newRow(event, id, outcome));
@@ -134,11 +166,16 @@ export class EventQueue implements Required<EventSink> {
   }
 }
 
+/** The bytes of a DNS query that went upstream. They are summed like those of a connection. */
+function nameSent({ channel, bytesSent }: DecisionEvent): Partial<Outcome> | undefined {
+  return channel === 'dns' && bytesSent ? { bytesSent } : undefined;
+}
+
 function ownBytes({ host, path, detail, tool }: DecisionEvent): number {
   const call = tool ? [tool.name, tool.id, tool.turn, tool.session].join('').length : 0;
   return ROW_BYTES + call + host.length + (path?.length ?? 0) + (detail?.length ?? 0);
 }
 
-function newRow(event: DecisionEvent, id: number, outcome: Outcome | undefined): Row {
+function newRow(event: DecisionEvent, id: number, outcome: Partial<Outcome> | undefined): Row {
   return { id, time: event.time, lastTime: event.time, count: event.count, event, outcome: outcome && { ...outcome } };
 }

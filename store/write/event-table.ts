@@ -1,5 +1,5 @@
 import type { StatementSyncInstance } from '@photostructure/sqlite';
-import type { DecisionEvent } from '../../core/event.ts';
+import { type DecisionEvent, EVENT_FIELDS, fieldsKeptAs, OUTCOME_FIELDS } from '../../core/event.ts';
 import type { Database } from '../database.ts';
 import { SECOND } from '../schema.ts';
 import type { Batch, Progress, Row } from './batch.ts';
@@ -8,6 +8,10 @@ import { RollUps } from './roll-ups.ts';
 /** A context that has fallen out of the cache is merely stored once more. */
 const CACHED_CONTEXTS = 1_000;
 
+const CONTEXT = fieldsKeptAs(EVENT_FIELDS, 'context');
+const EVENT_DETAILS = fieldsKeptAs(EVENT_FIELDS, 'detail', 'open-dimension');
+const OUTCOME_DETAILS = fieldsKeptAs(OUTCOME_FIELDS, 'detail', 'open-dimension');
+
 /** Writes batches into the events and all that is derived from them. After a failed transaction, make a new one. */
 export class EventTable {
   readonly #rollUps: RollUps;
@@ -15,7 +19,7 @@ export class EventTable {
   readonly #lastEventOfContext = new Map<number, number>();
   #lastContext: { event: DecisionEvent; id: number } | undefined;
   readonly #sql: Record<
-    'insert' | 'update' | 'reduce' | 'findTwins' | 'insertContext' | 'touchContext',
+    'insert' | 'update' | 'reduce' | 'findDuplicates' | 'insertContext' | 'touchContext',
     StatementSyncInstance
   >;
 
@@ -26,10 +30,11 @@ export class EventTable {
       update: database.prepare(
         'UPDATE events SET tally = ?, bytesSent = ?, bytesReceived = ?, details = ? WHERE id = ?',
       ),
-      reduce: database.prepare('UPDATE events SET count = count - ? WHERE id = ?'),
-      findTwins: database.prepare(`
+      reduce: database.prepare('UPDATE events SET count = count - ?, bytesSent = bytesSent - ? WHERE id = ?'),
+      findDuplicates: database.prepare(`
         SELECT e.id, e.count FROM events e JOIN contexts c ON c.id = e.context
-        WHERE e.time >= ?1 AND e.time < ?1 + ${SECOND} AND e.tally = ?2 AND e.host = ?3 AND e.details = ?4 AND c.fields = ?5`),
+        WHERE e.time >= ?1 AND e.time < ?1 + ${SECOND} AND e.tally = ?2 AND e.host = ?3 AND e.details = ?4
+          AND c.fields = ?5 AND ifnull(e.bytesSent, 0) = e.count * ?6`),
       insertContext: database.prepare('INSERT INTO contexts (pid, fields) VALUES (?, ?)'),
       touchContext: database.prepare('UPDATE contexts SET lastEvent = max(ifnull(lastEvent, 0), ?) WHERE id = ?'),
     };
@@ -55,7 +60,7 @@ export class EventTable {
 
   #insert(row: Row): void {
     const { id, time, count, event, outcome } = row;
-    const tally = this.#rollUps.tallyOf(event, outcome?.ended);
+    const tally = this.#rollUps.tallyOf(event, outcome);
     const context = this.#contextId(event);
     this.#lastEventOfContext.set(context, Math.max(id, this.#lastEventOfContext.get(context) ?? 0));
     const [sent, received] = [outcome?.bytesSent ?? null, outcome?.bytesReceived ?? null];
@@ -75,29 +80,40 @@ export class EventTable {
   }
 
   #update(row: Progress): void {
-    const { id, count, event, outcome: { ended, bytesSent = 0, bytesReceived = 0 } = {} } = row;
-    this.#rollUps.add(this.#rollUps.tallyOf(event, undefined), row, -count, -row.storedSent, -row.storedReceived);
-    const tally = this.#rollUps.tallyOf(event, ended);
+    const { id, count, event, outcome } = row;
+    const { bytesSent = 0, bytesReceived = 0 } = outcome ?? {};
+    this.#rollUps.add(this.#rollUps.tallyOf(event), row, -count, -row.storedSent, -row.storedReceived);
+    const tally = this.#rollUps.tallyOf(event, outcome);
     this.#rollUps.add(tally, row, count, bytesSent, bytesReceived);
     this.#sql.update.run(tally, bytesSent, bytesReceived, detailsOf(row), id);
   }
 
-  /** The failed look-ups may have been folded with some that were answered, and then move to a row of their own. */
+  /** The failed DNS queries may have been folded with some that were answered, and then move to a row of their own. */
   #markFailed(row: Row): void {
     const { time, event } = row;
-    const tally = this.#rollUps.tallyOf(event, undefined);
+    const tally = this.#rollUps.tallyOf(event);
     const details = detailsOf({ ...row, outcome: undefined });
+    const bytesEach = event.bytesSent ?? 0;
+    const failed = (count: number) => ({ ...row, count, outcome: { ...row.outcome, bytesSent: count * bytesEach } });
+    const second = time - (time % SECOND);
     let left = row.count;
-    for (const twin of this.#sql.findTwins.all(time - (time % SECOND), tally, event.host, details, contextOf(event))) {
+    for (const { id, count } of this.#sql.findDuplicates.all(
+      second,
+      tally,
+      event.host,
+      details,
+      contextOf(event),
+      bytesEach,
+    )) {
       if (left === 0) return;
-      if (twin.count > left) {
-        this.#sql.reduce.run(left, twin.id);
-        this.#rollUps.add(tally, { ...row, id: twin.id }, -left);
-        this.#insert({ ...row, count: left });
+      if (count > left) {
+        this.#sql.reduce.run(left, left * bytesEach, id);
+        this.#rollUps.add(tally, { ...row, id }, -left, -left * bytesEach);
+        this.#insert(failed(left));
         return;
       }
-      this.#update({ ...row, id: twin.id, count: twin.count, storedSent: 0, storedReceived: 0 });
-      left -= twin.count;
+      this.#update({ ...failed(count), id, storedSent: count * bytesEach, storedReceived: 0 });
+      left -= count;
     }
   }
 
@@ -116,18 +132,20 @@ export class EventTable {
   }
 }
 
-function contextOf({ evidence, process, source, tool }: DecisionEvent): string {
-  return JSON.stringify({ evidence, process, source, tool });
+function contextOf(event: DecisionEvent): string {
+  return JSON.stringify(copy({}, event, CONTEXT));
 }
 
 function sharesContext(a: DecisionEvent, b: DecisionEvent): boolean {
-  return a.evidence === b.evidence && a.process === b.process && a.source === b.source && a.tool === b.tool;
+  return CONTEXT.every((name) => a[name] === b[name]);
 }
 
-/** Whatever is in no column, tally or context. */
-function detailsOf({ event, outcome }: Row): string {
-  const { method, path, queryType, searchSuffix, sni, detail } = event;
-  const address = outcome?.address ?? event.address;
-  const { durationMs, connectMs } = outcome ?? {};
-  return JSON.stringify({ address, method, path, queryType, searchSuffix, sni, detail, durationMs, connectMs });
+/** A field of the outcome replaces the event's field of that name. */
+function detailsOf({ event, outcome = {} }: Row): string {
+  return JSON.stringify(copy(copy({}, event, EVENT_DETAILS), outcome, OUTCOME_DETAILS));
+}
+
+function copy<From>(to: Record<string, unknown>, from: From, names: (keyof From & string)[]): Record<string, unknown> {
+  for (const name of names) if (from[name] !== undefined) to[name] = from[name];
+  return to;
 }

@@ -1,24 +1,24 @@
-import { areTwins } from '../../core/duplicates.ts';
+import { areAlike, areDuplicates } from '../../core/duplicates.ts';
 import type { DecisionEvent, Outcome } from '../../core/event.ts';
 import type { Row } from './batch.ts';
 
-/** How far back among one host's rows a twin is sought, which keeps the cost of an event constant. */
+/** How far back among one host's rows a duplicate is sought, which keeps the cost of an event constant. */
 const LOOK_BACK = 12;
 
-/** Rows in the making: identical events of one second share a row. */
+/** The rows of the next batch. Identical events of one second share a row. */
 export class FoldTable {
   readonly rows: Row[] = [];
   readonly #byHost = new Map<string, Row[]>();
 
-  /** Adds the event to a row of its twins, if there is one. */
-  fold(event: DecisionEvent, id: number, outcome?: Outcome): boolean {
+  /** Adds the event to a row of its duplicates, if there is one. */
+  fold(event: DecisionEvent, id: number, outcome?: Partial<Outcome>): boolean {
     const candidates = this.#byHost.get(event.host);
     if (!candidates) return false;
     const second = Math.floor(event.time / 1000);
     for (let index = candidates.length - 1; index >= 0; index--) {
       const row = candidates[index] as Row;
-      if (Math.floor(row.time / 1000) !== second || !areTwins(row.event, event)) continue;
-      if (row.outcome?.ended !== outcome?.ended || row.outcome?.address !== outcome?.address) continue;
+      if (Math.floor(row.time / 1000) !== second || !areDuplicates(row.event, event)) continue;
+      if (row.outcome && outcome ? !areAlike(row.outcome, outcome) : row.outcome !== outcome) continue;
       row.count += event.count;
       row.id = Math.min(row.id, id);
       row.time = Math.min(row.time, event.time);
@@ -37,9 +37,12 @@ export class FoldTable {
   }
 }
 
-function addOutcome(sum: Partial<Outcome>, outcome: Outcome): void {
-  sum.bytesSent = (sum.bytesSent ?? 0) + outcome.bytesSent;
-  sum.bytesReceived = (sum.bytesReceived ?? 0) + outcome.bytesReceived;
-  sum.durationMs = Math.max(sum.durationMs ?? 0, outcome.durationMs);
-  if (outcome.connectMs !== undefined) sum.connectMs = Math.max(sum.connectMs ?? 0, outcome.connectMs);
+function addOutcome(
+  sum: Partial<Outcome>,
+  { bytesSent, bytesReceived, durationMs, connectMs }: Partial<Outcome>,
+): void {
+  if (bytesSent !== undefined) sum.bytesSent = (sum.bytesSent ?? 0) + bytesSent;
+  if (bytesReceived !== undefined) sum.bytesReceived = (sum.bytesReceived ?? 0) + bytesReceived;
+  if (durationMs !== undefined) sum.durationMs = Math.max(sum.durationMs ?? 0, durationMs);
+  if (connectMs !== undefined) sum.connectMs = Math.max(sum.connectMs ?? 0, connectMs);
 }

@@ -1,7 +1,7 @@
 import type { RunFacts } from '../../core/run.ts';
 import { type Facts, thisProcess } from '../facts.ts';
 import type { Retention } from '../retention.ts';
-import { type EncodedBatch, encodeBatch } from './batch-codec.ts';
+import { type EncodedBatch, encodeBatch } from './batch.ts';
 import type { EventQueue } from './event-queue.ts';
 import { WriterLink } from './writer-link.ts';
 
@@ -85,6 +85,7 @@ export class Outbox {
         batch: this.#batchNumber,
         lastSeenAt: new Date().toISOString(),
         eventsDropped: this.dropped,
+        callsDropped: this.#queue.callsDropped,
       },
       droppedIfFailed: this.dropped + this.#unsaved,
     });

@@ -1,15 +1,29 @@
 import type { StatementSyncInstance } from '@photostructure/sqlite';
-import type { DecisionEvent } from '../../core/event.ts';
-import type { Ending, Origin, Verdict } from '../../core/vocabulary.ts';
+import { type DecisionEvent, EVENT_FIELDS, fieldsKeptAs, OUTCOME_FIELDS, type Outcome } from '../../core/event.ts';
+import type { Origin, Verdict } from '../../core/vocabulary.ts';
 import type { Database } from '../database.ts';
 import { HostBudget, OTHER_HOSTS } from '../host-budget.ts';
 import { MINUTE, SECOND } from '../schema.ts';
-import { DETAILED_TALLIES, DIMENSIONS, type Tally } from '../tally.ts';
+import {
+  DETAILED_TALLIES,
+  DIMENSIONS,
+  EVENT_DIMENSIONS,
+  OUTCOME_DIMENSIONS,
+  type SqlValue,
+  type Tally,
+  toSql,
+} from '../tally.ts';
 import type { Row } from './batch.ts';
 
 const USUAL_PORTS = new Set([22, 53, 80, 443, 853]);
+const NO_OPEN_DIMENSIONS = Object.fromEntries(
+  [...fieldsKeptAs(EVENT_FIELDS, 'open-dimension'), ...fieldsKeptAs(OUTCOME_FIELDS, 'open-dimension')].map((name) => [
+    name,
+    undefined,
+  ]),
+);
 
-type Key = (string | number | null)[];
+type Key = SqlValue[];
 type Change = Tally<never>;
 
 interface Moment {
@@ -46,12 +60,15 @@ export class RollUps {
     }
   }
 
-  /** The id of the tally that an event with this ending belongs to. */
-  tallyOf(event: DecisionEvent, ended: Ending | undefined): number {
+  /** The id of the tally that an event with this outcome belongs to. */
+  tallyOf(event: DecisionEvent, outcome: Partial<Outcome> = {}): number {
     const host = this.#hosts.admit(event.host, event.verdict);
-    const key = keyOf(event, host, ended);
+    const key = keyOf(event, host, outcome);
     if (this.#ids.size < DETAILED_TALLIES) return this.#idOf(key);
-    return this.#ids.get(key.join('\n')) ?? this.#idOf(keyOf(withoutDetail(event), host, ended));
+    return (
+      this.#ids.get(key.join('\n')) ??
+      this.#idOf(keyOf(withoutDetail(event), host, { ...outcome, ...NO_OPEN_DIMENSIONS }))
+    );
   }
 
   /** Negative amounts take a row out of a tally. */
@@ -101,29 +118,16 @@ export class RollUps {
 }
 
 /** In the order of `DIMENSIONS`. */
-function keyOf(event: DecisionEvent, host: string, ended: Ending | undefined): Key {
-  return [
-    event.channel,
-    event.verdict,
-    event.reason,
-    event.origin,
-    event.category,
-    host,
-    event.port ?? null,
-    event.address ?? null,
-    event.protocol ?? null,
-    event.rule ?? null,
-    event.client ?? null,
-    event.searchSuffix ?? null,
-    ended ?? null,
-    event.startup === undefined ? null : Number(event.startup),
-    event.tool?.name ?? null,
-    event.tool?.turn ?? null,
-    event.tool?.session ?? null,
-  ];
+function keyOf(event: DecisionEvent, host: string, outcome: Partial<Outcome>): Key {
+  const { port, tool } = event;
+  const key: Key = [];
+  for (const name of EVENT_DIMENSIONS) key.push(toSql(event[name]));
+  for (const name of OUTCOME_DIMENSIONS) key.push(toSql(outcome[name]));
+  key.push(host, toSql(port), toSql(tool?.name), toSql(tool?.turn), toSql(tool?.session));
+  return key;
 }
 
 function withoutDetail(event: DecisionEvent): DecisionEvent {
   const port = USUAL_PORTS.has(event.port ?? 0) ? event.port : undefined;
-  return { ...event, port, address: undefined, tool: undefined, searchSuffix: event.searchSuffix && OTHER_HOSTS };
+  return { ...event, ...NO_OPEN_DIMENSIONS, port, tool: undefined, searchSuffix: event.searchSuffix && OTHER_HOSTS };
 }

@@ -4,7 +4,7 @@ import { errorMessage } from '../../core/errors.ts';
 import type { Facts } from '../facts.ts';
 import { Keeper, type Retention } from '../retention.ts';
 import { runFilePath } from '../run-files.ts';
-import { decodeBatch, type EncodedBatch } from './batch-codec.ts';
+import { decodeBatch, type EncodedBatch } from './batch.ts';
 import { FileWatch } from './file-watch.ts';
 import { Writer } from './writer.ts';
 

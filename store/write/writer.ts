@@ -4,8 +4,8 @@ import { makeFolder } from '../../core/make-folder.ts';
 import { Database } from '../database.ts';
 import type { Facts } from '../facts.ts';
 import { withCompanions } from '../run-files.ts';
-import { MINUTE, migrate, SECOND } from '../schema.ts';
-import type { Batch } from './batch.ts';
+import { createTables, MINUTE, SECOND } from '../schema.ts';
+import type { Batch, CallRow } from './batch.ts';
 import { EventTable } from './event-table.ts';
 
 /** Only a stranger can hold the lock. The batch is kept and tried again, so there is no point in waiting long. */
@@ -14,6 +14,8 @@ const WRITE_BUSY_MS = 250;
 const LOG_BYTES = 4 * 2 ** 20;
 /** Rows removed at a time: more than a batch can add, and still done in a small part of a second. */
 const TRIM_ROWS = 50_000;
+/** Readers take a run's model calls and tool calls as whole lists, so only the newest so many are kept. */
+const MOST_CALLS = 200_000;
 
 /** The one connection that writes a run's file. */
 export class Writer {
@@ -49,6 +51,7 @@ export class Writer {
         if (batch && (facts.batch === undefined || facts.batch !== this.#fact('batch'))) {
           this.#table ??= new EventTable(database);
           this.#table.write(batch);
+          if (batch.calls?.length) this.#saveCalls(batch.calls);
         }
         saveFacts(database, facts);
       });
@@ -82,6 +85,7 @@ export class Writer {
       database.prepare('DELETE FROM events WHERE id <= ?').run(id);
       database.prepare('DELETE FROM contexts WHERE lastEvent <= ?').run(id);
       database.prepare(`DELETE FROM timeline WHERE step = ${SECOND} AND time < ?`).run(time - (time % MINUTE));
+      this.#removeCalls('time < ?', time);
       const eventsTrimmed = (this.#fact('eventsTrimmed') ?? 0) + count;
       saveFacts(database, { eventsTrimmed, trimmedUntil: new Date(time).toISOString() });
       database.exec('PRAGMA incremental_vacuum');
@@ -99,13 +103,26 @@ export class Writer {
     this.#database.close();
   }
 
+  #saveCalls(calls: CallRow[]): void {
+    const save = this.#database.prepare(
+      'INSERT INTO calls VALUES (NULL, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET fields = excluded.fields',
+    );
+    for (const { kind, key, time, fields } of calls) save.run(kind, key, time, fields);
+    this.#removeCalls('id <= (SELECT max(id) FROM calls) - ?', MOST_CALLS);
+  }
+
+  #removeCalls(where: string, value: number): void {
+    const removed = Number(this.#database.prepare(`DELETE FROM calls WHERE ${where}`).run(value).changes);
+    if (removed > 0) saveFacts(this.#database, { callsTrimmed: (this.#fact('callsTrimmed') ?? 0) + removed });
+  }
+
   #rowsBeyond(limit: { before: number } | { share: number }): number {
     const before = 'before' in limit ? limit.before : Number.MAX_SAFE_INTEGER;
     const { rows } = this.#database.prepare('SELECT count(*) rows FROM events WHERE time < ?').get(before);
     return 'share' in limit ? Math.ceil(rows * limit.share) : rows;
   }
 
-  #fact(name: 'batch' | 'eventsTrimmed'): number | undefined {
+  #fact(name: 'batch' | 'eventsTrimmed' | 'callsTrimmed'): number | undefined {
     const row = this.#database.prepare('SELECT value FROM facts WHERE name = ?').get(name);
     return row && Number(row.value);
   }
@@ -123,7 +140,7 @@ function create(path: string, facts: Facts): void {
   const template = new Database(':memory:');
   try {
     template.exec('PRAGMA auto_vacuum = INCREMENTAL; PRAGMA synchronous = OFF');
-    migrate(template);
+    createTables(template);
     saveFacts(template, facts);
     writeFileSync(draft, '', { mode: 0o600 });
     template.prepare('VACUUM INTO ?').run(draft);

@@ -34,6 +34,25 @@ it('counts decisions, bytes, open connections and upstream trouble, the same at 
   expect(await metrics.render()).not.toContain('example.test');
 });
 
+it('counts model calls and their tokens, but not those of a step', async () => {
+  const metrics = new Metrics({ dropped: () => 0 });
+  metrics.modelCall({ succeeded: true, inputTokens: 100, outputTokens: 7 });
+  metrics.modelCall({ succeeded: false, inputTokens: -500 });
+  metrics.modelCall({ succeeded: true, inputTokens: 1, step: 'Ready' });
+  expect((await lines(metrics)).filter((line) => line.startsWith('outgate_model'))).toEqual([
+    'outgate_model_calls_total{result="success"} 1',
+    'outgate_model_calls_total{result="failure"} 1',
+    'outgate_model_tokens_total{direction="input"} 100',
+    'outgate_model_tokens_total{direction="output"} 7',
+  ]);
+});
+
+it('counts a name that went upstream as bytes sent', async () => {
+  const metrics = new Metrics({ dropped: () => 0 });
+  metrics.decision(sampleEvent({ channel: 'dns', verdict: 'allow', bytesSent: 12 }));
+  expect(await lines(metrics)).toContain('outgate_bytes_total{direction="sent",origin="agent"} 12');
+});
+
 it('has the series that alerts watch at 0 from the start', async () => {
   expect(await lines(new Metrics({ dropped: () => 0 }))).toEqual(
     expect.arrayContaining([

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { decodeBatch, encodeBatch } from '../../store/write/batch-codec.ts';
+import { EVENT_FIELDS } from '../../core/event.ts';
+import { decodeBatch, encodeBatch } from '../../store/write/batch.ts';
 import { EventQueue } from '../../store/write/event-queue.ts';
 import { sampleEvent } from './sample-run.ts';
 
@@ -31,7 +32,7 @@ it('sends a long command once, however many rows share it', () => {
   expect([...decodeBatch(encoded).rows].map(({ event }) => event.process)).toEqual(Array(1000).fill(process));
 });
 
-it('keeps room for connections in a flood of look-ups, and still folds when full', () => {
+it('keeps room for connections in a flood of DNS queries, and still folds when full', () => {
   const queue = new EventQueue(100_000);
   flood(queue, 5000, { channel: 'dns' });
   const { dropped } = queue;
@@ -40,17 +41,33 @@ it('keeps room for connections in a flood of look-ups, and still folds when full
   expect(queue.dropped).toBe(dropped);
 });
 
-it.each([
-  { port: 80 },
-  { origin: 'runtime' },
-  { evidence: 'other' },
-  { address: '198.51.100.1' },
-  { path: '/' },
-  { client: 'ci' },
-  { process: { pid: 1, command: 'curl', parents: [] } },
-  { tool: { name: 'terminal' } },
-])('does not fold events that differ in %j', (fields) => {
+const DISTINGUISHING = Object.keys(EVENT_FIELDS).filter((name) => name !== 'time' && name !== 'count');
+const OTHER_VALUES = { process: { pid: 1, command: 'curl', parents: [] }, tool: { name: 'terminal' } };
+
+it.each(DISTINGUISHING)('does not fold events that differ in %s', (name) => {
   const queue = new EventQueue();
-  for (const event of [{}, fields, {}, structuredClone(fields)]) queue.decision(sampleEvent(event));
+  const fields = { [name]: OTHER_VALUES[name] ?? 'another' };
+  for (const event of [{}, fields, {}, structuredClone(fields)]) {
+    const whole = sampleEvent(event);
+    queue.decision(whole);
+    queue.closed(whole, { ended: 'closed' });
+  }
   expect(queue.take().rows.map(({ count }) => count)).toEqual([2, 2]);
+});
+
+it('does not fold requests that were answered differently', () => {
+  const queue = new EventQueue();
+  for (const status of [200, 503, 200]) {
+    const event = sampleEvent({ verdict: 'allow' });
+    queue.decision(event);
+    queue.closed(event, { ended: 'closed', status });
+  }
+  expect(queue.take().rows).toMatchObject([{ count: 2 }, { count: 1, outcome: { status: 503 } }]);
+});
+
+it('counts the model calls that it has no room for', () => {
+  const queue = new EventQueue(1000);
+  for (let id = 0; id < 100; id++) queue.modelCall({ id, host: 'model.test', startedAt: 0 });
+  expect(queue.callsDropped).toBeGreaterThan(0);
+  expect(queue.take().calls.length + queue.callsDropped).toBe(100);
 });

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { writeRun } from '../../bench/stored-run.ts';
 import { CHANNELS, ENDINGS, ORIGINS, UPSTREAM_FAILURES, VERDICTS } from '../../core/vocabulary.ts';
+import { RunSummary } from '../../report/summary/summary.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { Store } from '../../store/store.ts';
 import { scratch } from '../support/scratch.ts';
@@ -33,10 +34,17 @@ it('gives back every field of an event, odd text included', () => {
     detail: "'; DROP TABLE events; --",
     startup: false,
     tool: { name: 'web\u0000fetch', id: 'c1', turn: 't1', session: 's1' },
+    package: { ecosystem: 'PyPI', name: 'boto3', version: '1.0' },
+    secret: 'API_KEY',
+    step: 'Cold reply',
     ...{ ended: 'closed', bytesSent: 5e9, bytesReceived: 2, durationMs: 3.5, connectMs: 1 },
+    ...{ status: 503, inspection: 'off' },
   };
   const reader = stored([fields]);
   expect(reader.events()).toEqual([{ ...sampleEvent(fields), id: 1, run: reader.file.id }]);
+  expect(reader.tally({ by: ['package', 'status', 'startup'] })).toMatchObject([
+    { package: fields.package, status: 503, startup: false },
+  ]);
 });
 
 describe('filters', () => {
@@ -46,8 +54,23 @@ describe('filters', () => {
       { host: 'a.test', process: curl },
       { host: 'x.a.test', origin: 'runtime', channel: 'dns', searchSuffix: 'a.test' },
       { host: 'nota.test', verdict: 'allow', ended: 'connect-timeout', rule: '.test (Policy.yaml:9)' },
-      { host: 'b_c.test', verdict: 'allow', ended: 'closed', port: 80, path: '/simple/Boto3/', process: curl },
-      { host: 'x.bxc.test', verdict: 'would-deny', category: 'telemetry', tool: { name: 'terminal' } },
+      {
+        host: 'b_c.test',
+        verdict: 'allow',
+        ended: 'closed',
+        port: 80,
+        path: '/simple/Boto3/',
+        process: curl,
+        method: 'GET',
+        status: 503,
+      },
+      {
+        host: 'x.bxc.test',
+        verdict: 'would-deny',
+        category: 'telemetry',
+        tool: { name: 'terminal', id: 'c1' },
+        step: 'Ready',
+      },
     ]);
   });
 
@@ -62,6 +85,15 @@ describe('filters', () => {
     [{ origin: 'runtime' }, [2]],
     [{ category: 'telemetry' }, [5]],
     [{ inToolCall: true }, [5]],
+    [{ tool: 'terminal' }, [5]],
+    [{ toolId: 'c1' }, [5]],
+    [{ inStep: false }, [1, 2, 3, 4]],
+    [{ step: 'Ready' }, [5]],
+    [{ status: [500, 503] }, [4]],
+    [{ method: 'GET' }, [4]],
+    [{ search: 'b_c.test:80' }, [4]],
+    [{ search: '503' }, [4]],
+    [{ search: 'Connect-Timeout' }, [3]],
     [{ port: 80 }, [4]],
     [{ failed: true }, [3]],
     [{ failed: false }, [1, 2, 4, 5]],
@@ -91,7 +123,7 @@ describe('filters', () => {
   });
 });
 
-it('folds twins of one second and sums their bytes, but keeps endings and seconds apart', () => {
+it('folds duplicates of one second and sums their bytes, but keeps endings and seconds apart', () => {
   const tunnel = { verdict: 'allow', ended: 'closed', bytesSent: 10, bytesReceived: 1 };
   const reader = stored([
     { ...tunnel, time: START, durationMs: 5 },
@@ -106,14 +138,14 @@ it('folds twins of one second and sums their bytes, but keeps endings and second
   ]);
 });
 
-it('moves only the look-ups that failed out of a folded event', () => {
-  const lookup = { channel: 'dns', verdict: 'allow', time: START };
+it('moves only the DNS queries that failed out of a folded event', () => {
+  const lookup = { channel: 'dns', verdict: 'allow', time: START, bytesSent: 12 };
   const reader = stored([lookup, { ...lookup, ended: 'resolver-failed' }, lookup]);
-  expect(reader.events().map(({ count, ended }) => [count, ended])).toEqual([
-    [2, undefined],
-    [1, 'resolver-failed'],
+  expect(reader.events().map(({ count, ended, bytesSent }) => [count, ended, bytesSent])).toEqual([
+    [2, undefined, 24],
+    [1, 'resolver-failed', 12],
   ]);
-  expect(reader.totals().agent.allowed).toBe(3);
+  expect(new RunSummary(reader).totals.agent.allowed).toBe(3);
 });
 
 it('streams more events than one page holds', () => {
@@ -128,15 +160,45 @@ it('keeps tallies few in a flood of distinct names, exact in their sum, and open
   expect(hosts).toHaveLength(2002);
   expect(hosts[0]).toMatchObject({ host: '*.tunnel.test', count: 4000 });
   expect(hosts.map(({ host }) => host)).toContain('later.example.test');
-  expect(reader.totals({ host: 'n5999.tunnel.test' }).agent.denied).toBe(1);
+  expect(new RunSummary(reader, { host: 'n5999.tunnel.test' }).totals.agent.denied).toBe(1);
   expect(reader.events({ filter: { host: 'n5999.tunnel.test' } })).toHaveLength(1);
+});
+
+it('names every host of a flood when asked to', () => {
+  const flood = Array.from({ length: 2100 }, (_, index) => ({ host: `n${index}.tunnel.test`, time: START }));
+  const reader = stored([...flood, { host: 'new.tunnel.test', count: 2 }, { verdict: 'allow' }]);
+  const hosts = reader.tally({ by: ['host'], filter: { verdict: 'deny' }, everyHost: true });
+  expect([hosts.length, sum(hosts), hosts[0].host]).toEqual([2101, 2102, 'new.tunnel.test']);
+});
+
+it('sums requests by method, path and status, and says how many sums it left out', () => {
+  const get = { channel: 'https', verdict: 'allow', method: 'GET', path: '/a', status: 200, ended: 'closed' };
+  const reader = stored([get, { ...get, bytesSent: 5 }, { ...get, status: 404 }, { ...get, path: '/b' }, {}]);
+  expect(reader.requests({}, 1)).toMatchObject({
+    requests: [{ host: 'example.test', method: 'GET', path: '/a', status: 200, count: 2, bytesSent: 5 }],
+    omitted: 2,
+  });
+});
+
+it('keeps model calls in order of their start, and the last state of each tool call', () => {
+  const call = { host: 'model.test', succeeded: true, durationMs: 5, tools: ['Bash'] };
+  const modelCalls = [
+    { ...call, id: 2, startedAt: START + 1 },
+    { ...call, id: 1, startedAt: START },
+  ];
+  const open = { id: 'call_0', name: 'Bash', modelCall: 1, hosts: [], startedAt: START };
+  const toolCalls = [open, { ...open, modelCall: 2 }, { ...open, endedAt: START + 9 }];
+  const reader = stored([], { modelCalls, toolCalls });
+  expect(reader.modelCalls()).toEqual([modelCalls[1], modelCalls[0]]);
+  expect(reader.toolCalls()).toEqual([toolCalls[2], toolCalls[1]]);
+  expect(reader.run().callsDropped).toBeUndefined();
 });
 
 it('keeps tallies bounded in a port scan', () => {
   const reader = stored(Array.from({ length: 55_000 }, (_, index) => ({ port: 1000 + index, time: START })));
   expect(reader.tally({ by: ['port'] })).toHaveLength(50_001);
-  expect(reader.totals().agent.denied).toBe(55_000);
-  expect(reader.totals({ port: 55_999 }).agent.denied).toBe(1);
+  expect(new RunSummary(reader).totals.agent.denied).toBe(55_000);
+  expect(new RunSummary(reader, { port: 55_999 }).totals.agent.denied).toBe(1);
 });
 
 it('has roll-ups that agree with the events, whatever they are', () => {
@@ -152,7 +214,9 @@ it('has roll-ups that agree with the events, whatever they are', () => {
     })
     .map((event) => {
       if (event.verdict === 'deny' || event.channel === 'packet') return { ...event, ended: undefined, bytesSent: 0 };
-      return event.channel === 'dns' ? { ...event, ended: event.ended && 'resolver-failed', bytesSent: 0 } : event;
+      return event.channel === 'dns'
+        ? { ...event, ended: event.ended && 'resolver-failed', bytesSent: event.bytesSent % 3 }
+        : event;
     })
     .map(sampleEvent);
   const directory = scratch();

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { expect, it, onTestFinished } from 'vitest';
 import { newRunId } from '../../core/run.ts';
+import { RunSummary } from '../../report/summary/summary.ts';
 import { Recorder } from '../../store/recorder.ts';
 import { listRunFiles, runFilePath } from '../../store/run-files.ts';
 import { Store } from '../../store/store.ts';
@@ -25,7 +26,7 @@ function record(directory = scratch()) {
   const recorder = new Recorder({ directory, run, onTrouble: (message) => told.push(message) });
   onTestFinished(() => recorder.close());
   const read = (work) => new Store(directory).read(run.id, work);
-  const refusals = () => read((reader) => reader.totals().agent.denied);
+  const refusals = () => read((reader) => new RunSummary(reader).totals.agent.denied);
   return { recorder, told, read, refusals, directory, path: runFilePath(directory, run) };
 }
 
@@ -178,7 +179,7 @@ it('opens whole after kill -9 in the middle of writing, and reads as interrupted
   const { stdout } = await running.stop('SIGKILL');
   new Store(directory).read('latest', (reader) => {
     expect(reader.run().state).toBe('interrupted');
-    expect(reader.totals().agent.denied).toBe([...reader.eachEvent()].length);
+    expect(new RunSummary(reader).totals.agent.denied).toBe([...reader.eachEvent()].length);
     expect(reader.lastEventId()).toBeGreaterThanOrEqual(Number(stdout.trim().split('\n').at(-1)));
   });
 });
@@ -195,7 +196,10 @@ it('records its own loss when the file cannot grow', async () => {
   ]);
   expect([code, stderr]).toEqual([0, expect.stringContaining('could not take them: 19999.')]);
   new Store(directory).read('latest', (reader) => {
-    expect([reader.run(), reader.totals().agent.denied]).toMatchObject([{ state: 'ended', eventsDropped: 19_999 }, 1]);
+    expect([reader.run(), new RunSummary(reader).totals.agent.denied]).toMatchObject([
+      { state: 'ended', eventsDropped: 19_999 },
+      1,
+    ]);
   });
 });
 

@@ -1,5 +1,6 @@
 import { existsSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
+import { RunSummary } from '../../report/summary/summary.ts';
 import { thisProcess } from '../../store/facts.ts';
 import { Keeper } from '../../store/retention.ts';
 import { listRunFiles, runFilePath } from '../../store/run-files.ts';
@@ -82,7 +83,7 @@ it('lets no flood push out an earlier run, and keeps the totals of the flood who
   expect(existsSync(evidence)).toBe(true);
   expect(statSync(path).size + statSync(evidence).size).toBeLessThan(4 * MB);
   read((reader) => {
-    expect(reader.totals().agent.denied).toBe(10_000);
+    expect(new RunSummary(reader).totals.agent.denied).toBe(10_000);
     expect([...reader.eachEvent()].length + reader.run().eventsTrimmed).toBe(10_000);
   });
   expect(told).toEqual([expect.stringContaining('--keep-size')]);

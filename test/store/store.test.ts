@@ -1,12 +1,9 @@
-import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { DatabaseSync } from '@photostructure/sqlite';
 import { describe, expect, it } from 'vitest';
 import { thisProcess } from '../../store/facts.ts';
 import { follow } from '../../store/follow.ts';
 import { listRunFiles } from '../../store/run-files.ts';
-import { MIGRATIONS, openForReading } from '../../store/schema.ts';
 import { Store } from '../../store/store.ts';
 import { Writer } from '../../store/write/writer.ts';
 import { scratch } from '../support/scratch.ts';
@@ -116,41 +113,4 @@ it.each([
     unreadable: [expect.stringContaining('Run aaaa cannot be read')],
   });
   expect(readFileSync(path)).toEqual(damaged);
-});
-
-describe('schema versions', () => {
-  it('refuses a newer one', () => {
-    const { store, path } = oneRun();
-    const database = new DatabaseSync(path);
-    database.exec('PRAGMA user_version = 999');
-    database.close();
-    expect(() => store.open('latest')).toThrow(/a newer outgate wrote it \(schema version 999.*Upgrade outgate/);
-  });
-
-  it('migrates an older one, wholly or not at all', () => {
-    const { path } = oneRun();
-    const step = 'ALTER TABLE events ADD COLUMN extra TEXT';
-    expect(() => openForReading(path, [...MIGRATIONS, step, 'nonsense'])).toThrow('syntax error');
-    expect(openForReading(path).pragma('run.user_version')).toBe(MIGRATIONS.length);
-    const migrated = openForReading(path, [...MIGRATIONS, step]);
-    expect(migrated.prepare('SELECT host, extra FROM events').all()).toEqual([{ host: 'example.test', extra: null }]);
-  });
-
-  // The fixture is what the first release wrote. Never write it again: add one for each later version.
-  it('opens a run of version 1', () => {
-    const directory = scratch();
-    cpSync(fileURLToPath(new URL('version-1', import.meta.url)), directory, { recursive: true });
-    new Store(directory).read('first', (reader) => {
-      expect(reader.run()).toMatchObject({ state: 'ended', exitCode: 3, isolated: true, eventsDropped: 2 });
-      expect(reader.policyText()).toBe('allow: [api.model.test]\n');
-      expect(reader.findings()).toMatchObject([{ kind: 'package-install', packages: ['boto3'] }]);
-      expect(reader.totals()).toMatchObject({ runtime: { allowed: 1, denied: 192 }, agent: { wouldDeny: 1 } });
-      expect(reader.timeline({ bucketMs: 1000 }).map(({ count }) => count)).toEqual([192, 1, 1]);
-      expect(reader.events()).toMatchObject([
-        { host: 'packages.test', count: 192, startup: true, process: { command: 'pip install boto3' } },
-        { host: 'api.model.test', ended: 'closed', bytesReceived: 9000, durationMs: 800 },
-        { host: 'stray.test', tool: { name: 'terminal', turn: '1' } },
-      ]);
-    });
-  });
 });

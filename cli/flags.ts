@@ -74,6 +74,7 @@ export interface PolicyFlags {
   policy?: string;
   allow?: string[];
   observe?: boolean;
+  inspect?: boolean;
 }
 
 export function policyFlags(): Option[] {
@@ -81,7 +82,15 @@ export function policyFlags(): Option[] {
     flag('--policy <file>', 'the policy (default: ./outgate.yaml if present)'),
     listFlag('--allow <rule>', 'one more allow rule; repeatable'),
     flag('--observe', 'let unlisted destinations through, recorded as would-deny'),
+    ...inspectFlags(),
   ];
+}
+
+/** `flag` ignores a variable that is false, but `OUTGATE_INSPECT=false` has to override a default of true. */
+function inspectFlags(): Option[] {
+  const on = flag('--inspect', 'look inside TLS (default: only in the sandbox of "run")');
+  if (NO.test(process.env.OUTGATE_INSPECT?.trim() ?? '')) on.default(false);
+  return [on, flag('--no-inspect', 'look inside TLS only where a rule or a secret asks for it')];
 }
 
 /** The store's folder, where a command that is suggested to the user has to name it. */

@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { isLoopback } from '../core/endpoint.ts';
 import { builtInEntries, type CatalogEntry } from './catalog.ts';
+import { matchesGlob } from './glob.ts';
 import { isLocalhost } from './host.ts';
 import { HostIndex } from './rules/host-index.ts';
 import { coversPort, formatPattern, hostIn, isExact } from './rules/pattern.ts';
@@ -36,6 +37,11 @@ function allowingKnownModels(rules: readonly Rule[]): Rule[] {
   return rules.filter((rule) => {
     const { pattern, effect } = rule;
     if (effect === 'deny' || pattern.kind === 'range') return false;
+    if (pattern.kind === 'label')
+      return (
+        models.some((model) => matchesGlob(formatPattern(pattern), formatPattern(model.pattern))) ||
+        byHost.find({ kind: 'name', text: formatPattern(pattern) }).length > 0
+      );
     if (!isExact(pattern) && byParent.has(pattern.text)) return true;
     const known = byHost.find(hostIn(pattern));
     return known.some(({ ports }) => !ports || ports.some(({ first }) => coversPort(portsOf(rule), first)));

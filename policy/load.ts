@@ -11,7 +11,7 @@ export const DEFAULT_POLICY_FILE = 'outgate.yaml';
 export interface LoadOptions extends Overrides {
   /** The file. By default `./outgate.yaml`, if that is there. */
   policy?: string;
-  /** For commands that serve nobody: tokens kept in variables and files are left alone. */
+  /** For commands that serve no client: tokens and secrets are not read from variables or files. */
   withoutSecrets?: boolean;
 }
 
@@ -19,11 +19,12 @@ export interface LoadedPolicy extends Contents {
   readonly policy: Policy;
   /** The file as it was named, if there is one. */
   readonly path: string | undefined;
-  /** Absolute paths of the policy and of every list and token file that it names. */
+  /** Absolute paths of the policy and of every list, token file and secret file that it names. */
   readonly files: readonly string[];
   /** The version of each of them that was read. */
   readonly versions: ReadonlyMap<string, string>;
   readonly ruleCount: number;
+  readonly denyCount: number;
   /** True where no rule allows anything. */
   readonly isEmpty: boolean;
   /** Each port of `localhost` or of a loopback address that a rule lists, with the host as the rule names it. */
@@ -50,6 +51,7 @@ export async function loadPolicy(options: LoadOptions, sources = new Sources()):
     files: [...sources.versions.keys()],
     versions: sources.versions,
     ruleCount: contents.rules.length,
+    denyCount: contents.rules.length - allowRules.length,
     isEmpty: allowRules.length === 0,
     localhostPorts: localhostPorts(allowRules),
   };
@@ -59,7 +61,7 @@ function localhostPorts(rules: readonly Rule[]): Destination[] {
   const found = new Map<string, Destination>();
   for (const rule of rules) {
     const { pattern } = rule;
-    if (pattern.kind === 'range' || pattern.kind === 'subdomains') continue;
+    if (pattern.kind === 'range' || pattern.kind === 'subdomains' || pattern.kind === 'label') continue;
     const host = hostIn(pattern);
     if (host.kind === 'name' ? host.text !== 'localhost' : scopeOf(host) !== 'loopback') continue;
     for (const { first, last } of portsOf(rule) ?? []) {

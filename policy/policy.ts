@@ -2,6 +2,12 @@ import type { Category, Mode, Origin, Reason, RefusalReason, Verdict } from '../
 import type { Catalog } from './catalog.ts';
 import type { Host } from './host.ts';
 import type { NamedModels } from './known-models.ts';
+import type { PackageRequest } from './packages/package-url.ts';
+import type { HttpRequest } from './requests/request-filter.ts';
+import type { Inspection } from './rules/rule.ts';
+import type { Secret } from './secrets.ts';
+
+export type { HttpRequest, Inspection };
 
 export interface Destination {
   host: Host;
@@ -12,6 +18,8 @@ export interface Destination {
 export interface Request extends Destination {
   origin: Origin;
   client?: string;
+  /** One HTTP request to the destination. Without it, the question is whether a connection may open. */
+  http?: HttpRequest;
 }
 
 export interface Decision {
@@ -19,6 +27,8 @@ export interface Decision {
   readonly reason: Reason;
   /** The deciding rule's text and place. */
   readonly rule?: string;
+  /** What exactly the rule does not allow. It holds nothing that the client wrote. */
+  readonly detail?: string;
 }
 
 /** `challenge`: a token would get this client in, and it has not sent a valid one. */
@@ -30,6 +40,11 @@ export interface Policy {
   /** The built-in catalogue with the policy's additions. */
   readonly catalog: Catalog;
   readonly namedModels: NamedModels;
+  /** Whether TLS is inspected where no rule says. */
+  readonly inspect: boolean;
+  /** Whether any host at all may be inspected, so that a certificate authority is needed. */
+  readonly usesInspection: boolean;
+  readonly secrets: readonly Secret[];
 
   /** Before any DNS query. For an address it is complete: `vetAddress` has nothing to add. */
   decide(request: Request): Decision;
@@ -45,6 +60,27 @@ export interface Policy {
 
   /** The refusal, if any, of a visible DoH request to a destination that was let through. */
   vetVisibleDoh(request: Request): Decision | undefined;
+
+  /** The refusal, if any, of a name whose addresses outgate cannot learn: a deny rule might cover one of them. */
+  vetUnresolved(request: Request): Decision | undefined;
+
+  /** `aliases` are the addresses that the name resolved to, and the server name in a tunnel to an address. */
+  inspectionOf(request: Request, aliases?: readonly Host[]): Inspection;
+
+  /** The refusal of traffic that outgate cannot read, wherever inspection is required. */
+  vetUninspected(request: Request, aliases?: readonly Host[]): Decision | undefined;
+
+  /** The secrets whose real values this destination may get. */
+  secretsFor(destination: Destination): readonly Secret[];
+
+  /** The package that an HTTP request is about, whether or not it is allowed. */
+  packageOf(request: Request): PackageRequest | undefined;
+
+  /** Whether an allow rule with this exact name or address, and no wildcard, covers the request. */
+  listsExactly(request: Request): boolean;
+
+  /** Whether an allow rule has this exact name or address, for any port and origin. */
+  spellsOut(host: Host, client?: string): boolean;
 
   /** A refusal for a cause found outside the rules: `would-deny` where `observe` lifts it. */
   refusal(reason: RefusalReason): Decision;

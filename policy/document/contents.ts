@@ -6,6 +6,7 @@ import { namedModels } from '../known-models.ts';
 import type { Policy } from '../policy.ts';
 import { RulePolicy } from '../rule-policy.ts';
 import type { Rule } from '../rules/rule.ts';
+import type { Secret } from '../secrets.ts';
 import { readRules } from './read-rules.ts';
 import type { Sources } from './sources.ts';
 
@@ -14,7 +15,10 @@ export interface Contents {
   readonly mode: Mode;
   /** The file's text, with tokens hidden. */
   readonly text: string | undefined;
+  /** Whether TLS is inspected where no rule says. */
+  readonly inspect: boolean | undefined;
   readonly rules: readonly Rule[];
+  readonly secrets: readonly Secret[];
   /** Additions to the built-in catalogue. */
   readonly catalog: readonly CatalogEntry[];
   readonly clients: readonly NamedClient[];
@@ -24,14 +28,17 @@ export interface Contents {
 export interface Overrides {
   allow?: readonly string[];
   observe?: boolean;
-  /** A sandboxed command has no token to send, and is served whatever `require-client` says. */
+  inspect?: boolean;
+  /** A sandboxed command trusts outgate's authority, and has no token to send whatever `require-client` says. */
   sandboxed?: boolean;
 }
 
 export const NO_CONTENTS: Contents = {
   mode: 'enforce',
   text: undefined,
+  inspect: undefined,
   rules: [],
+  secrets: [],
   catalog: [],
   clients: [],
   requiresClient: false,
@@ -40,7 +47,7 @@ export const NO_CONTENTS: Contents = {
 /** Adds what the flags say. Throws if they, or anything read before them, had a mistake: no policy applies in part. */
 export function complete(
   contents: Contents,
-  { allow = [], observe, sandboxed }: Overrides,
+  { allow = [], observe, inspect, sandboxed }: Overrides,
   sources: Sources,
 ): Contents {
   const extra = allow.flatMap((text) => readRules(text, { effect: 'allow', place: { file: '--allow' } }, sources));
@@ -48,15 +55,18 @@ export function complete(
   return {
     ...contents,
     mode: observe ? 'observe' : contents.mode,
+    inspect: inspect ?? contents.inspect ?? sandboxed,
     rules: [...contents.rules, ...extra],
     requiresClient: contents.requiresClient && !sandboxed,
   };
 }
 
-export function compile({ mode, rules, catalog, clients, requiresClient }: Contents): Policy {
+export function compile({ mode, inspect = false, rules, secrets, catalog, clients, requiresClient }: Contents): Policy {
   return new RulePolicy({
     mode,
+    inspect,
     rules,
+    secrets,
     catalog: catalog.length === 0 ? builtInCatalog() : new Catalog([...catalog, ...builtInEntries()]),
     clients: new Clients(clients, !requiresClient),
     namedModels: namedModels(catalog, rules),

@@ -7,17 +7,23 @@ import type { Rule } from '../rules/rule.ts';
 import type { Contents } from './contents.ts';
 import { readClients, withoutQuotedTokens, withTokensHidden } from './read-clients.ts';
 import { readRules } from './read-rules.ts';
+import { checkSecretsAreInspected, readSecrets } from './read-secrets.ts';
 import { type PolicyDocument, policySchema } from './schema.ts';
-import type { Sources } from './sources.ts';
+import { type Sources, splitEntries } from './sources.ts';
 
 /** What a policy file says. A file of the wrong shape throws; other mistakes go to `sources`. */
 export function readDocument(text: string, file: string, sources: Sources, withoutSecrets = false): Contents {
   const yaml = parsePolicyYaml(text, file);
-  const { mode = 'enforce', clients } = yaml.value;
+  const { mode = 'enforce', inspect, clients } = yaml.value;
+  const rules = [undefined, ...Object.keys(clients ?? {})].flatMap((client) => rulesOf(yaml, client, sources));
+  const secrets = readSecrets(yaml, sources, withoutSecrets);
+  checkSecretsAreInspected(secrets, rules, sources);
   return {
     mode,
     text: withTokensHidden(yaml),
-    rules: [undefined, ...Object.keys(clients ?? {})].flatMap((client) => rulesOf(yaml, client, sources)),
+    inspect,
+    rules,
+    secrets,
     catalog: catalogOf(yaml, sources),
     clients: readClients(yaml, sources, withoutSecrets),
     requiresClient: yaml.value['require-client'] ?? false,
@@ -46,8 +52,11 @@ function catalogOf(yaml: YamlFile<PolicyDocument>, sources: Sources): CatalogEnt
   return CATALOG_CATEGORIES.flatMap((category) =>
     (yaml.value.catalog?.[category] ?? []).flatMap((entry, index) => {
       const place = yaml.placeOf(['catalog', category, index]);
-      const read = () => (typeof entry === 'string' ? [parseTarget(entry)] : sources.readList(entry.file, place, true));
-      const targets = sources.attempt(place, read) ?? [];
+      const listed =
+        typeof entry === 'string'
+          ? splitEntries(entry).map((text) => ({ text, place }))
+          : (sources.attempt(place, () => sources.readList(entry.file, place, true)) ?? []);
+      const targets = listed.flatMap(({ text, place }) => sources.attempt(place, () => parseTarget(text)) ?? []);
       return targets.map(({ pattern, ports }) => ({ pattern, ports, category, operator: formatPattern(pattern) }));
     }),
   );

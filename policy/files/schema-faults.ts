@@ -31,6 +31,7 @@ export function check<T>(schema: z.ZodType<T>, data: unknown): { value: T } | { 
 /** The default messages, for schemas that give none of their own. An issue about keys carries the known ones to `faultsOf`. */
 function describe(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'unrecognized_keys') return Object.keys((issue.inst as z.ZodObject).shape).join(' ');
+  if (issue.code === 'invalid_value') return spellingAdvice(String(issue.input), issue.values.map(String));
   if (issue.code === 'invalid_type') return `${SHAPE_PREFIX}${SHAPES[issue.expected] ?? issue.expected}`;
   if (issue.code === 'too_small' && issue.origin !== 'number' && issue.minimum === 1) return 'cannot be empty.';
   if (issue.code === 'too_small' && issue.origin === 'number' && issue.inclusive) {
@@ -49,7 +50,7 @@ function faultsOf(issue: z.core.$ZodIssue, parent: Path): Fault[] {
     case 'unrecognized_keys':
       return issue.keys.map((key) => unknownKey([...path, key], issue.message.split(' ')));
     case 'invalid_value':
-      return [unknownValue(path, issue.input, issue.values.map(String))];
+      return [unknownValue(path, issue.input, issue.values.map(String), issue.message)];
     case 'invalid_key':
       return issue.issues.flatMap((inner) => faultsOf(inner, path));
     case 'invalid_union':
@@ -87,9 +88,9 @@ function unknownKey(path: Path, known: string[]): Fault {
   return { path, message: `Unknown key "${key}". ${advice}`, miscased: isMiscased(key, known) ? 'key' : undefined };
 }
 
-function unknownValue(path: Path, written: unknown, known: string[]): Fault {
+function unknownValue(path: Path, written: unknown, known: string[], advice?: string): Fault {
   if (typeof written !== 'string') return wrongShape(path, written, `${SHAPE_PREFIX}one of: ${known.join(', ')}`);
-  const message = `${subject(path)} cannot be "${written}". ${spellingAdvice(written, known)}`;
+  const message = `${subject(path)} cannot be "${written}". ${advice ?? spellingAdvice(written, known)}`;
   return { path, message, miscased: isMiscased(written, known) ? 'value' : undefined };
 }
 

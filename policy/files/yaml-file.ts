@@ -26,8 +26,9 @@ export interface YamlFile<T> {
   spanOf(path: Path): [start: number, end: number] | undefined;
 }
 
-/** Values that YAML takes for an alias or a list unless they are quoted: `*.example.com` and `[::1]:8080`. */
-const NEEDS_QUOTES = /(?:^|[\s[,])(\*[^\s,\]"']*\.[^\s,\]"']+|\*(?=\s*(?:$|[,\]]))|\[[\da-f:./]+\][:/][\d:-]+)/i;
+/** Values that YAML takes for syntax unless they are quoted: `*.example.com`, `[::1]:8080`, `@scope/name`. */
+const NEEDS_QUOTES =
+  /(?:^|[\s[,])(\*[^\s,\]"']*\.[^\s,\]"']+|\*(?=\s*(?:$|[,\]]))|\[[\da-f:./]+\][:/][\d:-]+|(?:\|\||@|\*\*\/)[^\s,\]"']+)/i;
 
 const BARE_HOST_ITEM = /^\s*- +("?[\w*-]*\.[\w.-]+(?::\d+)?"?|localhost(?::\d+)?)\s*$/;
 

@@ -3,7 +3,7 @@ import { scopeOf } from '../address-scope.ts';
 import { type Catalog, ENCRYPTED_DNS_PORT } from '../catalog.ts';
 import type { Host } from '../host.ts';
 import { HostIndex } from '../rules/host-index.ts';
-import { coversPort, hostIn, isExact, type Pattern, type PortRange } from '../rules/pattern.ts';
+import { coversPort, formatPattern, hostIn, isExact, type Pattern, type PortRange } from '../rules/pattern.ts';
 import { isFor, portsOf, type Rule } from '../rules/rule.ts';
 
 /** Finds the rules of a policy that make another rule redundant. */
@@ -27,6 +27,8 @@ export class RuleSet {
       const isAsWide = (other: Pattern) => other.kind === 'range' && other.range.prefix <= pattern.range.prefix;
       return this.#index.find({ kind: 'address', text }).filter((rule) => isAsWide(rule.pattern));
     }
+    // A wildcard in the text is matched only by a wildcard in another pattern.
+    if (pattern.kind === 'label') return this.#index.find({ kind: 'name', text: formatPattern(pattern) });
     const aroundApex = this.#index.find(hostIn(pattern));
     if (isExact(pattern)) return aroundApex;
     // No name holds a star, so only wildcards cover this one.

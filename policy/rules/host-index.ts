@@ -1,4 +1,5 @@
 import { type AddressBytes, type AddressRange, addressBytes, rangeOf } from '../address.ts';
+import { matchesGlob } from '../glob.ts';
 import type { Host } from '../host.ts';
 import type { Pattern } from './pattern.ts';
 
@@ -14,8 +15,10 @@ export class HostIndex<T> {
       return;
     }
     this.#names ??= new NameIndex();
-    if (pattern.kind !== 'subdomains') this.#names.add(pattern.text, 'itself', item);
-    if (pattern.kind !== 'name') this.#names.add(pattern.text, 'below', item);
+    const entry = this.#names.entryFor(pattern.text);
+    if (pattern.kind === 'label') entry.labels = append(entry.labels, { label: pattern.label, item });
+    if (pattern.kind === 'name' || pattern.kind === 'domain') entry.itself = append(entry.itself, item);
+    if (pattern.kind === 'subdomains' || pattern.kind === 'domain') entry.below = append(entry.below, item);
   }
 
   /** Most specific first. */
@@ -26,10 +29,16 @@ export class HostIndex<T> {
 
 const NOTHING: readonly never[] = [];
 
+function append<T>(list: T[] | undefined, item: T): T[] {
+  list?.push(item);
+  return list ?? [item];
+}
+
 interface Entry<T> {
   readonly name: string;
   itself: T[] | undefined;
   below: T[] | undefined;
+  labels: { label: string; item: T }[] | undefined;
   readonly sameHash: Entry<T> | undefined;
 }
 
@@ -46,16 +55,15 @@ const nextHash = (hash: number, code: number) => Math.imul(hash ^ code, 0x010001
 class NameIndex<T> {
   readonly #byHash = new Map<number, Entry<T>>();
 
-  add(name: string, reach: 'itself' | 'below', item: T): void {
+  entryFor(name: string): Entry<T> {
     let hash = FIRST_HASH;
     for (let index = name.length - 1; index >= 0; index--) hash = nextHash(hash, name.charCodeAt(index));
     let entry = this.#entry(hash, name, name.length);
     if (!entry) {
-      entry = { name, itself: undefined, below: undefined, sameHash: this.#byHash.get(hash) };
+      entry = { name, itself: undefined, below: undefined, labels: undefined, sameHash: this.#byHash.get(hash) };
       this.#byHash.set(hash, entry);
     }
-    if (entry[reach]) entry[reach].push(item);
-    else entry[reach] = [item];
+    return entry;
   }
 
   /** Most specific first. */
@@ -69,6 +77,10 @@ class NameIndex<T> {
       const entry = this.#entry(hash, name, name.length - start);
       const items = start === 0 ? entry?.itself : entry?.below;
       if (items) found = found ? [...items, ...found] : items;
+      if (entry?.labels && start > 0 && name.indexOf('.') === start - 1) {
+        const fitting = entry.labels.filter(({ label }) => matchesGlob(label, name.slice(0, start - 1)));
+        found = [...fitting.map(({ item }) => item), ...(found ?? [])];
+      }
     }
     return found;
   }

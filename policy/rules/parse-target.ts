@@ -9,6 +9,9 @@ const URL_PARTS = /^([a-z][a-z0-9+.-]*):\/\/([^/?#]*)(.*)$/is;
 const WEB_SCHEME = /^(?:http|ws)s?$/i;
 const SCHEME_PORTS = new Map(Object.entries({ ssh: 22, git: 9418, ftp: 21, postgres: 5432, mysql: 3306, redis: 6379 }));
 const HOSTS_AND_PORT = /^(?:\[([^\]]*:[^\]]*)\](\/\d+)?|([^:]*))(?::([^:]*))?$/;
+const ADBLOCK_DOMAIN = /^\|\|([^|^$/]+)\^(?:\||\$important)?$/;
+/** A first label with a wildcard and something else. `*example.com` is left out, as it more likely lacks a dot. */
+const PARTIAL_LABEL = /^(?!\*+\.|\*[^.]*\.[^.]*\.?$|\d+\*?\.\d+\.)(?=[^.]*\*)([\w*-]{1,63})\.([^*]+)$/;
 const RANGE = /^([^/]+)\/(\d{1,3})$/;
 /** `host:80,443`, or the `443` that is left of it where a flag is split at its commas. */
 const STRAY_PORTS = /^(?:\S+:[\d-]+,[\d, -]+|\d{1,5}(?:-\d{1,5})?)$/;
@@ -20,7 +23,7 @@ const MAX_RULE_LENGTH = 2048;
 /** Throws a `UsageError` that names the cause and, where there is one, the right spelling. */
 export function parseTarget(written: string): RuleTarget {
   if (written.length > MAX_RULE_LENGTH) throw new UsageError('This is far too long for a rule. Write one host.');
-  const text = withoutUrl(written.trim());
+  const text = withoutUrl(fromAdblock(written.trim()));
   if (!text) throw new UsageError('The rule is empty. Write a host, such as api.example.com.');
   if (text.search(CURLY_QUOTES) >= 0) {
     throw new UsageError(`${text} has curly quotes. Write "${text.replace(CURLY_QUOTES, '')}".`);
@@ -36,11 +39,29 @@ export function parseTarget(written: string): RuleTarget {
   return { pattern: parsePattern(hosts), ports: port === undefined ? undefined : [parsePortRange(port)] };
 }
 
+/** The port that a web URL implies: `https://a.example.com` is about 443, and not about 80. */
+export function portsOfScheme(written: string): PortRange[] | undefined {
+  const scheme = URL_PARTS.exec(written.trim())?.[1];
+  if (!scheme) return undefined;
+  const port = /s$/i.test(scheme.replace(/^ws/i, '')) ? 443 : 80;
+  return [{ first: port, last: port }];
+}
+
 export function parsePortRange(text: string): PortRange {
   const ends = text.split('-').map((end) => parsePort(end.trim()));
   const [first, last] = [ends[0], ends.at(-1)];
   if (first && last && first <= last && ends.length <= 2) return { first, last };
   throw new UsageError(`"${text}" is not a port. Write a number from 1 to ${MAX_PORT}, or a range such as 8000-8099.`);
+}
+
+/** Adblock's `||example.com^` is the domain with its subdomains. */
+function fromAdblock(text: string): string {
+  if (!/^(?:@@|\|\|)/.test(text)) return text;
+  const host = ADBLOCK_DOMAIN.exec(text)?.[1];
+  if (host) return isIP(host) || host.startsWith('*.') ? host : `.${host}`;
+  throw new UsageError(
+    'Of Adblock rules, only ||example.com^ can be read: none with an exception, an option or a path.',
+  );
 }
 
 /** The `host[:port]` of a pasted URL. Its credentials and path may be secrets, so no message repeats them. */
@@ -62,9 +83,7 @@ function withoutUrl(text: string): string {
     throw new UsageError(`"${text}" has a netmask. Write a prefix length, such as /24 for 255.255.255.0.`);
   }
   if (rest === '' || rest === '/') return authority;
-  throw new UsageError(
-    `A rule covers a whole host, since paths are hidden inside TLS. Drop the path: write ${authority}.`,
-  );
+  throw new UsageError(`A host cannot hold a path. Drop the path: write ${authority}. To limit it, add "paths".`);
 }
 
 /** The parts of a URL that was pasted without its scheme. The slash of a range starts no path. */
@@ -76,6 +95,9 @@ function splitPath(text: string): (string | undefined)[] {
 function parsePattern(text: string): Pattern {
   const [, address, prefix] = RANGE.exec(text) ?? [];
   if (address !== undefined) return parseRange(address, Number(prefix));
+  const [, label, parent = ''] = PARTIAL_LABEL.exec(text) ?? [];
+  const domain = label === undefined ? undefined : parseWrittenHost(parent, text);
+  if (label && domain?.kind === 'name') return { kind: 'label', label: label.toLowerCase(), text: domain.text };
   const kind = text.startsWith('*.') ? 'subdomains' : text.startsWith('.') ? 'domain' : undefined;
   const rest = kind ? text.slice(text.indexOf('.') + 1) : text;
   if (rest.includes('*')) throw new UsageError(misplacedStar(text));
@@ -94,8 +116,10 @@ function misplacedStar(text: string): string {
   }
   const tail = text.slice(text.lastIndexOf('*') + 1);
   const domain = /^\*+[^.*]+\.[^.*]+$/.test(text) ? tail : tail.replace(/^[^.]*\.?/, '');
-  const fix = domain.includes('.') ? `Write "*.${domain}", or list each host.` : 'List each host.';
-  return `In "${text}", * can only be the whole first label. ${fix}`;
+  const fix = domain.includes('.')
+    ? `Write "*.${domain}" for all its subdomains, or list each host.`
+    : 'List each host.';
+  return `In "${text}", * can only stand in the first label, before a domain. ${fix}`;
 }
 
 function parseWrittenHost(text: string, whole: string): Host {

@@ -6,6 +6,8 @@ export type Pattern =
   | { readonly kind: 'name' | 'address'; readonly text: string }
   /** `*.text`, and `.text`, which takes in the apex as well. */
   | { readonly kind: 'subdomains' | 'domain'; readonly text: string }
+  /** `results*.text`: the names one label below `text` whose first label fits `label`. */
+  | { readonly kind: 'label'; readonly label: string; readonly text: string }
   | { readonly kind: 'range'; readonly range: AddressRange };
 
 export interface PortRange {
@@ -23,6 +25,10 @@ export function isExact({ kind }: Pattern): boolean {
   return kind === 'name' || kind === 'address';
 }
 
+export function isNumeric({ kind }: Pattern): boolean {
+  return kind === 'address' || kind === 'range';
+}
+
 /** The name or address that is written in a pattern, without its wildcard. */
 export function hostIn({ kind, text }: Exclude<Pattern, { kind: 'range' }>): Host {
   return { kind: kind === 'address' ? kind : 'name', text };
@@ -37,6 +43,7 @@ export function coversPort(ports: readonly PortRange[] | undefined, port: number
 
 export function formatPattern(pattern: Pattern): string {
   if (pattern.kind === 'range') return formatRange(pattern.range);
+  if (pattern.kind === 'label') return `${pattern.label}.${pattern.text}`;
   if (pattern.kind === 'subdomains') return `*.${pattern.text}`;
   return pattern.kind === 'domain' ? `.${pattern.text}` : pattern.text;
 }

@@ -1,8 +1,12 @@
 import type { KnownOrigin, Origin } from '../../core/vocabulary.ts';
 import type { FileLocation } from '../files/problem.ts';
+import type { RequestFilter } from '../requests/request-filter.ts';
 import { coversPort, type PortRange, type RuleTarget } from './pattern.ts';
 
 export type Effect = 'allow' | 'deny';
+
+/** `on` passes through what cannot be inspected. `required` refuses it, since a request rule or a secret depends on it. */
+export type Inspection = 'off' | 'on' | 'required';
 
 /** One pattern of a policy. A preset or a list file stands for many. */
 export interface Rule extends RuleTarget {
@@ -12,6 +16,10 @@ export interface Rule extends RuleTarget {
   readonly private: boolean;
   /** The named client that it is for; otherwise it is for all. */
   readonly client: string | undefined;
+  /** What an HTTP request must fit, all of it, for the rule to cover it. With none, the rule covers all traffic. */
+  readonly filters: readonly RequestFilter[];
+  /** What the rule's own keys say about inspection, if anything. */
+  readonly inspect: Inspection | undefined;
   readonly preset: string | undefined;
   readonly place: FileLocation;
   /** Its text and place, as events show them. */
@@ -37,7 +45,7 @@ export function isFor(rule: Rule, client: string | undefined): boolean {
   return rule.client === undefined || rule.client === client;
 }
 
-/** For a rule whose pattern is known to cover the host. */
+/** Whether a rule whose pattern covers the host also covers the port, origin and client. Its filters are not asked. */
 export function applies(
   rule: Rule,
   { port, origin, client }: { port: number; origin: Origin; client?: string },

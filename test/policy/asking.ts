@@ -21,3 +21,10 @@ export function errorOf(text, overrides = {}) {
   }
   throw new Error(`This policy was accepted:\n${text}`);
 }
+
+/** `GET https://a.test/x`, with the path exactly as it is written. */
+export function httpRequest(line, { headers, ...fields } = {}) {
+  const [, method, scheme, authority, target] = /^(\S+) (https?):\/\/([^/]+)(.*)$/s.exec(line);
+  const destination = parseAuthority(authority, scheme === 'http' ? 80 : 443);
+  return { ...destination, origin: 'unknown', http: { method, target, headers }, ...fields };
+}

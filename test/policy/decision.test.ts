@@ -226,8 +226,70 @@ test.each([
   expect([enforcing, observing].map((policy) => brief(policy.decideLookup(name)))).toEqual([enforced, observed]);
 });
 
-test('observe lifts six causes and no other', () => {
+test('observe lifts eight causes and no other', () => {
   expect(REASONS.filter((reason) => observing.refusal(reason).verdict === 'would-deny').sort()).toEqual([
-    ...['address-mismatch', 'encrypted-dns', 'origin', 'outside-resolver', 'port', 'unlisted'],
+    ...['address-mismatch', 'encrypted-dns', 'origin', 'outside-resolver', 'package', 'port', 'request', 'unlisted'],
   ]);
+});
+
+test.each([
+  ['allow: [https://a.test]', 'allow listed', 'deny port'],
+  ['allow: [wss://a.test/]', 'allow listed', 'deny port'],
+  ['allow: [HTTP://a.test]', 'deny port', 'allow listed'],
+  ['allow: [ws://a.test]', 'deny port', 'allow listed'],
+  ['allow: [https://a.test:80]', 'deny port', 'allow listed'],
+  ['allow: [{ host: https://a.test, ports: [80] }]', 'deny port', 'allow listed'],
+  ['allow: [a.test]\ndeny: [https://a.test]', 'deny deny-rule', 'deny deny-rule'],
+])('a scheme narrows only an allow rule. Under %j port 443 is %s, and 80 %s', (text, ...expected) => {
+  const policy = parsePolicy(text);
+  expect(['a.test:443', 'a.test:80'].map((to) => brief(policy.decide(request(to))))).toEqual(expected);
+});
+
+test.each([
+  ['localhost', '127.0.0.1:3002', 'deny deny-rule'],
+  ['localhost', '[::1]:3002', 'deny deny-rule'],
+  ['localhost', '0.0.0.0:3002', 'deny deny-rule'],
+  ['localhost:3003', '127.0.0.1:3002', 'allow listed'],
+  ['app.localhost', '127.0.0.1:3002', 'allow listed'],
+  ['127.0.0.0/8', 'localhost:3002', 'deny deny-rule'],
+  ['::1', 'localhost:3002', 'deny deny-rule'],
+  ['127.0.0.2', 'localhost:3002', 'allow listed'],
+])('a deny rule for %s, beside an allow rule for %s: %s', (denied, allowed, expected) => {
+  const policy = parsePolicy(JSON.stringify({ allow: [allowed], deny: [denied] }));
+  expect(brief(policy.decide(request(allowed)))).toBe(expected);
+});
+
+test.each([
+  ['results.store.test', 'allow listed'],
+  ['results-7.store.test', 'allow listed'],
+  ['eu-api-2.store.test', 'allow listed'],
+  ['result.store.test', 'deny unlisted'],
+  ['my-results.store.test', 'deny unlisted'],
+  ['results.evil.store.test', 'deny unlisted'],
+  ['a.results.store.test', 'deny unlisted'],
+  ['store.test', 'deny unlisted'],
+  ['results-old.store.test', 'deny deny-rule'],
+])('a wildcard within a label stays in it. %s: %s', (name, expected) => {
+  const policy = parsePolicy('allow: [results*.store.test, "*-api-*.store.test"]\ndeny: ["*-old.store.test"]');
+  expect([policy.decide(request(name)), policy.decideLookup(name)].map(brief)).toEqual([expected, expected]);
+});
+
+test.each([
+  ['deny: [198.51.100.10]', 'deny deny-rule'],
+  ['deny: ["2001:db8::/32"]', 'deny deny-rule'],
+  ['deny: [198.51.100.10:22]', 'passes'],
+  ['deny: [b.test]', 'passes'],
+])('a name whose addresses are not known, under %j: %s', (text, expected) => {
+  expect(brief(parsePolicy(text).vetUnresolved(request('a.test')))).toBe(expected);
+});
+
+test.each([
+  ['exact.test', true, true],
+  ['git.test', false, true],
+  ['tools.test', false, true],
+  ['domain.test', false, false],
+  ['a.below.test', false, false],
+  ['198.51.100.1', false, false],
+])('%s is listed exactly: %s, and spelt out: %s', (name, ...expected) => {
+  expect([enforcing.listsExactly(request(name)), enforcing.spellsOut(host(name))]).toEqual(expected);
 });

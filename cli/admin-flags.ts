@@ -17,7 +17,9 @@ export function adminFlags(byDefault = '127.0.0.1:3129'): Option[] {
   ];
 }
 
-/** Nothing where the admin server is off. */
+/** Returns nothing where the admin server is off. */
 export function adminAccess({ admin, adminToken, adminHost }: AdminFlags): AdminAccess | undefined {
-  return admin ? { listen: admin, token: adminToken, hosts: adminHost } : undefined;
+  // Other flags take an empty variable as unset. Here that would open the dashboard, so the server must see it.
+  const token = adminToken ?? process.env.OUTGATE_ADMIN_TOKEN;
+  return admin ? { listen: admin, token, hosts: adminHost } : undefined;
 }

@@ -1,21 +1,63 @@
-// What the API answers with, besides the report's own types. The page imports this file.
+// The API's response types, besides the report's own. The server and the page both import this file.
 import type { Strength } from '../attribution/evidence.ts';
 import type { PublicEvent, SettledEvent } from '../core/public-event.ts';
-import type { Advice, Judgement, RunInfo, Summary } from '../report/model.ts';
+import type { Origin } from '../core/vocabulary.ts';
+import type { Advice, Judgement, Refusal, RunDiff, RunInfo, Summary } from '../report/model.ts';
 
-export interface RunList {
-  /** Newest first. */
-  runs: RunInfo[];
-  /** A sentence for each run whose file cannot be read. */
-  unreadable: string[];
+interface ServerInfo {
   /** The run that this server records, and the proxy that feeds it. */
   liveRun: string | null;
   proxyUrl: string | null;
 }
 
-export type RefusedTraffic = Pick<Summary, 'totals' | 'searchSuffixTries' | 'findings' | 'refusals' | 'timeline'>;
+/** What every view needs: the run that it shows, and that run's place in the store. */
+export interface Status extends ServerInfo {
+  run?: RunInfo;
+  /** Why there is no `run`. Both are absent where the store is empty. */
+  problem?: string;
+  /** The nearest readable runs before and after `run`. */
+  previous?: RunInfo;
+  next?: RunInfo;
+  recent: RunInfo[];
+  runCount: number;
+}
 
-export type Overview = Omit<Judgement, 'run'> & RefusedTraffic;
+export interface RunList extends ServerInfo {
+  /** One page of the runs that match, newest first. */
+  runs: RunInfo[];
+  /** How many runs match, on all pages. */
+  total: number;
+  /** A sentence for each run of the store whose file cannot be read. */
+  unreadable: string[];
+}
+
+/** The first screen. The verdict, the criteria and the findings are of the whole run, and the rest of the period. */
+export interface Overview
+  extends Omit<Judgement, 'run'>,
+    Pick<Summary, 'totals' | 'searchSuffixTries' | 'findings' | 'refusals' | 'timeline'> {
+  /** `refusals` holds each origin's most frequent. These counts are of all. */
+  refusalCounts: Record<'rows' | 'hosts', Record<Origin, number>>;
+}
+
+/** The events of a refusal that one allow rule would cover. */
+export interface RefusalVariant {
+  /** The id of one of these events. */
+  event: number;
+  port: number | null;
+  client?: string;
+  count: number;
+}
+
+export interface RefusalDetail {
+  refusal: Refusal;
+  /** Most frequent first. */
+  variants: RefusalVariant[];
+}
+
+/** Two runs, the earlier one first. */
+export interface RunPair {
+  diff: RunDiff;
+}
 
 /** An event as `events --json` prints it. */
 export type ShownEvent = PublicEvent<SettledEvent> & { id: number };
@@ -33,4 +75,5 @@ export interface EventDetail {
   advice: Advice | null;
   /** What the same process tried next, or the same origin where the process is not known. */
   next: ShownEvent[];
+  moreNext: boolean;
 }

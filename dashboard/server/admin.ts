@@ -5,26 +5,18 @@ import type { FastifyInstance } from 'fastify';
 import { bindFailure } from '../../core/bind-failure.ts';
 import { type Endpoint, formatAuthority, isLoopback, localUrl } from '../../core/endpoint.ts';
 import { errorCode, UsageError } from '../../core/errors.ts';
-import type { QueryContext } from './api/query.ts';
+import type { AppOptions } from './app.ts';
 
-/** Requests here are a head and nothing more, so a client that takes longer is only holding a socket. */
+/** No request here has a body, so a client that takes longer is only holding a socket. */
 const REQUEST_TIMEOUT_MS = 10_000;
-/** Far above a few browsers and scrapers, and far below what would starve the proxy of file descriptors. */
+/** The limit is far above a few browsers and scrapers, and far below what would starve the proxy of descriptors. */
 const MAX_CONNECTIONS = 256;
-/** The routes load this long after the port opens, unless a request comes first: the agent's first request does not wait. */
-const LOAD_DELAY_MS = 500;
 
-export interface AdminAccess {
-  listen: Endpoint;
-  token?: string;
-  /** Names under which the dashboard is reached, besides `localhost`. */
-  hosts?: readonly string[];
-}
-
-export interface AdminOptions extends AdminAccess, QueryContext {
-  metrics?: { contentType: string; render(): string | Promise<string> };
+export interface AdminOptions extends AppOptions {
   isReady?(): boolean;
 }
+
+export type AdminAccess = Pick<AdminOptions, 'listen' | 'token' | 'hosts'>;
 
 export interface AdminServer {
   endpoint: Endpoint;
@@ -33,42 +25,49 @@ export interface AdminServer {
   close(): Promise<void>;
 }
 
+/** Fastify loads with the first request that needs it, so neither the proxy's start nor a health probe waits for it. */
 export async function startAdmin(options: AdminOptions): Promise<AdminServer> {
-  const { listen } = options;
-  const token = options.token?.trim() || undefined;
-  if (!isLoopback(listen.address) && token === undefined) {
+  const { listen, isReady = () => true } = options;
+  const token = checkedToken(options);
+
+  let app: Promise<FastifyInstance> | undefined;
+  const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS }, async (request, response) => {
+    const reply = (status: number, text: string) =>
+      response.writeHead(status, { 'content-type': 'text/plain', 'cache-control': 'no-store' }).end(`${text}\n`);
+    if (request.url?.split('?')[0] === '/healthz') return isReady() ? reply(200, 'ok') : reply(503, 'not ready');
+    try {
+      app ??= import('./app.ts').then(({ buildApp }) => buildApp({ ...options, token }));
+      return (await app).routing(request, response);
+    } catch (error) {
+      // A shortage of file descriptors passes, so the next request tries again.
+      app = undefined;
+      return reply(503, `The dashboard could not be loaded: ${errorCode(error) ?? 'internal error'}`);
+    }
+  });
+  server.maxConnections = MAX_CONNECTIONS;
+  const endpoint = await bind(server, listen);
+
+  async function close(): Promise<void> {
+    server.close().closeAllConnections();
+    await (await app?.catch(() => undefined))?.close();
+  }
+  return { endpoint, url: `${localUrl(endpoint)}/`, close };
+}
+
+function checkedToken({ listen, token }: AdminAccess): string | undefined {
+  // An empty token is usually a variable that failed to expand, and whoever set it expects a closed dashboard.
+  if (token?.trim() === '') {
+    throw new UsageError(
+      'the admin token is empty. Set OUTGATE_ADMIN_TOKEN to a secret, or unset it for a dashboard with no password.',
+    );
+  }
+  if (token === undefined && !isLoopback(listen.address)) {
     throw new UsageError(
       `the admin server on ${formatAuthority(listen.address, listen.port)} would show every run to the network. ` +
         'Set OUTGATE_ADMIN_TOKEN (or --admin-token), or listen on 127.0.0.1.',
     );
   }
-
-  let app: Promise<FastifyInstance> | undefined;
-  const load = (): Promise<FastifyInstance> => {
-    app ??= import('./app.ts').then(({ buildApp }) => buildApp(options, token));
-    // A shortage of file descriptors passes, and must not end the proxy meanwhile.
-    app.catch(() => {
-      app = undefined;
-    });
-    return app;
-  };
-  const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS }, (request, response) =>
-    load().then(
-      (loaded) => loaded.routing(request, response),
-      (error) =>
-        response.writeHead(503).end(`The dashboard could not be loaded: ${errorCode(error) ?? 'internal error'}\n`),
-    ),
-  );
-  server.maxConnections = MAX_CONNECTIONS;
-  const endpoint = await bind(server, listen);
-  const loading = setTimeout(load, LOAD_DELAY_MS);
-
-  async function close(): Promise<void> {
-    clearTimeout(loading);
-    server.close().closeAllConnections();
-    await (await app?.catch(() => undefined))?.close();
-  }
-  return { endpoint, url: `${localUrl(endpoint)}/`, close };
+  return token?.trim();
 }
 
 async function bind(server: Server, { address, port }: Endpoint): Promise<Endpoint> {

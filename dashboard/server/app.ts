@@ -1,10 +1,18 @@
 import Fastify, { type FastifyInstance } from 'fastify';
-import { isLoopback } from '../../core/endpoint.ts';
-import type { AdminOptions } from './admin.ts';
+import { type Endpoint, isLoopback } from '../../core/endpoint.ts';
+import type { QueryContext } from './api/query.ts';
 import { QueryQueue } from './api/query-queue.ts';
 import { addApiRoutes } from './api/routes.ts';
 import { hostGuard, SECURITY_HEADERS, tokenGuard } from './guards.ts';
 import { addPageRoutes } from './page-routes.ts';
+
+export interface AppOptions extends QueryContext {
+  listen: Endpoint;
+  token?: string;
+  /** Names under which the dashboard is reached, besides `localhost`. */
+  hosts?: readonly string[];
+  metrics?: { contentType: string; render(): string | Promise<string> };
+}
 
 function noCompiler(): never {
   throw new Error('routes check their input with zod, and have no JSON schemas');
@@ -12,17 +20,16 @@ function noCompiler(): never {
 /** Fastify's own compilers take longer to load than the rest of it. */
 const NO_SCHEMAS = { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } };
 
-/** The admin server's routes, ready for requests. It listens nowhere itself. */
-export async function buildApp(options: AdminOptions, token: string | undefined): Promise<FastifyInstance> {
-  const { listen, hosts = [], metrics, isReady = () => true } = options;
+/** Builds the admin server's routes. The app opens no socket: `startAdmin` passes requests to it. */
+export async function buildApp(options: AppOptions): Promise<FastifyInstance> {
+  const { listen, token, hosts = [], metrics } = options;
   const app = Fastify({ schemaController: NO_SCHEMAS });
   app.addHook('onRequest', (_request, reply, done) => {
     reply.headers(SECURITY_HEADERS);
     done();
   });
 
-  // Probes and scrapers come by any name, so these two do not check Host.
-  app.get('/healthz', (_request, reply) => (isReady() ? reply.send('ok\n') : reply.code(503).send('not ready\n')));
+  // Scrapers reach the server by any name, so this route does not check Host.
   app.get('/metrics', { onRequest: tokenGuard(token) }, async (_request, reply) => {
     if (!metrics) return reply.code(404).send({ error: 'Only serve and run have metrics.' });
     return reply.type(metrics.contentType).send(await metrics.render());

@@ -1,38 +1,36 @@
 import type { FunctionComponent } from 'preact';
 import { useEffect } from 'preact/hooks';
-import type { RunList } from '../api.ts';
+import type { Status } from '../api.ts';
 import { DetailPanel } from './detail/detail-panel.tsx';
 import { EventsView } from './events/events-view.tsx';
 import { NothingSeen } from './overview/nothing-seen.tsx';
-import { Overview } from './overview/overview.tsx';
+import { OverviewView } from './overview/overview-view.tsx';
 import { CompareView } from './runs/compare-view.tsx';
-import { runName } from './runs/run-name.ts';
+import { runName } from './runs/run-picker.tsx';
 import { RunsView } from './runs/runs-view.tsx';
-import { ConnectionNotice, NoSuchRun, StoreNotices } from './shell/notices.tsx';
+import { ConnectionNotice, RunProblem } from './shell/notices.tsx';
 import { StatusStrip } from './shell/status-strip.tsx';
 import { TopBar } from './shell/top-bar.tsx';
 import { useResource } from './state/resource.ts';
-import { queryString, usePlace } from './state/route.ts';
+import { hasPanel, queryString, route } from './state/route.ts';
 import { AllowedView } from './traffic/allowed-view.tsx';
 import { UpstreamView } from './traffic/upstream-view.tsx';
-import { Pending } from './ui/card.tsx';
+import { Loading } from './ui/card.tsx';
 import { VIEW_TITLES, type View, type ViewProps, viewNamed } from './views.ts';
 
-const VIEWS: Record<View, FunctionComponent<ViewProps>> = {
-  overview: Overview,
+const VIEWS_OF_A_RUN: Record<Exclude<View, 'runs'>, FunctionComponent<ViewProps>> = {
+  overview: OverviewView,
   events: EventsView,
   allowed: AllowedView,
   upstream: UpstreamView,
-  runs: RunsView,
   compare: CompareView,
 };
 
 export function App() {
-  const place = usePlace();
-  const { data: list, error } = useResource<RunList>(`api/runs${queryString({ include: place.run })}`, true);
-  const run = list && chosenRun(list, place.run);
-  const view = viewNamed(place.view);
-  const Shown = VIEWS[view];
+  const params = route.value;
+  const { data: status, error } = useResource<Status>(`api/status${queryString({ run: params.run })}`, true);
+  const run = status?.run;
+  const view = viewNamed(params.view);
   const title = [VIEW_TITLES[view], run && runName(run), 'outgate'].filter(Boolean).join(' · ');
   useEffect(() => {
     document.title = title;
@@ -40,32 +38,26 @@ export function App() {
 
   return (
     <>
-      <TopBar view={view} run={run} />
+      <TopBar view={view} status={status} />
       <main>
-        <h1 class="unseen">{title}</h1>
+        <h1 class="visually-hidden">{title}</h1>
         <ConnectionNotice />
-        {!list && <Pending error={error} />}
-        {list && (view === 'runs' || !place.run) && <StoreNotices list={list} />}
-        {list && !run && (place.run ? <NoSuchRun wanted={place.run} /> : <NothingSeen list={list} />)}
-        {list && run && (
-          <>
-            <StatusStrip run={run} list={list} />
-            <Shown key={run.id} run={run} list={list} />
-            {(place.event || place.refusal) && <DetailPanel run={run} />}
-          </>
-        )}
+        {status ? <Content view={view} status={status} /> : <Loading error={error} />}
       </main>
     </>
   );
 }
 
-const onlyOne = <Item,>(items: Item[]) => (items.length === 1 ? items[0] : undefined);
-
-function chosenRun({ runs, liveRun }: RunList, wanted: string | undefined) {
-  if (!wanted || wanted === 'latest') return runs.find(({ id }) => id === liveRun) ?? runs[0];
+function Content({ view, status }: { view: View; status: Status }) {
+  const { run, problem, runCount } = status;
+  if (view === 'runs' && runCount > 0) return <RunsView chosen={run} />;
+  if (!run) return problem ? <RunProblem problem={problem} /> : <NothingSeen status={status} />;
+  const Shown = VIEWS_OF_A_RUN[view === 'runs' ? 'overview' : view];
   return (
-    runs.find(({ id }) => id === wanted) ??
-    runs.find(({ name }) => name === wanted) ??
-    onlyOne(runs.filter(({ id }) => id.startsWith(wanted)))
+    <>
+      <StatusStrip run={run} status={status} />
+      <Shown key={run.id} run={run} status={status} />
+      {hasPanel(route.value) && <DetailPanel run={run} />}
+    </>
   );
 }

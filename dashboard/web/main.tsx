@@ -17,5 +17,7 @@ import './styles/process-chain.css';
 import './styles/runs.css';
 import { render } from 'preact';
 import { App } from './app.tsx';
+import { keepFocusInPlace } from './state/focus.ts';
 
+keepFocusInPlace();
 render(<App />, document.body.appendChild(document.createElement('div')));

@@ -1,9 +1,9 @@
 import type { RunInfo } from '../../report/model.ts';
-import type { RunList } from '../api.ts';
+import type { Status } from '../api.ts';
 
 export interface ViewProps {
   run: RunInfo;
-  list: RunList;
+  status: Status;
 }
 
 export const VIEW_TITLES = {

@@ -87,7 +87,8 @@ function stepsOf(rows: Group<Refused>, host: string): RefusalStep[] {
     });
 }
 
-const keyOf = ({ origin, verdict, attempt }: AttemptRow) => `${origin} ${verdict} ${attempt.reason} ${attempt.host}`;
+export const refusalKey = ({ origin, verdict, attempt }: AttemptRow) =>
+  `${origin} ${verdict} ${attempt.reason} ${attempt.host}`;
 
 /** In order of appearance. */
 export function groupRefusals({ rows, searchTries }: Traffic, findings: readonly Finding[]): Group<AttemptRow>[] {
@@ -95,7 +96,7 @@ export function groupRefusals({ rows, searchTries }: Traffic, findings: readonly
   const attemptOf = attemptFinder(refused, findings, distinct(searchTries.map(({ searchSuffix }) => searchSuffix)));
   return groupBy(
     refused.map((row) => ({ ...row, attempt: attemptOf(row) })),
-    keyOf,
+    refusalKey,
   );
 }
 
@@ -104,7 +105,7 @@ export function toRefusal(rows: Group<AttemptRow>, findings: readonly Finding[])
   const { origin, verdict, category, rule } = lead;
   const { host, reason } = lead.attempt;
   return {
-    key: keyOf(lead),
+    key: refusalKey(lead),
     origin,
     host,
     hosts: host.startsWith('*') ? [host] : distinct(rows.map((row) => row.host)).slice(0, MOST_HOSTS),

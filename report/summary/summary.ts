@@ -3,7 +3,7 @@ import { type Origin, perOrigin } from '../../core/vocabulary.ts';
 import type { Filter } from '../../store/filter.ts';
 import type { RunReader } from '../../store/reader.ts';
 import type { DestinationTotals, FailedDestination, Refusal, RunInfo, Summary } from '../model.ts';
-import { groupRefusals, toRefusal } from './refusals.ts';
+import { groupRefusals, refusalKey, toRefusal } from './refusals.ts';
 import { runInfoOf } from './run-info.ts';
 import { timelineOf } from './timeline.ts';
 import {
@@ -92,16 +92,28 @@ export class RunSummary {
     return this.#traffic.rows;
   }
 
-  /** The most frequent of each origin, and how many each origin has in all. */
-  refusals(mostPerOrigin = MOST_LISTED): { listed: Refusal[]; counts: Record<Origin, number> } {
+  /** The most frequent of each origin, and how many refusals and refused hosts each origin has in all. */
+  refusals(mostPerOrigin = MOST_LISTED): { listed: Refusal[] } & Record<'counts' | 'hosts', Record<Origin, number>> {
     const findings = this.record.findings();
-    const groups = groupRefusals(this.#traffic ?? readTraffic(this.record, { ...REFUSED, ...this.#filter }), findings);
+    const groups = this.#refusalGroups(findings);
     const byOrigin = perOrigin((origin) => groups.filter(([first]) => first.origin === origin));
     const kept = new Set(Object.values(byOrigin).flatMap((own) => mostFrequent(own, mostPerOrigin)));
     return {
       listed: mostFrequent(groups.filter((group) => kept.has(group))).map((group) => toRefusal(group, findings)),
       counts: perOrigin((origin) => byOrigin[origin].length),
+      hosts: perOrigin((origin) => new Set(byOrigin[origin].map(([first]) => first.attempt.host)).size),
     };
+  }
+
+  /** One refusal by its key, however rare it is. */
+  refusal(key: string): Refusal | undefined {
+    const findings = this.record.findings();
+    const group = this.#refusalGroups(findings).find(([first]) => refusalKey(first) === key);
+    return group && toRefusal(group, findings);
+  }
+
+  #refusalGroups(findings: Finding[]) {
+    return groupRefusals(this.#traffic ?? readTraffic(this.record, { ...REFUSED, ...this.#filter }), findings);
   }
 
   /** The most frequent first. */

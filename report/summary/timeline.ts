@@ -14,7 +14,6 @@ const WIDTHS = [
 ];
 /** As many as fit a terminal beside their labels. */
 const MOST_BUCKETS = 72;
-const GRAINS_PER_BUCKET = 5;
 /** Up to here the single events are read, for their exact times. Beyond, the store's sums by the second. */
 const SMALL_RUN_EVENTS = 20_000;
 
@@ -27,14 +26,16 @@ function endOf(reader: RunReader, run: Run): number {
 
 export function timelineOf(reader: RunReader, filter: Filter = {}): Timeline {
   const run = reader.run();
-  const from = filter.from ?? Date.parse(run.startedAt);
-  const to = Math.max(from + 1, filter.to ?? endOf(reader, run));
-  const isSmall = reader.lastEventId() <= SMALL_RUN_EVENTS && run.eventsTrimmed === 0;
-  const narrowest = Math.max((to - from) / MOST_BUCKETS, isSmall ? 0 : SECOND);
+  const wanted = filter.from ?? Date.parse(run.startedAt);
+  const to = Math.max(wanted + 1, filter.to ?? endOf(reader, run));
+  const isCloseUp = filter.from !== undefined && to - wanted < MOST_BUCKETS * SECOND;
+  const readsEvents = run.eventsTrimmed === 0 && (isCloseUp || reader.lastEventId() <= SMALL_RUN_EVENTS);
+  const narrowest = readsEvents ? (to - wanted) / MOST_BUCKETS : Math.max(SECOND, (to - wanted) / (MOST_BUCKETS - 1));
   const bucketMs = WIDTHS.find((width) => width >= narrowest) ?? Math.ceil(narrowest / DAY) * DAY;
 
-  // The store's buckets start on the clock and ours with the run, so ours are filled from finer ones.
-  const grain = isSmall ? 1 : Math.max(SECOND, ...WIDTHS.filter((width) => width * GRAINS_PER_BUCKET <= bucketMs));
+  // A sum of the store's cannot be split, so every bucket starts on a whole second or minute, as those sums do.
+  const grain = readsEvents ? 1 : bucketMs < MINUTE ? SECOND : MINUTE;
+  const from = wanted - (wanted % grain);
   const buckets = Array.from({ length: Math.ceil((to - from) / bucketMs) }, () => perOrigin(() => countsOf([])));
   for (const { start, origin, verdict, count } of reader.timeline({
     bucketMs: grain,

@@ -37,7 +37,7 @@ const BUSY_EVENTS = [
 ];
 
 const CRITERIA = `criteria:
-  - { name: No install, measure: denied, category: package-registry, max: 0 }
+  - { name: No install, measure: denied, host: pypi.org, max: 0 }
   - { name: Cold start, measure: first-model-call, max: 4.2s }
 `;
 
@@ -61,5 +61,14 @@ function store(data: string, name: string, startedAt: number, sketches: object[]
 export function sampleStore(data = scratch()): string {
   store(data, 'quiet', START - 3_600_000, QUIET_EVENTS);
   store(data, 'busy', START, BUSY_EVENTS);
+  return data;
+}
+
+/** Stores `run-0`, `run-1` and so on, a minute apart. */
+export function manyRuns(data: string, count: number): string {
+  for (let index = 0; index < count; index++) {
+    const startedAt = new Date(START + index * 60_000).toISOString();
+    storeRun(data, [{}], { name: `run-${index}`, command: `python task-${index}.py`, exitCode: 0, startedAt });
+  }
   return data;
 }

@@ -1,16 +1,49 @@
 import { judgeRun } from '../../../report/report.ts';
 import { RunSummary } from '../../../report/summary/summary.ts';
 import { timelineOf } from '../../../report/summary/timeline.ts';
+import { distinct, groupBy, mostFrequent, portOf, sum } from '../../../report/summary/traffic.ts';
 import type { RunReader } from '../../../store/reader.ts';
-import type { Overview } from '../../api.ts';
-
-const MOST_REFUSALS = 250;
+import type { Overview, RefusalDetail } from '../../api.ts';
+import { NotFound, type ParametersOf } from './parameters.ts';
 
 /** The parts of the report that the first screen shows. On a large run, the rest would take most of the time. */
-export function overviewOfRun(reader: RunReader): Overview {
+export function overviewOf(reader: RunReader, { limit, ...period }: ParametersOf<'overview'>): Overview {
   const { verdict, criteria } = judgeRun(reader);
-  const summary = new RunSummary(reader);
-  const { totals, searchSuffixTries, findings } = summary;
-  const refusals = summary.refusals(MOST_REFUSALS).listed;
-  return { verdict, criteria, totals, searchSuffixTries, findings, refusals, timeline: timelineOf(reader) };
+  const summary = new RunSummary(reader, period);
+  const { listed, counts, hosts } = summary.refusals(limit);
+  return {
+    verdict,
+    criteria,
+    findings: reader.findings(),
+    totals: summary.totals,
+    searchSuffixTries: summary.searchSuffixTries,
+    refusals: listed,
+    refusalCounts: { rows: counts, hosts },
+    timeline: timelineOf(reader, period),
+  };
+}
+
+export function refusalDetail(reader: RunReader, { key, ...period }: ParametersOf<'refusal'>): RefusalDetail {
+  const refusal = new RunSummary(reader, period).refusal(key);
+  if (!refusal) throw new NotFound('This run has no such refusal in the chosen period.');
+  const { origin, verdict, host, steps } = refusal;
+  // A connection says more than the DNS query before it or the packets after it, and its rule covers the query too.
+  const connections = steps.filter(({ channel }) => channel !== 'dns' && channel !== 'packet');
+  const shown = connections.length > 0 ? connections : steps;
+  const filter = {
+    ...period,
+    origin,
+    verdict,
+    host: distinct([host, ...shown.map((step) => step.host)]),
+    channel: distinct(shown.map(({ channel }) => channel)),
+    reason: distinct(shown.map(({ reason }) => reason)),
+  };
+  const rows = reader.tally({ by: ['channel', 'port', 'client'], filter, order: 'first' });
+  const variants = mostFrequent(groupBy(rows, (row) => `${portOf(row)} ${row.client}`)).map((group) => ({
+    event: group[0].lastEvent,
+    port: portOf(group[0]),
+    client: group[0].client,
+    count: sum(group, 'count'),
+  }));
+  return { refusal, variants };
 }

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { UsageError } from '../../../core/errors.ts';
 import { CATEGORIES, CHANNELS, ENDINGS, ORIGINS, REASONS, VERDICTS } from '../../../core/vocabulary.ts';
+import type { Query } from './query.ts';
 
-const MAX_EVENTS_PER_PAGE = 1000;
+const MAX_PAGE_SIZE = 1000;
 const MAX_SEARCH_LENGTH = 500;
 /** Each value is a term of one SQL condition, and SQLite limits how deep those may nest. */
 const MAX_LIST_LENGTH = 200;
@@ -22,11 +23,9 @@ const time = z.iso
   .datetime({ offset: true, error: 'expected a time such as 2026-03-01T12:00:00Z' })
   .transform(Date.parse);
 
-export const NO_PARAMETERS = z.strictObject({});
-export const RUN_LIST_PARAMETERS = z.strictObject({ include: z.string().optional() });
-export const DIFF_PARAMETERS = z.strictObject({ base: z.string('expected the run to compare with') });
+const search = z.string().trim().max(MAX_SEARCH_LENGTH);
 
-export const FILTER_PARAMETERS = z
+const filter = z
   .strictObject({
     from: time,
     to: time,
@@ -40,21 +39,44 @@ export const FILTER_PARAMETERS = z
     port: listOf(wholeNumber),
     pid: wholeNumber,
     searchTry: z.stringbool(),
-    search: z.string().trim().max(MAX_SEARCH_LENGTH),
+    search,
+    client: z.string(),
   })
   .partial();
 
-export const EVENT_PAGE_PARAMETERS = FILTER_PARAMETERS.extend({
-  before: wholeNumber.optional(),
-  after: wholeNumber.optional(),
-  order: z.enum(['newest', 'oldest']).default('newest'),
-  limit: wholeNumber.pipe(z.number().min(1).max(MAX_EVENTS_PER_PAGE)).default(100),
-});
+const period = filter.pick({ from: true, to: true });
+const pageSize = wholeNumber.pipe(z.number().min(1).max(MAX_PAGE_SIZE));
 
-/** A misspelt filter is an error, since ignoring it would answer another question than the one asked. */
-export function readParameters<Values>(schema: z.ZodType<Values>, query: unknown): Values {
-  const { data, error } = schema.safeParse(query);
+export const PARAMETERS = {
+  none: z.strictObject({}),
+  status: z.strictObject({ run: z.string().optional() }),
+  runs: z.strictObject({
+    search: search.default(''),
+    skip: wholeNumber.default(0),
+    limit: pageSize.default(200),
+    include: z.string().optional(),
+  }),
+  pair: z.strictObject({ base: z.string('expected the run to compare with') }),
+  filter,
+  overview: period.extend({ limit: wholeNumber.default(250) }),
+  refusal: period.extend({ key: z.string('expected the key of a refusal') }),
+  events: filter.extend({
+    before: wholeNumber.optional(),
+    after: wholeNumber.optional(),
+    order: z.enum(['newest', 'oldest']).default('newest'),
+    limit: pageSize.default(100),
+  }),
+};
+
+export type ParametersOf<Name extends keyof typeof PARAMETERS> = z.output<(typeof PARAMETERS)[Name]>;
+
+/** The parameters are well formed, but the run has no such event or refusal. */
+export class NotFound extends UsageError {}
+
+/** A misspelt filter is an error, because ignoring it would give the result of a different query. */
+export function readParameters<Values>(schema: z.ZodType<Values>, { parameters }: Query): Values {
+  const { data, error } = schema.safeParse(parameters);
   if (!error) return data;
   const faults = error.issues.map(({ path: [name], message }) => (name ? `${String(name)}: ${message}` : message));
-  throw new UsageError(`The address has a bad parameter. ${faults.join('; ')}.`);
+  throw new UsageError(`The URL has a bad parameter. ${faults.join('; ')}.`);
 }

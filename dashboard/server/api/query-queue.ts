@@ -3,55 +3,55 @@ import { errorMessage } from '../../../core/errors.ts';
 import { packageFile } from '../../../core/package-file.ts';
 import type { Query, QueryContext, QueryError, QueryResult } from './query.ts';
 
-/** An open page asks every second. Once none does, the thread's memory is given back. */
+/** An open page polls every second. Once none does, the worker ends and frees its memory. */
 const IDLE_MS = 30_000;
-/** A page has at most a dozen questions open. */
+/** A page has at most a dozen queries open. */
 const MAX_WAITING = 200;
 /** A query that needs more ends its thread, and not the process that enforces the policy. */
 const MAX_HEAP_MB = 512;
 
-const BUSY: QueryError = { status: 503, error: 'The dashboard has too many questions waiting. Ask again shortly.' };
+const BUSY: QueryError = { status: 503, error: 'The dashboard has too many queries waiting. Try again shortly.' };
 
 interface Job {
-  question: Query;
+  query: Query;
   isWanted(): boolean;
   settle(reply: QueryResult | QueryError): void;
 }
 
-/** Puts questions to a thread of their own, one at a time, so that no query ever stalls the proxy. */
+/** Runs queries on a worker thread, one at a time, so that no query ever stalls the proxy. */
 export class QueryQueue {
   readonly #context: QueryContext;
   readonly #waiting: Job[] = [];
   #current: Job | undefined;
-  #thread: Worker | undefined;
+  #worker: Worker | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
 
   constructor({ dataDir, liveRun, proxyUrl }: QueryContext) {
     this.#context = { dataDir, liveRun, proxyUrl };
   }
 
-  /** A question that is no longer wanted when its turn comes is skipped. */
-  ask(question: Query, isWanted: () => boolean): Promise<QueryResult | QueryError> {
+  /** A query that is no longer wanted when its turn comes is skipped. */
+  run(query: Query, isWanted: () => boolean): Promise<QueryResult | QueryError> {
     if (this.#waiting.length >= MAX_WAITING) return Promise.resolve(BUSY);
     return new Promise((settle) => {
-      this.#waiting.push({ question, isWanted, settle });
+      this.#waiting.push({ query, isWanted, settle });
       if (!this.#current) this.#advance();
     });
   }
 
   /** Loads the thread while the browser is still loading the page. */
   warmUp(): void {
-    this.#thread ??= this.#startThread();
+    this.#worker ??= this.#startWorker();
     if (!this.#current) this.#advance();
   }
 
   async close(): Promise<void> {
     clearTimeout(this.#idleTimer);
-    const thread = this.#thread;
-    this.#thread = undefined;
+    const worker = this.#worker;
+    this.#worker = undefined;
     for (const job of [this.#current, ...this.#waiting.splice(0)]) job?.settle(BUSY);
     this.#current = undefined;
-    await thread?.terminate();
+    await worker?.terminate();
   }
 
   #advance(): void {
@@ -59,26 +59,26 @@ export class QueryQueue {
     while (this.#waiting[0]?.isWanted() === false) this.#waiting.shift()?.settle(BUSY);
     this.#current = this.#waiting.shift();
     if (this.#current) {
-      this.#thread ??= this.#startThread();
-      this.#thread.postMessage(this.#current.question);
+      this.#worker ??= this.#startWorker();
+      this.#worker.postMessage(this.#current.query);
     } else {
       this.#idleTimer = setTimeout(() => void this.close(), IDLE_MS).unref();
     }
   }
 
-  #startThread(): Worker {
-    const thread = new Worker(packageFile('dist/dashboard/server/api/query-worker.js'), {
+  #startWorker(): Worker {
+    const worker = new Worker(packageFile('dist/dashboard/server/api/query-worker.js'), {
       workerData: this.#context,
       resourceLimits: { maxOldGenerationSizeMb: MAX_HEAP_MB },
     });
     const finish = (reply: QueryResult | QueryError, survives: boolean) => {
-      if (thread !== this.#thread) return;
-      if (!survives) this.#thread = undefined;
+      if (worker !== this.#worker) return;
+      if (!survives) this.#worker = undefined;
       this.#current?.settle(reply);
       this.#advance();
     };
-    thread.on('message', (reply) => finish(reply, true));
-    thread.on('error', (error) => finish({ status: 500, error: `The query failed: ${errorMessage(error)}` }, false));
-    return thread;
+    worker.on('message', (reply) => finish(reply, true));
+    worker.on('error', (error) => finish({ status: 500, error: `The query failed: ${errorMessage(error)}` }, false));
+    return worker;
   }
 }

@@ -1,30 +1,31 @@
-// The messages between the admin server and its query thread.
+// The messages between the admin server and its query worker.
 
 export interface QueryContext {
   dataDir: string;
-  /** The run that this process records, which the page opens on. */
+  /** The run that this process records. The page opens on it. */
   liveRun?: string;
-  /** Where an agent should point its proxy, for a page that has seen nothing yet. */
+  /** Where an agent should point its proxy. A page that has seen no traffic shows it. */
   proxyUrl?: string;
 }
 
-export type Topic =
-  'runs' | 'report' | 'overview' | 'verdict' | 'summary' | 'diff' | 'events' | 'event' | 'html' | 'csv' | 'jsonl';
+export type StoreQueryKind = 'status' | 'runs' | 'diff' | 'compare';
+export type ExportKind = 'csv' | 'jsonl';
+export type RunQueryKind = 'report' | 'html' | 'verdict' | 'overview' | 'summary' | 'refusal' | 'events' | 'event';
 
 export interface Query {
-  topic: Topic;
+  kind: StoreQueryKind | ExportKind | RunQueryKind;
   run?: string;
   event?: string;
   /** The URL's parameters, not yet checked. */
-  query: unknown;
+  parameters: unknown;
   /** The events that an export has yet to send. */
   remaining?: { afterId: number; beforeId: number };
 }
 
-/** Text, so that the proxy's thread neither copies nor serialises a large object. */
 export interface QueryResult {
+  /** The worker serialises the result, so that the proxy's thread never handles a large object. */
   text: string;
-  /** What to ask for the next piece, where there is one. */
+  /** The query for the next chunk of an export. */
   next?: Query;
 }
 

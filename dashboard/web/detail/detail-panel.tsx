@@ -1,56 +1,58 @@
-import { useLayoutEffect, useRef } from 'preact/hooks';
-import type { Refusal, RunInfo } from '../../../report/model.ts';
-import type { EventDetail, EventPage, RefusedTraffic } from '../../api.ts';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { plural } from '../../../core/text/format.ts';
+import type { RunInfo } from '../../../report/model.ts';
+import type { EventDetail, RefusalDetail, RefusalVariant } from '../../api.ts';
 import { runPath, useResource } from '../state/resource.ts';
-import { type Filter, go, here, usePlace } from '../state/route.ts';
-import { Pending } from '../ui/card.tsx';
+import { closePanel, route } from '../state/route.ts';
+import { Loading } from '../ui/card.tsx';
 import { IconButton } from '../ui/icon.tsx';
-import { EventStory } from './event-details.tsx';
+import { Select } from '../ui/select.tsx';
+import { EventDetails, type EventDetailsProps } from './event-details.tsx';
 
 export function DetailPanel({ run }: { run: RunInfo }) {
-  const { event, refusal } = usePlace();
+  const { event, refusal } = route.value;
   const dialog = useRef<HTMLDialogElement>(null);
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  useLayoutEffect(() => {
+    const opener = document.activeElement;
+    dialog.current?.showModal();
+    // Back removes the dialog without closing it, and then the browser does not return the focus.
+    return () => queueMicrotask(() => opener instanceof HTMLElement && opener.focus({ preventScroll: true }));
+  }, []);
   return (
-    <dialog
-      ref={dialog}
-      class="detail"
-      aria-label="Details"
-      closedby="any"
-      onClose={() => go(here({ event: undefined, refusal: undefined }))}
-    >
+    <dialog ref={dialog} class="detail" aria-label="Details" closedby="any" onClose={closePanel}>
       <IconButton icon="close" label="Close" onClick={() => dialog.current?.close()} />
       {event ? <OfEvent key={event} run={run} id={event} /> : <OfRefusal key={refusal} run={run} wanted={refusal} />}
     </dialog>
   );
 }
 
-function OfEvent({ run, id, refusal }: { run: RunInfo; id: string; refusal?: Refusal }) {
+function OfEvent({ run, id, ...rest }: { run: RunInfo; id: string } & Omit<EventDetailsProps, 'detail'>) {
   const path = runPath(run.id, `events/${encodeURIComponent(id)}`);
   const { data, error } = useResource<EventDetail>(path, run.state === 'live');
-  return data ? <EventStory detail={data} refusal={refusal} /> : <Pending error={error} />;
+  return data ? <EventDetails detail={data} {...rest} /> : <Loading error={error} />;
 }
 
-/** A group of refusals is shown through one of its events: a connection if it has one, as that says the most. */
+/** A refusal is shown through one of its events. It is not polled, so the rule cannot change as it is being copied. */
 function OfRefusal({ run, wanted }: { run: RunInfo; wanted: string | undefined }) {
-  const { from, to } = usePlace();
-  const summary = useResource<RefusedTraffic>(
-    from || to ? runPath(run.id, 'summary', { from, to }) : runPath(run.id, 'overview'),
-    run.state === 'live',
+  const { from, to } = route.value;
+  const { data, error, isStale } = useResource<RefusalDetail>(runPath(run.id, 'refusal', { key: wanted, from, to }));
+  const [chosen, setChosen] = useState<string>();
+  if (!data || isStale) return <Loading error={isStale ? undefined : error} />;
+
+  const { refusal, variants } = data;
+  const id = chosen ?? String(variants[0]?.event);
+  const picker = variants.length > 1 && (
+    <Select
+      label="Which attempt to allow"
+      value={id}
+      choices={variants.map((variant) => [String(variant.event), describe(variant)])}
+      onChoose={setChosen}
+    />
   );
-  const refusal = summary.data?.refusals.find(({ key }) => key === wanted);
-  const sample = useResource<EventPage>(
-    refusal && runPath(run.id, 'events', { ...sampleFilter(refusal), from, to, order: 'oldest', limit: 1 }),
-  );
-  const id = sample.data?.events[0]?.id;
-  if (id !== undefined) return <OfEvent run={run} id={String(id)} refusal={refusal} />;
-  const isGone = (summary.data && !refusal) || sample.data;
-  return (
-    <Pending error={isGone ? 'This run has no such refusal in the chosen time.' : (summary.error ?? sample.error)} />
-  );
+  return <OfEvent run={run} id={id} refusal={refusal} variantPicker={picker} />;
 }
 
-function sampleFilter({ origin, verdict, steps }: Refusal): Filter {
-  const step = steps.find(({ channel }) => channel !== 'dns' && channel !== 'packet') ?? steps[0];
-  return { origin, verdict, host: step?.host, channel: step?.channel, reason: step?.reason };
+function describe({ port, client, count }: RefusalVariant): string {
+  const parts = [port === null ? 'DNS queries' : `Port ${port}`, client && `client ${client}`];
+  return `${parts.filter(Boolean).join(', ')} (${plural(count, 'event')})`;
 }

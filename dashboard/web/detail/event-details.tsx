@@ -1,22 +1,29 @@
+import type { ComponentChildren } from 'preact';
 import { capitalized, plural } from '../../../core/text/format.ts';
 import type { Advice, Refusal } from '../../../report/model.ts';
-import type { EventDetail, ShownEvent } from '../../api.ts';
-import { wayIn } from '../events/event-table.tsx';
+import type { EventDetail } from '../../api.ts';
+import { formatChannel } from '../events/event-table.tsx';
 import { causeOf } from '../overview/refusals.tsx';
-import { here, inView } from '../state/route.ts';
+import { inView, withParams } from '../state/route.ts';
 import { Notice } from '../ui/card.tsx';
 import { Link } from '../ui/link.tsx';
 import { OriginMark, VerdictMark } from '../ui/marks.tsx';
 import { Snippet } from '../ui/snippet.tsx';
 import { Destination, Prose, Time } from '../ui/text.tsx';
-import { EventFacts } from './event-fields.tsx';
+import { EventFields } from './event-fields.tsx';
 import { ProcessChain } from './process-chain.tsx';
 
 const STRENGTHS = { direct: '(direct evidence).', inferred: '(inferred).', none: '(no evidence).' };
 
-export function EventStory({ detail, refusal }: { detail: EventDetail; refusal: Refusal | undefined }) {
-  const { event, evidence, next } = detail;
-  const advice = refusal?.advice ?? detail.advice;
+export interface EventDetailsProps {
+  detail: EventDetail;
+  /** The group of refusals that the event stands for, and the control that chooses among its events. */
+  refusal?: Refusal;
+  variantPicker?: ComponentChildren;
+}
+
+export function EventDetails({ detail, refusal, variantPicker }: EventDetailsProps) {
+  const { event, evidence, advice } = detail;
   return (
     <>
       <header>
@@ -55,11 +62,11 @@ export function EventStory({ detail, refusal }: { detail: EventDetail; refusal: 
         </p>
         <ProcessChain event={event} />
       </section>
-      {advice && <WhatToDo advice={advice} />}
-      <TriedNext event={event} next={next} />
+      {advice && <WhatToDo advice={advice}>{variantPicker}</WhatToDo>}
+      <TriedNext {...detail} />
       <section>
         <h3>{refusal ? 'The record of one try' : 'The record'}</h3>
-        <EventFacts event={event} />
+        <EventFields event={event} />
       </section>
     </>
   );
@@ -77,11 +84,12 @@ function Tries({ refusal: { origin, verdict, hosts, steps, story, count } }: { r
   );
 }
 
-function WhatToDo({ advice }: { advice: Advice }) {
+function WhatToDo({ advice, children }: { advice: Advice; children: ComponentChildren }) {
   if (advice.kind === 'warning') {
     return (
       <section>
         <h3>No rule to copy</h3>
+        {children}
         <Notice tone="bad">
           <Prose text={advice.text} />
         </Notice>
@@ -91,6 +99,7 @@ function WhatToDo({ advice }: { advice: Advice }) {
   return (
     <section>
       <h3>To allow it</h3>
+      {children}
       <p>
         The narrowest rule, to go under <code>allow:</code> in the policy.
       </p>
@@ -104,7 +113,8 @@ function WhatToDo({ advice }: { advice: Advice }) {
   );
 }
 
-function TriedNext({ event, next }: { event: ShownEvent; next: ShownEvent[] }) {
+function TriedNext({ event, next, moreNext }: EventDetail) {
+  const same = event.process ? { pid: String(event.process.pid) } : { origin: event.origin, client: event.client };
   return (
     <section>
       <h3>What this {event.process ? 'process' : 'origin'} tried next</h3>
@@ -112,15 +122,22 @@ function TriedNext({ event, next }: { event: ShownEvent; next: ShownEvent[] }) {
       <ol class="tried-next">
         {next.map((later) => (
           <li key={later.id}>
-            <Link to={here({ event: String(later.id), refusal: undefined })}>
+            <Link to={withParams({ event: String(later.id), refusal: undefined })}>
               <VerdictMark verdict={later.verdict} />
               <Destination {...later} />
-              {later.origin === event.origin ? <small>{wayIn(later)}</small> : <OriginMark origin={later.origin} />}
+              {later.origin === event.origin ? (
+                <small>{formatChannel(later)}</small>
+              ) : (
+                <OriginMark origin={later.origin} />
+              )}
               <Time at={later.time} as="exact" />
             </Link>
           </li>
         ))}
       </ol>
+      {moreNext && (
+        <Link to={inView('events', { ...same, from: event.time, to: undefined })}>See all that followed</Link>
+      )}
     </section>
   );
 }

@@ -1,12 +1,12 @@
 import { formatBytes, formatCount, formatDuration } from '../../../core/text/format.ts';
 import type { ShownEvent } from '../../api.ts';
-import { wayIn } from '../events/event-table.tsx';
+import { formatChannel } from '../events/event-table.tsx';
 
-export function EventFacts({ event }: { event: ShownEvent }) {
+export function EventFields({ event }: { event: ShownEvent }) {
   const { tool, ended } = event;
-  const facts = {
+  const fields = {
     Time: event.time,
-    Channel: wayIn(event),
+    Channel: formatChannel(event),
     Path: event.path,
     Address: event.address,
     'TLS name': event.sni,
@@ -24,8 +24,8 @@ export function EventFacts({ event }: { event: ShownEvent }) {
     Bytes: ended && `${formatBytes(event.bytesSent ?? 0)} sent, ${formatBytes(event.bytesReceived ?? 0)} received`,
   };
   return (
-    <dl class="facts">
-      {Object.entries(facts).map(
+    <dl class="fields">
+      {Object.entries(fields).map(
         ([name, value]) =>
           value && (
             <div key={name}>

@@ -1,14 +1,12 @@
-import { useEffect, useState } from 'preact/hooks';
 import { CATEGORIES, CHANNELS, ORIGINS, REASONS } from '../../../core/vocabulary.ts';
-import { type FilterKey, filterOf, go, here, inView, usePlace } from '../state/route.ts';
+import type { RunInfo } from '../../../report/model.ts';
+import { type FilterKey, filterOf, inView, navigate, route, withFilter } from '../state/route.ts';
 import { FilterChips } from '../ui/filter-chips.tsx';
-import { Icon } from '../ui/icon.tsx';
 import { Link } from '../ui/link.tsx';
 import { ORIGIN_NAMES } from '../ui/marks.tsx';
+import { PeriodPicker } from '../ui/period-picker.tsx';
+import { SearchBox } from '../ui/search-box.tsx';
 import { type Choice, Select } from '../ui/select.tsx';
-
-/** A search may read a whole run, so it waits for a pause in the typing. */
-const TYPING_PAUSE_MS = 200;
 
 const asChoices = (values: readonly string[]) => values.map((value): Choice => [value, value]);
 
@@ -28,48 +26,27 @@ const MENUS: [FilterKey, Choice[]][] = [
   ['category', asChoices(CATEGORIES)],
 ];
 
-export function EventFilters() {
-  const place = usePlace();
+export function EventFilters({ run }: { run: RunInfo }) {
+  const params = route.value;
   return (
     <search class="filters">
-      <SearchBox search={place.search ?? ''} />
+      <SearchBox name="search" label="Search events" placeholder="Search hosts, paths and commands" />
+      <SearchBox name="host" label="Filter by host" placeholder="Host, or *.name" />
       {MENUS.map(([key, choices]) => (
         <Select
           key={key}
-          class={place[key] && 'set'}
+          class={params[key] && 'set'}
           label={`Filter by ${key}`}
-          value={place[key]}
+          value={params[key]}
           choices={[['', `Any ${key}`], ...choices]}
-          onChoose={(value) => go(here({ [key]: value, before: undefined }))}
+          onChoose={(value) => navigate(withFilter({ [key]: value }))}
         />
       ))}
-      <FilterChips keys={['host', 'port', 'pid', 'ended', 'searchTry']} />
-      {Object.keys(filterOf(place)).length > 0 && (
+      <PeriodPicker run={run} />
+      <FilterChips keys={['port', 'client', 'pid', 'ended', 'searchTry']} />
+      {Object.keys(filterOf(params)).length > 0 && (
         <Link to={inView('events', { from: undefined, to: undefined })}>Clear filters</Link>
       )}
     </search>
-  );
-}
-
-function SearchBox({ search }: { search: string }) {
-  const [typed, setTyped] = useState(search);
-  useEffect(() => setTyped(search), [search]);
-  useEffect(() => {
-    if (typed === search) return undefined;
-    const timer = setTimeout(() => go(here({ search: typed, before: undefined }), 'replaceState'), TYPING_PAUSE_MS);
-    return () => clearTimeout(timer);
-  }, [typed, search]);
-  return (
-    <label class="search-box">
-      <Icon name="search" />
-      <input
-        type="search"
-        aria-label="Search events"
-        placeholder="Search hosts, paths and commands"
-        spellcheck={false}
-        value={typed}
-        onInput={(input) => setTyped(input.currentTarget.value)}
-      />
-    </label>
   );
 }

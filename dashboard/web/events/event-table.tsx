@@ -1,14 +1,14 @@
 import { FAILURE_TEXT } from '../../../core/text/failure-text.ts';
 import { formatBytes, formatCount } from '../../../core/text/format.ts';
 import type { ShownEvent } from '../../api.ts';
-import { here } from '../state/route.ts';
+import { withParams } from '../state/route.ts';
 import { Link } from '../ui/link.tsx';
 import { Badge, OriginMark, VerdictMark } from '../ui/marks.tsx';
 import { type Column, Table } from '../ui/table.tsx';
 import { Destination, Time } from '../ui/text.tsx';
 
-/** The way in, with what was asked there: "dns AAAA", "http GET". */
-export function wayIn({ channel, queryType, method, protocol }: ShownEvent): string {
+/** Names the channel and what was asked on it: "dns AAAA", "http GET". */
+export function formatChannel({ channel, queryType, method, protocol }: ShownEvent): string {
   return [channel, queryType ?? method ?? (channel === 'packet' && protocol)].filter(Boolean).join(' ');
 }
 
@@ -25,7 +25,7 @@ function reasonOf({ reason, searchSuffix, ended }: ShownEvent) {
 
 export function EventTable({ run, events }: { run: string; events: ShownEvent[] }) {
   const columns: Column<ShownEvent>[] = [
-    { title: 'Time', class: 'wide quiet', cell: (event) => <Time at={event.time} as="exact" /> },
+    { title: 'Time', class: 'wide quiet', cell: (event) => <Time at={event.time} as="full" /> },
     { title: 'Verdict', class: 'verdict', cell: (event) => <VerdictMark verdict={event.verdict} /> },
     { title: 'Origin', class: 'wide', cell: (event) => <OriginMark origin={event.origin} /> },
     {
@@ -33,18 +33,18 @@ export function EventTable({ run, events }: { run: string; events: ShownEvent[] 
       class: 'main clipped',
       cell: (event) => (
         <>
-          <Link class="row-link" to={here({ run, event: String(event.id) })}>
+          <Link class="row-link" to={withParams({ run, event: String(event.id) })}>
             <Destination {...event} />
           </Link>
           <span class="path">{event.path}</span>
-          {event.count > 1 && <span class="tally">×{formatCount(event.count)}</span>}
+          {event.count > 1 && <span class="counter">×{formatCount(event.count)}</span>}
           <small class="narrow">
-            <OriginMark origin={event.origin} /> · {wayIn(event)} · <Time at={event.time} />
+            <OriginMark origin={event.origin} /> · {formatChannel(event)} · <Time at={event.time} />
           </small>
         </>
       ),
     },
-    { title: 'Channel', class: 'wide quiet', cell: wayIn },
+    { title: 'Channel', class: 'wide quiet', cell: formatChannel },
     { title: 'Reason', class: 'wide quiet', cell: reasonOf },
     {
       title: 'Process',

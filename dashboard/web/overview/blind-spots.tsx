@@ -1,11 +1,11 @@
 import { useState } from 'preact/hooks';
 import type { Report, RunInfo } from '../../../report/model.ts';
 import { runPath, useResource } from '../state/resource.ts';
-import { Pending } from '../ui/card.tsx';
+import { Loading } from '../ui/card.tsx';
 import { Icon } from '../ui/icon.tsx';
 import { Prose } from '../ui/text.tsx';
 
-/** It takes the whole report, so it is asked for only when it is opened. */
+/** The list needs the whole report, so it loads only when it is opened. */
 export function BlindSpots({ run }: { run: RunInfo }) {
   const [isOpen, setOpen] = useState(false);
   const { data: report, error } = useResource<Report>(isOpen ? runPath(run.id, 'report') : undefined);
@@ -15,7 +15,7 @@ export function BlindSpots({ run }: { run: RunInfo }) {
         What this run could not see
         <Icon name="down" />
       </summary>
-      {isOpen && !report && <Pending error={error} />}
+      {isOpen && !report && <Loading error={error} />}
       <ul>
         {report?.blindSpots.map(({ text }) => (
           <li key={text}>

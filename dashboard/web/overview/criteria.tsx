@@ -4,7 +4,8 @@ import { Badge, StatusMark } from '../ui/marks.tsx';
 import { Prose } from '../ui/text.tsx';
 
 export function CriteriaCard({ criteria, verdict }: Omit<Judgement, 'run'>) {
-  const hint = verdict.criteriaFixed === 'beforehand' ? 'fixed before the run' : 'supplied after the run';
+  const fixed = verdict.criteriaFixed === 'beforehand' ? 'fixed before the run' : 'supplied after the run';
+  const hint = [fixed, verdict.caveat].filter(Boolean).join(' · ');
   return (
     <Card title="Criteria" count={criteria.length} hint={hint} class="criteria-card">
       <CriteriaList criteria={criteria} />

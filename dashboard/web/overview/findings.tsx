@@ -1,19 +1,31 @@
 import { useState } from 'preact/hooks';
-import type { Finding } from '../../../core/finding.ts';
+import type { Finding, FindingKind } from '../../../core/finding.ts';
 import { capitalized, formatCount, plural } from '../../../core/text/format.ts';
 import { FINDING_TEXT, groupFindings } from '../../../report/wording.ts';
-import { usePlace } from '../state/route.ts';
+import { route } from '../state/route.ts';
 import { Card, Empty } from '../ui/card.tsx';
 import { Link } from '../ui/link.tsx';
 import { Badge, OriginMark, SeverityMark } from '../ui/marks.tsx';
 import { Prose } from '../ui/text.tsx';
-import { eventsBehind } from './finding-events.ts';
 
 const SHOWN_AT_FIRST = 6;
 
+/** Findings of these kinds often concern a host that has allowed traffic too, and count none of that. */
+const BESIDE_ALLOWED_TRAFFIC: FindingKind[] = ['sni-mismatch', 'fallback-address', 'outside-resolver', 'retry-storm'];
+
+/** The narrowest filter that keeps every event of a finding. */
+function eventsBehind({ kind, origin, hosts, passed }: Finding) {
+  return {
+    origin,
+    // A tunnel's finding names the parent, under which each event has a name of its own.
+    host: kind === 'dns-tunnel' ? `*.${hosts[0]}` : hosts.join(','),
+    verdict: passed === 0 && BESIDE_ALLOWED_TRAFFIC.includes(kind) ? 'deny' : undefined,
+  };
+}
+
 const titleOf = ({ kind }: Finding) => capitalized(FINDING_TEXT[kind]);
 
-export function FindingsCard({ findings }: { findings: Finding[] }) {
+export function FindingsCard({ findings, isNarrowed }: { findings: Finding[]; isNarrowed: boolean }) {
   const [showsAll, setShowsAll] = useState(false);
   const groups = groupFindings(findings);
   const shown = showsAll ? groups : groups.slice(0, SHOWN_AT_FIRST);
@@ -21,7 +33,7 @@ export function FindingsCard({ findings }: { findings: Finding[] }) {
     <Card
       title="Findings"
       count={findings.length}
-      hint={groups.length > 1 ? 'worst first' : undefined}
+      hint={isNarrowed ? 'of the whole run, not only the chosen period' : groups.length > 1 ? 'worst first' : undefined}
       class="findings"
     >
       {groups.length === 0 && (
@@ -43,14 +55,14 @@ export function FindingsCard({ findings }: { findings: Finding[] }) {
   );
 }
 
-/** One finding, or the several that tell one story. */
+/** Shows one finding, or several that describe one behaviour. */
 export function FindingItem({ story, findings, run }: ReturnType<typeof groupFindings>[number] & { run?: string }) {
-  const place = usePlace();
+  const params = route.value;
   const [worst] = findings;
   if (!worst) return null;
   const total = (field: 'count' | 'passed') => findings.reduce((sum, finding) => sum + finding[field], 0);
   const eventsLink = (finding: Finding) => (
-    <Link class="events-link" to={{ view: 'events', run: run ?? place.run, ...eventsBehind(finding) }}>
+    <Link class="events-link" to={{ view: 'events', run: run ?? params.run, ...eventsBehind(finding) }}>
       {plural(finding.count, 'event')}
     </Link>
   );

@@ -8,7 +8,7 @@ export function Headline({ verdict, isNarrowed }: { verdict: RunVerdict; isNarro
     <section class="headline" aria-label="Verdict">
       <div>
         <h2>{verdict.headline}</h2>
-        {verdict.status && <StatusMark status={verdict.status} />}
+        <Grade verdict={verdict} />
         <div class="actions">
           <FilterChips />
         </div>
@@ -17,6 +17,25 @@ export function Headline({ verdict, isNarrowed }: { verdict: RunVerdict; isNarro
         {isNarrowed && <b>Whole run: </b>}
         <Prose text={verdict.summary} />
       </p>
+      <Qualifications verdict={verdict} />
     </section>
+  );
+}
+
+/** A run's grade is drawn only here, so that it never shows without its caveat. */
+export function Grade({ verdict: { status, caveat } }: { verdict: Pick<RunVerdict, 'status' | 'caveat'> }) {
+  return (
+    <span class="grade">
+      {status && <StatusMark status={status} />} {caveat && <span class="caveat">{caveat}</span>}
+    </span>
+  );
+}
+
+export function Qualifications({ verdict: { qualifications } }: { verdict: RunVerdict }) {
+  if (qualifications.length === 0) return null;
+  return (
+    <p class="qualifications">
+      <Prose text={qualifications.join(' ')} />
+    </p>
   );
 }

@@ -1,7 +1,9 @@
 import type { RunInfo } from '../../../report/model.ts';
-import type { RunList } from '../../api.ts';
+import type { Status } from '../../api.ts';
+import { runName } from '../runs/run-picker.tsx';
+import { Link } from '../ui/link.tsx';
 import { Snippet } from '../ui/snippet.tsx';
-import { Prose } from '../ui/text.tsx';
+import { Prose, Time } from '../ui/text.tsx';
 
 const DEFAULT_PROXY_URL = 'http://127.0.0.1:3128';
 
@@ -13,18 +15,25 @@ function situation(run: RunInfo | undefined): [title: string, meaning: string] {
   return [title, `No traffic has reached outgate, which is not the same as nothing refused. ${cause}`];
 }
 
-export function NothingSeen({ run, list }: { run?: RunInfo; list: RunList }) {
+export function NothingSeen({ status: { run, previous, proxyUrl } }: { status: Status }) {
   const [title, meaning] = situation(run);
-  const proxy = list.proxyUrl ?? DEFAULT_PROXY_URL;
+  const proxy = proxyUrl ?? DEFAULT_PROXY_URL;
   return (
     <section class="card nothing-seen" aria-label={title}>
       <h2>{title}</h2>
       <p>
         <Prose text={meaning} />
       </p>
+      {previous && (
+        <p>
+          Each start of outgate begins a new run. Earlier traffic is in{' '}
+          <Link to={{ run: previous.id }}>the run before, {runName(previous)}</Link>, of{' '}
+          <Time at={previous.startedAt} />.
+        </p>
+      )}
       <h3>Point an agent at the proxy</h3>
       <p>
-        <Prose text={`${list.proxyUrl ? 'Set' : 'Start `outgate serve`, set'} these for the agent, and restart it.`} />
+        <Prose text={`${proxyUrl ? 'Set' : 'Start `outgate serve`, set'} these for the agent, and restart it.`} />
       </p>
       <Snippet
         what="the proxy variables"

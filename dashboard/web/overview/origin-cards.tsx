@@ -1,7 +1,7 @@
 import { formatBytes, formatCount, formatList } from '../../../core/text/format.ts';
 import { type Mode, ORIGINS, type Origin, type Verdict } from '../../../core/vocabulary.ts';
 import { attempts, formatDestination, refused } from '../../../report/wording.ts';
-import type { RefusedTraffic } from '../../api.ts';
+import type { Overview } from '../../api.ts';
 import { inView } from '../state/route.ts';
 import { Link } from '../ui/link.tsx';
 import { OriginMark } from '../ui/marks.tsx';
@@ -14,12 +14,12 @@ const MEANINGS: Record<Origin, string> = {
   unknown: 'the evidence does not say',
 };
 
-export function OriginCards({ summary, mode }: { summary: RefusedTraffic; mode: Mode }) {
-  const showsWouldDeny = mode === 'observe' || ORIGINS.some((origin) => summary.totals[origin].wouldDeny > 0);
+export function OriginCards({ overview, mode }: { overview: Overview; mode: Mode }) {
+  const showsWouldDeny = mode === 'observe' || ORIGINS.some((origin) => overview.totals[origin].wouldDeny > 0);
   return (
     <div class="origin-cards">
       {ORIGINS.map((origin) => (
-        <OriginCard key={origin} origin={origin} summary={summary} showsWouldDeny={showsWouldDeny} />
+        <OriginCard key={origin} origin={origin} overview={overview} showsWouldDeny={showsWouldDeny} />
       ))}
     </div>
   );
@@ -27,16 +27,16 @@ export function OriginCards({ summary, mode }: { summary: RefusedTraffic; mode: 
 
 function OriginCard({
   origin,
-  summary,
+  overview,
   showsWouldDeny,
 }: {
   origin: Origin;
-  summary: RefusedTraffic;
+  overview: Overview;
   showsWouldDeny: boolean;
 }) {
-  const totals = summary.totals[origin];
+  const totals = overview.totals[origin];
   // The counts leave these out, so the rows that they link to must as well.
-  const searchTry = summary.searchSuffixTries > 0 ? 'false' : undefined;
+  const searchTry = overview.searchSuffixTries > 0 ? 'false' : undefined;
   const count = (verdict: Verdict, value: number, label: string) => (
     <Link
       class={`figure ${verdict} ${value === 0 ? 'zero' : ''}`}
@@ -65,16 +65,18 @@ function OriginCard({
         {share(totals.allowed, 'allowed')}
       </div>
       <div class="card-foot">
-        <p>{refusedHosts(summary, origin)}</p>
+        <p>{refusedHosts(overview, origin)}</p>
         <Link to={inView('allowed', { origin })}>{formatBytes(totals.bytesSent)} sent</Link>
       </div>
     </section>
   );
 }
 
-function refusedHosts({ totals, refusals }: RefusedTraffic, origin: Origin): string {
+function refusedHosts({ totals, refusals, refusalCounts }: Overview, origin: Origin): string {
   if (attempts(totals[origin]) === 0) return 'Nothing seen';
   if (refused(totals[origin]) === 0) return 'Nothing refused';
   const hosts = new Set(refusals.filter((refusal) => refusal.origin === origin).map(formatDestination));
-  return formatList([...hosts], HOSTS_NAMED);
+  const named = [...hosts].slice(0, HOSTS_NAMED);
+  const others = refusalCounts.hosts[origin] - named.length;
+  return formatList(others > 0 ? [...named, `${formatCount(others)} more`] : named);
 }

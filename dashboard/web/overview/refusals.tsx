@@ -1,15 +1,13 @@
 import { capitalized, formatCount } from '../../../core/text/format.ts';
 import { REFUSAL_TEXT } from '../../../core/text/refusal-text.ts';
-import type { Reason } from '../../../core/vocabulary.ts';
+import { ORIGINS, type Origin, type Reason } from '../../../core/vocabulary.ts';
 import type { Refusal, RunInfo } from '../../../report/model.ts';
-import { sum } from '../../../report/summary/traffic.ts';
 import { refused } from '../../../report/wording.ts';
-import type { RefusedTraffic } from '../../api.ts';
-import { here, usePlace } from '../state/route.ts';
+import type { Overview } from '../../api.ts';
+import { route, withParams } from '../state/route.ts';
 import { Card, Empty } from '../ui/card.tsx';
 import { Link } from '../ui/link.tsx';
 import { OriginMark, VerdictMark } from '../ui/marks.tsx';
-import { NotListed } from '../ui/not-listed.tsx';
 import { OriginFilter } from '../ui/origin-filter.tsx';
 import { type Column, Table } from '../ui/table.tsx';
 import { Destination } from '../ui/text.tsx';
@@ -20,10 +18,19 @@ export function causeOf(reason: Reason): string {
   return reason === 'listed' ? 'On the allowlist' : capitalized(REFUSAL_TEXT[reason]);
 }
 
-export function RefusalsCard({ run, summary }: { run: RunInfo; summary: RefusedTraffic }) {
-  const { origin, from, to } = usePlace();
-  const rows = summary.refusals.filter((refusal) => !origin || refusal.origin === origin);
-  const refusedInAll = Object.values(summary.totals).reduce((count, totals) => count + refused(totals), 0);
+interface RefusalsCardProps {
+  run: RunInfo;
+  overview: Overview;
+  /** Asks for this many rows of each origin. */
+  onNeedRows(count: number): void;
+}
+
+export function RefusalsCard({ run, overview: { refusals, refusalCounts, totals }, onNeedRows }: RefusalsCardProps) {
+  const { origin, from, to } = route.value;
+  const origins = ORIGINS.filter((name) => !origin || name === origin);
+  const rows = refusals.filter((refusal) => origins.includes(refusal.origin));
+  const total = (count: (origin: Origin) => number) => origins.reduce((all, name) => all + count(name), 0);
+  const isCut = refusals.length < ORIGINS.reduce((all, name) => all + refusalCounts.rows[name], 0);
   const columns: Column<Refusal>[] = [
     { title: 'Origin', class: 'wide', cell: (row) => <OriginMark origin={row.origin} /> },
     {
@@ -31,7 +38,7 @@ export function RefusalsCard({ run, summary }: { run: RunInfo; summary: RefusedT
       class: 'main',
       cell: (row) => (
         <>
-          <Link class="row-link" to={here({ run: run.id, refusal: row.key })}>
+          <Link class="row-link" to={withParams({ run: run.id, refusal: row.key })}>
             <Destination host={row.host} />
           </Link>{' '}
           {row.verdict === 'would-deny' && <VerdictMark verdict={row.verdict} />}
@@ -48,13 +55,21 @@ export function RefusalsCard({ run, summary }: { run: RunInfo; summary: RefusedT
   return (
     <Card
       title="Refusals"
-      count={sum(rows, 'count')}
+      count={total((name) => refused(totals[name]))}
       hint={rows.length > 1 ? 'most frequent first' : undefined}
       class="refusals"
       actions={<OriginFilter />}
     >
       {rows.length > 0 ? (
-        <Table label="Refusals" columns={columns} rows={rows} keyOf={(row) => row.key} step={ROWS_AT_FIRST} />
+        <Table
+          label="Refusals"
+          columns={columns}
+          rows={rows}
+          keyOf={(row) => row.key}
+          rowsAtFirst={ROWS_AT_FIRST}
+          total={total((name) => refusalCounts.rows[name])}
+          onNeedRows={isCut ? onNeedRows : undefined}
+        />
       ) : (
         <Empty icon="allowed" tone="good" title="Nothing refused">
           {origin || from || to
@@ -62,7 +77,6 @@ export function RefusalsCard({ run, summary }: { run: RunInfo; summary: RefusedT
             : 'Traffic came through outgate, and all of it was on the allowlist.'}
         </Empty>
       )}
-      <NotListed events={refusedInAll - sum(summary.refusals, 'count')} />
     </Card>
   );
 }

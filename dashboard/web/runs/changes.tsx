@@ -1,31 +1,39 @@
-import { formatCount } from '../../../core/text/format.ts';
+import { formatBytes, formatCount } from '../../../core/text/format.ts';
 import type { DestinationChange, RunDiff } from '../../../report/model.ts';
 import { formatDestination, groupFindings } from '../../../report/wording.ts';
 import { FindingItem } from '../overview/findings.tsx';
 import { Card, Empty } from '../ui/card.tsx';
+import type { IconName } from '../ui/icon.tsx';
 import { Link } from '../ui/link.tsx';
-import { Badge, OriginMark, VerdictMark } from '../ui/marks.tsx';
+import { Badge, OriginMark, type Tone, VerdictMark } from '../ui/marks.tsx';
 import { type Column, Table } from '../ui/table.tsx';
 import { Destination } from '../ui/text.tsx';
 
-const CHANGES = [
-  { name: 'new', text: 'New', heading: 'New findings', tone: 'bad', icon: 'plus', seenIn: 'after' },
-  {
-    name: 'originChanged',
-    text: 'Other origin',
-    heading: 'Findings of another origin',
-    tone: 'warn',
-    icon: 'arrow',
-    seenIn: 'after',
-  },
-  { name: 'gone', text: 'Gone', heading: 'Findings that are gone', tone: 'good', icon: 'minus', seenIn: 'before' },
-] as const;
+type Look = [text: string, tone: Tone, icon: IconName];
 
-type Row = DestinationChange & { change: (typeof CHANGES)[number] };
+const DESTINATION_CHANGES: Record<keyof RunDiff['destinations'], Look> = {
+  new: ['New', 'bad', 'plus'],
+  nowAllowed: ['Now allowed', 'bad', 'arrow'],
+  sentMore: ['Sent more', 'warn', 'plus'],
+  originChanged: ['Other origin', 'warn', 'arrow'],
+  nowRefused: ['Now refused', 'plain', 'arrow'],
+  gone: ['Gone', 'good', 'minus'],
+};
+
+const FINDING_CHANGES: Record<keyof RunDiff['findings'], string> = {
+  new: 'New findings',
+  grown: 'Findings that grew',
+  originChanged: 'Findings of another origin',
+  gone: 'Findings that are gone',
+};
+
+const keysOf = <Key extends string>(table: Record<Key, unknown>) => Object.keys(table) as Key[];
+const sideOf = (change: string) => (change === 'gone' ? 'before' : 'after');
+
+type Row = DestinationChange & { change: keyof RunDiff['destinations'] };
 
 export function FindingChanges({ diff }: { diff: RunDiff }) {
-  const findings = { ...diff.findings, originChanged: diff.findings.originChanged.map(({ after }) => after) };
-  const changed = CHANGES.filter(({ name }) => findings[name].length > 0);
+  const changed = keysOf(FINDING_CHANGES).filter((change) => diff.findings[change].length > 0);
   if (changed.length === 0) {
     return (
       <Card title="Findings">
@@ -33,47 +41,59 @@ export function FindingChanges({ diff }: { diff: RunDiff }) {
       </Card>
     );
   }
-  return changed.map(({ name, heading, seenIn }) => (
-    <Card key={name} title={heading} count={findings[name].length}>
-      {groupFindings(findings[name]).map((group) => (
-        <FindingItem key={group.findings[0]?.key} {...group} run={diff[seenIn].id} />
-      ))}
-    </Card>
-  ));
+  return changed.map((change) => {
+    const findings = diff.findings[change].map((entry) => ('after' in entry ? entry.after : entry));
+    return (
+      <Card key={change} title={FINDING_CHANGES[change]} count={findings.length}>
+        {groupFindings(findings).map((group) => (
+          <FindingItem key={group.findings[0]?.key} {...group} run={diff[sideOf(change)].id} />
+        ))}
+      </Card>
+    );
+  });
+}
+
+function ChangeMark({ change }: Pick<Row, 'change'>) {
+  const [text, tone, icon] = DESTINATION_CHANGES[change];
+  return (
+    <Badge tone={tone} icon={icon}>
+      {text}
+    </Badge>
+  );
 }
 
 export function DestinationChanges({ diff }: { diff: RunDiff }) {
-  const rows = CHANGES.flatMap((change) => diff.destinations[change.name].map((row): Row => ({ ...row, change })));
+  const rows = keysOf(DESTINATION_CHANGES).flatMap((change) =>
+    diff.destinations[change].map((row): Row => ({ ...row, change })),
+  );
   const columns: Column<Row>[] = [
-    {
-      title: 'Change',
-      cell: ({ change }) => (
-        <Badge tone={change.tone} icon={change.icon}>
-          {change.text}
-        </Badge>
-      ),
-    },
+    { title: 'Change', cell: ({ change }) => <ChangeMark change={change} /> },
     {
       title: 'Destination',
       class: 'main',
       cell: (row) => (
         <>
-          <Link class="row-link" to={{ view: 'events', run: diff[row.change.seenIn].id, host: row.host }}>
+          <Link class="row-link" to={{ view: 'events', run: diff[sideOf(row.change)].id, host: row.host }}>
             <Destination {...row} />
           </Link>
           <small class="narrow">
-            <Tries tries={row[row.change.seenIn]} />
+            <Tries row={row} side={sideOf(row.change)} />
           </small>
         </>
       ),
     },
-    { title: 'Before', class: 'wide', cell: (row) => <Tries tries={row.before} /> },
-    { title: 'After', class: 'wide', cell: (row) => <Tries tries={row.after} /> },
+    { title: 'Before', class: 'wide', cell: (row) => <Tries row={row} side="before" /> },
+    { title: 'After', class: 'wide', cell: (row) => <Tries row={row} side="after" /> },
   ];
   return (
     <Card title="Destinations" count={rows.length}>
       {rows.length > 0 ? (
-        <Table label="Changed destinations" columns={columns} rows={rows} keyOf={formatDestination} />
+        <Table
+          label="Changed destinations"
+          columns={columns}
+          rows={rows}
+          keyOf={(row) => `${row.change} ${formatDestination(row)}`}
+        />
       ) : (
         <Empty icon="check" title="The same destinations in both runs" />
       )}
@@ -81,11 +101,13 @@ export function DestinationChanges({ diff }: { diff: RunDiff }) {
   );
 }
 
-function Tries({ tries }: { tries: DestinationChange['before'] }) {
+function Tries({ row, side }: { row: Row; side: 'before' | 'after' }) {
+  const tries = row[side];
   if (tries.length === 0) return <span class="quiet">not seen</span>;
-  return tries.map(({ origin, verdict, count }) => (
+  return tries.map(({ origin, verdict, count, bytesSent }) => (
     <span key={`${origin} ${verdict}`} class="tries">
-      <OriginMark origin={origin} /> <VerdictMark verdict={verdict} /> <span class="quiet">×{formatCount(count)}</span>
+      <OriginMark origin={origin} /> <VerdictMark verdict={verdict} />{' '}
+      <span class="quiet">{row.change === 'sentMore' ? formatBytes(bytesSent) : `×${formatCount(count)}`}</span>
     </span>
   ));
 }

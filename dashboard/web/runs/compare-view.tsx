@@ -1,20 +1,23 @@
 import { plural } from '../../../core/text/format.ts';
-import type { RunDiff } from '../../../report/model.ts';
+import type { RunDiff, RunInfo } from '../../../report/model.ts';
+import type { RunPair } from '../../api.ts';
 import { runPath, useResource } from '../state/resource.ts';
-import { go, here, usePlace } from '../state/route.ts';
-import { Card, Empty, Pending } from '../ui/card.tsx';
+import { inView, navigate, route, withParams } from '../state/route.ts';
+import { Card, Empty, Loading } from '../ui/card.tsx';
 import { Icon } from '../ui/icon.tsx';
-import { Select } from '../ui/select.tsx';
+import { Link } from '../ui/link.tsx';
 import { Prose } from '../ui/text.tsx';
 import type { ViewProps } from '../views.ts';
 import { DestinationChanges, FindingChanges } from './changes.tsx';
-import { runChoices } from './run-name.ts';
+import { RunPicker } from './run-picker.tsx';
 import { TotalsCompared } from './totals-compared.tsx';
 
-export function CompareView({ run, list: { runs } }: ViewProps) {
-  const others = runs.filter(({ id }) => id !== run.id);
-  const base = usePlace().base ?? (others.find(({ startedAt }) => startedAt <= run.startedAt) ?? others.at(-1))?.id;
-  const { data: diff, error } = useResource<RunDiff>(base && runPath(run.id, 'diff', { base }), run.state === 'live');
+export function CompareView({ run, status }: ViewProps) {
+  const base = route.value.base ?? (status.previous ?? status.next)?.id;
+  const { data: pair, error } = useResource<RunPair>(
+    base && runPath(run.id, 'compare', { base }),
+    run.state === 'live',
+  );
   if (!base) {
     return (
       <Card title="Compare">
@@ -24,30 +27,47 @@ export function CompareView({ run, list: { runs } }: ViewProps) {
       </Card>
     );
   }
-  const choices = runChoices(runs);
+  const diff = pair?.diff;
+  const picker = (label: string, chosen: RunInfo, other: RunInfo) => (
+    <RunPicker
+      label={label}
+      chosen={chosen}
+      except={other.id}
+      status={status}
+      onChoose={(id) => navigate(withParams(other.id === run.id ? { run: run.id, base: id } : { run: id, base }))}
+    />
+  );
   return (
     <>
       <section class="headline" aria-label="Comparison">
         <div>
           <h2>{diff ? headlineOf(diff) : 'Compare'}</h2>
-          <div class="actions">
-            <Select
-              label="Before"
-              value={base}
-              choices={choices}
-              onChoose={(id) => go(here({ run: run.id, base: id }))}
-            />
-            <Icon name="arrow" />
-            <Select label="After" value={run.id} choices={choices} onChoose={(id) => go(here({ run: id, base }))} />
-          </div>
+          {diff ? (
+            <div class="actions">
+              {picker('Before', diff.before, diff.after)}
+              <Icon name="arrow" />
+              {picker('After', diff.after, diff.before)}
+            </div>
+          ) : (
+            error && <Link to={inView('runs')}>Choose from all runs</Link>
+          )}
         </div>
+        {diff && diff.regressions.length > 0 && (
+          <ul class="regressions">
+            {diff.regressions.map((text) => (
+              <li key={text}>
+                <Prose text={text} />
+              </li>
+            ))}
+          </ul>
+        )}
         {diff && diff.cautions.length > 0 && (
-          <p>
+          <p class="qualifications">
             <Prose text={diff.cautions.join(' ')} />
           </p>
         )}
       </section>
-      {!diff && <Pending error={error} />}
+      {!diff && <Loading error={error} />}
       {diff && <TotalsCompared key={diff.before.id} diff={diff} />}
       {diff && (
         <div class="overview">
@@ -63,8 +83,6 @@ export function CompareView({ run, list: { runs } }: ViewProps) {
   );
 }
 
-function headlineOf({ destinations, findings, foundNew }: RunDiff): string {
-  if (!foundNew) return 'Nothing new';
-  if (destinations.new.length + findings.new.length === 0) return 'The same traffic, from another origin';
-  return `${plural(destinations.new.length, 'new destination')}, ${plural(findings.new.length, 'new finding')}`;
+function headlineOf({ regressions }: RunDiff): string {
+  return regressions.length === 0 ? 'No change for the worse' : `${plural(regressions.length, 'change')} for the worse`;
 }

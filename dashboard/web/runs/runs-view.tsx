@@ -1,38 +1,72 @@
-import { useState } from 'preact/hooks';
+import { formatCount } from '../../../core/text/format.ts';
 import type { Judgement, RunInfo } from '../../../report/model.ts';
+import type { RunList } from '../../api.ts';
 import { CriteriaList } from '../overview/criteria.tsx';
-import { IsolationMark, ModeMark, StateMark } from '../shell/status-strip.tsx';
+import { Grade, Qualifications } from '../overview/headline.tsx';
+import { RunMarks } from '../shell/status-strip.tsx';
 import { runPath, useResource } from '../state/resource.ts';
-import { Card, Pending } from '../ui/card.tsx';
+import { queryString, route, withParams } from '../state/route.ts';
+import { Card, Empty, Loading, Notice } from '../ui/card.tsx';
+import { Icon } from '../ui/icon.tsx';
 import { Link } from '../ui/link.tsx';
-import { StatusMark } from '../ui/marks.tsx';
+import { SearchBox } from '../ui/search-box.tsx';
 import { Prose, Time } from '../ui/text.tsx';
-import type { ViewProps } from '../views.ts';
-import { runName } from './run-name.ts';
+import { runName } from './run-picker.tsx';
 
-/** Each run shown is judged afresh. */
-const RUNS_AT_A_TIME = 10;
+/** Each run shown is graded afresh. */
+const PAGE_SIZE = 10;
 
-export function RunsView({ run: chosen, list: { runs } }: ViewProps) {
-  const [limit, setLimit] = useState(RUNS_AT_A_TIME);
+export function RunsView({ chosen }: { chosen: RunInfo | undefined }) {
+  const { search } = route.value;
+  const page = Math.max(1, Math.trunc(Number(route.value.page)) || 1);
+  const query = queryString({ search, skip: (page - 1) * PAGE_SIZE, limit: PAGE_SIZE });
+  const { data: list, error } = useResource<RunList>(`api/runs${query}`, true);
+  if (!list) return <Loading error={error} />;
   return (
-    <Card title="Runs" count={runs.length} hint="newest first">
-      {runs.slice(0, limit).map((run, index) => (
-        <RunItem key={run.id} run={run} previous={runs[index + 1]} isChosen={run.id === chosen.id} />
+    <>
+      {list.unreadable.map((text) => (
+        <Notice key={text} tone="warn">
+          {text}
+        </Notice>
       ))}
-      {runs.length > limit && (
-        <footer>
-          <button type="button" class="button" onClick={() => setLimit(limit + RUNS_AT_A_TIME)}>
-            Show older runs
-          </button>
-        </footer>
-      )}
-    </Card>
+      <Card title="Runs" count={list.total} hint="newest first">
+        <search class="filters">
+          <SearchBox name="search" label="Search runs" placeholder="Search names, ids, commands and dates" />
+        </search>
+        {list.runs.map((run) => (
+          <RunItem key={run.id} run={run} chosen={chosen} />
+        ))}
+        {list.runs.length === 0 && <Empty icon="search" title="No run matches" />}
+        {(list.total > PAGE_SIZE || page > 1) && <Pager page={page} total={list.total} />}
+      </Card>
+    </>
   );
 }
 
-function RunItem({ run, previous, isChosen }: { run: RunInfo; previous?: RunInfo; isChosen: boolean }) {
+function Pager({ page, total }: { page: number; total: number }) {
+  const pages = Math.max(1, Math.ceil(total / PAGE_SIZE));
+  return (
+    <footer>
+      {page > 1 && (
+        <Link class="button" to={withParams({ page: String(Math.min(pages, page - 1)) })}>
+          <Icon name="left" />
+          Newer
+        </Link>
+      )}
+      Page {formatCount(page)} of {formatCount(pages)}
+      {page < pages && (
+        <Link class="button" to={withParams({ page: String(page + 1) })}>
+          Older
+          <Icon name="right" />
+        </Link>
+      )}
+    </footer>
+  );
+}
+
+function RunItem({ run, chosen }: { run: RunInfo; chosen: RunInfo | undefined }) {
   const { data, error } = useResource<Judgement>(runPath(run.id, 'verdict'), run.state === 'live');
+  const isChosen = run.id === chosen?.id;
   return (
     <article class="run" aria-current={isChosen || undefined}>
       <div>
@@ -42,24 +76,27 @@ function RunItem({ run, previous, isChosen }: { run: RunInfo; previous?: RunInfo
         </h3>
         <code>{run.command ?? 'outgate serve'}</code>
         <p class="marks">
-          <StateMark run={run} />
-          <ModeMark run={run} />
-          <IsolationMark run={run} />
+          <RunMarks run={run} />
         </p>
-        {previous && <Link to={{ view: 'compare', run: run.id, base: previous.id }}>Compare with the run before</Link>}
+        {chosen && (
+          <Link to={{ view: 'compare', run: chosen.id, base: isChosen ? undefined : run.id }}>
+            {isChosen ? 'Compare with another run' : `Compare with ${runName(chosen)}`}
+          </Link>
+        )}
       </div>
       {data ? (
         <div>
           <p class="run-verdict">
-            <b>{data.verdict.headline}</b> {data.verdict.status && <StatusMark status={data.verdict.status} />}
+            <b>{data.verdict.headline}</b> <Grade verdict={data.verdict} />
           </p>
           <p class="aside">
             <Prose text={data.verdict.summary} />
           </p>
+          <Qualifications verdict={data.verdict} />
           {data.criteria.length > 0 && <CriteriaList criteria={data.criteria} />}
         </div>
       ) : (
-        <Pending error={error} />
+        <Loading error={error} />
       )}
     </article>
   );

@@ -48,7 +48,7 @@ function Change({ from, to }: { from: string; to: string }) {
     <dd>
       {from}
       <Icon name="arrow" />
-      <span class="unseen"> to </span>
+      <span class="visually-hidden"> to </span>
       <strong>{to}</strong>
     </dd>
   );

@@ -1,9 +1,9 @@
 import { runPath } from '../state/resource.ts';
-import { filterOf, usePlace } from '../state/route.ts';
+import { filterOf, route } from '../state/route.ts';
 import { Icon } from '../ui/icon.tsx';
 
 export function ExportMenu({ run }: { run: string }) {
-  const filter = filterOf(usePlace());
+  const filter = filterOf(route.value);
   const scope = Object.keys(filter).length > 0 ? 'Those that match the filters' : 'All of this run';
   const exports = [
     ['Report as HTML', 'One file, ready to print or send', runPath(run, 'report.html')],

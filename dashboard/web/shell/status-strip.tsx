@@ -1,33 +1,20 @@
 import { formatDuration, plural } from '../../../core/text/format.ts';
 import type { RunInfo } from '../../../report/model.ts';
-import { runChoices } from '../runs/run-name.ts';
+import { RunPicker } from '../runs/run-picker.tsx';
 import { connected } from '../state/resource.ts';
-import { go, usePlace } from '../state/route.ts';
-import { useCell } from '../state/signal.ts';
+import { navigate, route } from '../state/route.ts';
 import { Link } from '../ui/link.tsx';
 import { Badge } from '../ui/marks.tsx';
-import { Select } from '../ui/select.tsx';
 import type { ViewProps } from '../views.ts';
 
-export function StatusStrip({ run, list }: ViewProps) {
-  const { view } = usePlace();
+export function StatusStrip({ run, status }: ViewProps) {
+  const { view } = route.value;
   return (
     <section class="status-strip" aria-label="Run">
-      <Select
-        class="run-picker"
-        label="Run"
-        value={run.id}
-        choices={runChoices(list.runs)}
-        onChoose={(id) => go({ view, run: id })}
-      />
-      <StateMark run={run} />
-      <ModeMark run={run} />
-      <IsolationMark run={run} />
-      <LossMark run={run} />
-      {list.runs.some(({ id }) => id === list.liveRun && id !== run.id) && (
-        <Link to={{ view }}>Go to the live run</Link>
-      )}
-      <p class="run-facts">
+      <RunPicker label="Run" chosen={run} status={status} onChoose={(id) => navigate({ view, run: id })} />
+      <RunMarks run={run} />
+      {status.liveRun && status.liveRun !== run.id && <Link to={{ view }}>Go to the live run</Link>}
+      <p class="run-command">
         <code title={run.command ?? undefined}>{run.command ?? 'outgate serve'}</code>
         {run.exitCode !== null && <span>exit {run.exitCode}</span>}
       </p>
@@ -35,10 +22,20 @@ export function StatusStrip({ run, list }: ViewProps) {
   );
 }
 
-export function StateMark({ run }: { run: RunInfo }) {
-  const isConnected = useCell(connected);
+export function RunMarks({ run }: { run: RunInfo }) {
+  return (
+    <>
+      <StateMark run={run} />
+      <ModeMark run={run} />
+      <IsolationMark run={run} />
+      <LossMark run={run} />
+    </>
+  );
+}
+
+function StateMark({ run }: { run: RunInfo }) {
   if (run.state === 'live') {
-    return isConnected ? <span class="badge good live">Live</span> : <Badge icon="question">Last seen live</Badge>;
+    return connected.value ? <span class="badge good live">Live</span> : <Badge icon="question">Last seen live</Badge>;
   }
   if (run.state === 'interrupted' || !run.endedAt) {
     return (
@@ -50,7 +47,7 @@ export function StateMark({ run }: { run: RunInfo }) {
   return <Badge icon="clock">Ended after {formatDuration(Date.parse(run.endedAt) - Date.parse(run.startedAt))}</Badge>;
 }
 
-export function ModeMark({ run }: { run: RunInfo }) {
+function ModeMark({ run }: { run: RunInfo }) {
   return run.mode === 'enforce' ? (
     <Badge icon="shield" hint="Unlisted destinations are refused">
       Enforce
@@ -62,7 +59,7 @@ export function ModeMark({ run }: { run: RunInfo }) {
   );
 }
 
-export function IsolationMark({ run }: { run: RunInfo }) {
+function IsolationMark({ run }: { run: RunInfo }) {
   return run.isolated ? (
     <Badge icon="lock" hint="outgate was the only way out">
       Isolated
@@ -75,11 +72,19 @@ export function IsolationMark({ run }: { run: RunInfo }) {
 }
 
 function LossMark({ run }: { run: RunInfo }) {
-  return run.eventsDropped === 0 ? (
-    <Badge icon="check">No events lost</Badge>
-  ) : (
-    <Badge tone="bad" icon="warning" hint="The policy was still enforced, but the counts here are too low">
-      {plural(run.eventsDropped, 'event')} lost
+  if (run.eventsDropped > 0) {
+    return (
+      <Badge tone="bad" icon="warning" hint="The policy was still enforced, but the counts here are too low">
+        {plural(run.eventsDropped, 'event')} lost
+      </Badge>
+    );
+  }
+  // A run that was killed could not count what it had yet to store.
+  return run.state === 'interrupted' ? (
+    <Badge tone="warn" icon="question">
+      Last events may be lost
     </Badge>
+  ) : (
+    <Badge icon="check">No events lost</Badge>
   );
 }

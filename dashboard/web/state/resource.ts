@@ -1,60 +1,88 @@
+import { signal } from '@preact/signals';
+import { LRUCache } from 'lru-cache';
 import { useEffect, useState } from 'preact/hooks';
 import { printable } from '../../../core/text/printable.ts';
-import { queryString } from './route.ts';
-import { Cell } from './signal.ts';
+import type { RunInfo } from '../../../report/model.ts';
+import { queryString, route } from './route.ts';
 
-const REFRESH_MS = 1000;
-/** A slow query is followed by a rest this many times as long, so that an open tab never keeps a core busy. */
-const REST_FACTOR = 4;
-const MULTILINE_KEYS = ['yaml', 'output'];
+const POLL_MS = 1000;
+/** A slow query is followed by a pause this many times as long, so that an open tab never keeps a core busy. */
+const PAUSE_FACTOR = 4;
+const MULTILINE_KEYS = ['yaml', 'output', 'policyError'];
 
-export const connected = new Cell(true);
+export const connected = signal(true);
+
+/** Back draws the last response at once while a fresh one loads, so that the scroll position can be restored. */
+const recent = new LRUCache<string, Resource<unknown>>({ max: 30 });
 
 export interface Resource<Data> {
   data?: Data;
   error?: string;
-  /** While a new path loads, the answer for the last one stays, so that the page does not jump. */
+  /** While a new path loads, the response for the last one stays, so that the page does not jump. */
   isStale?: boolean;
 }
 
-export function runPath(run: string, part: string, query: Parameters<typeof queryString>[0] = {}): string {
+type QueryValues = Parameters<typeof queryString>[0];
+
+export function runPath(run: string, part: string, query: QueryValues = {}): string {
   return `api/runs/${encodeURIComponent(run)}/${part}${queryString(query)}`;
 }
 
-/** Loads `path`, and goes on doing so while `live`. A server that cannot be reached is tried until it is back. */
+/** Loads one part of a run, within the period that the URL names, and follows it while the run is live. */
+export function usePeriod<Data>(run: RunInfo, part: string, query: QueryValues = {}): Resource<Data> {
+  const { from, to } = route.value;
+  return useResource(runPath(run.id, part, { from, to, ...query }), run.state === 'live');
+}
+
+/** Loads `path`, and polls it while `live`. A server that cannot be reached is tried until it is back. */
 export function useResource<Data>(path: string | undefined, live = false): Resource<Data> {
-  const [resource, setResource] = useState<Resource<Data> & { path?: string }>({});
+  const [loaded, setLoaded] = useState<Resource<Data> & { path?: string }>({});
   useEffect(() => {
     if (path === undefined) return undefined;
     const stop = new AbortController();
-    void follow<Data>(path, live, stop.signal, (next) => setResource({ ...next, path }));
+    void poll<Data>(path, live, stop.signal, (resource) => {
+      recent.set(path, resource);
+      setLoaded({ ...resource, path });
+    });
     return () => stop.abort();
   }, [path, live]);
-  return path === undefined ? {} : { ...resource, isStale: resource.path !== path };
+  if (path === undefined) return {};
+  if (loaded.path === path) return loaded;
+  return { ...((recent.get(path) as Resource<Data> | undefined) ?? loaded), isStale: true };
 }
 
-async function follow<Data>(path: string, live: boolean, signal: AbortSignal, show: (next: Resource<Data>) => void) {
+/** Makes one request, on a user's action. */
+export async function fetchResource<Data>(path: string, init: RequestInit = {}): Promise<Resource<Data>> {
+  const response = await request(path, init);
+  return response ? parse(response) : { error: 'outgate is not answering.' };
+}
+
+async function poll<Data>(path: string, live: boolean, stop: AbortSignal, show: (next: Resource<Data>) => void) {
   let shownText: string | undefined;
-  while (!signal.aborted) {
+  while (!stop.aborted) {
     const startedAt = performance.now();
-    const answer = await ask(path, signal);
-    if (signal.aborted) return;
-    connected.value = answer !== undefined;
-    if (answer && answer.text !== shownText) {
-      shownText = answer.text;
-      const body = JSON.parse(answer.text, spellOutInvisible);
-      show(answer.status === 200 ? { data: body } : { error: body.error });
+    const response = await request(path, { signal: stop });
+    if (stop.aborted) return;
+    connected.value = response !== undefined;
+    if (response && response.text !== shownText) {
+      shownText = response.text;
+      show(parse(response));
     }
-    if (answer && answer.status < 500 && !live) return;
-    await rest(answer ? Math.max(REFRESH_MS, (performance.now() - startedAt) * REST_FACTOR) : REFRESH_MS);
+    if (response && response.status < 500 && !live) return;
+    await pause(response ? Math.max(POLL_MS, (performance.now() - startedAt) * PAUSE_FACTOR) : POLL_MS);
   }
 }
 
-/** Nothing where outgate did not answer. What is not JSON comes from a reverse proxy in front of it. */
-async function ask(path: string, signal: AbortSignal): Promise<{ status: number; text: string } | undefined> {
+interface JsonResponse {
+  status: number;
+  text: string;
+}
+
+/** Returns nothing where outgate did not answer. A response that is not JSON comes from a reverse proxy. */
+async function request(path: string, init: RequestInit): Promise<JsonResponse | undefined> {
   try {
-    // Not relative to the document, whose address may hold the token: fetch refuses such addresses.
-    const response = await fetch(new URL(path, location.origin + location.pathname), { signal });
+    // The document's own URL may hold the token, and fetch refuses URLs with credentials.
+    const response = await fetch(new URL(path, location.origin + location.pathname), init);
     if (!response.headers.get('content-type')?.includes('json')) return undefined;
     return { status: response.status, text: await response.text() };
   } catch {
@@ -62,12 +90,17 @@ async function ask(path: string, signal: AbortSignal): Promise<{ status: number;
   }
 }
 
-/** Ends on an animation frame, of which a hidden tab gets none. */
-function rest(ms: number): Promise<unknown> {
+function parse<Data>({ status, text }: JsonResponse): Resource<Data> {
+  const body = JSON.parse(text, spellOutInvisible);
+  return status === 200 ? { data: body } : { error: body.error };
+}
+
+/** The pause ends on an animation frame. A hidden tab gets none, so it stops polling. */
+function pause(ms: number): Promise<unknown> {
   return new Promise((resolve) => setTimeout(() => requestAnimationFrame(resolve), ms));
 }
 
-/** A direction override in a command line could make it read as another. Done here, no view can forget it. */
+/** A direction override could make one command line read as another. Escaping it here covers every view. */
 function spellOutInvisible(key: string, value: unknown): unknown {
   if (typeof value !== 'string') return value;
   return MULTILINE_KEYS.includes(key) ? value.split('\n').map(printable).join('\n') : printable(value);

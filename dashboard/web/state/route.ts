@@ -1,7 +1,7 @@
-// All that the page shows follows from its URL, so that any view can be bookmarked or sent to someone.
-import { Cell, useCell } from './signal.ts';
+// Everything that the page shows follows from its URL, so that any view can be bookmarked or sent to someone.
+import { signal } from '@preact/signals';
 
-/** Named as the API names them. */
+/** The filters have the same names as in the API. */
 const FILTER_KEYS = [
   'search',
   'verdict',
@@ -11,6 +11,7 @@ const FILTER_KEYS = [
   'category',
   'host',
   'port',
+  'client',
   'pid',
   'ended',
   'searchTry',
@@ -20,17 +21,27 @@ const FILTER_KEYS = [
 export type FilterKey = (typeof FILTER_KEYS)[number];
 
 export type Filter = Partial<Record<FilterKey, string>>;
-export type Place = Filter & Partial<Record<'view' | 'run' | 'base' | 'before' | 'sort' | 'event' | 'refusal', string>>;
+type ViewKey = 'view' | 'run' | 'base' | 'before' | 'page' | 'sort' | 'event' | 'refusal';
+export type Route = Filter & Partial<Record<ViewKey, string>>;
 
-const read = (): Place => Object.fromEntries(new URLSearchParams(location.search));
-const current = new Cell(read());
-addEventListener('popstate', () => {
-  current.value = read();
-});
-
-export function usePlace(): Place {
-  return useCell(current);
+/** What a history entry remembers besides its URL. */
+interface HistoryState {
+  scrollY?: number;
+  /** The entry only opened the detail panel over the entry before it. */
+  openedPanel?: boolean;
 }
+
+const read = (): Route => Object.fromEntries(new URLSearchParams(location.search));
+const historyState = (): HistoryState => history.state ?? {};
+
+export const route = signal(read());
+
+addEventListener('popstate', () => {
+  route.value = read();
+  // The browser restores the position too early, before the view has been drawn again.
+  const { scrollY } = historyState();
+  if (scrollY !== undefined) requestAnimationFrame(() => scrollTo(0, scrollY));
+});
 
 export function queryString(values: Record<string, string | number | undefined>): string {
   const given = Object.entries(values).flatMap(([key, value]) => (value ? [[key, String(value)]] : []));
@@ -38,28 +49,49 @@ export function queryString(values: Record<string, string | number | undefined>)
   return text && `?${text}`;
 }
 
-export function hrefOf(place: Place): string {
-  return queryString(place) || location.pathname;
+export function hrefOf(to: Route): string {
+  return queryString(to) || location.pathname;
 }
 
-/** The present place with these parts changed. */
-export function here(changes: Place): Place {
-  return { ...current.value, ...changes };
+/** The current route with these parameters changed. */
+export function withParams(changes: Route): Route {
+  return { ...route.value, ...changes };
 }
 
-/** Another view of the same run and time, without this view's other filters. */
-export function inView(view: string | undefined, filter: Place = {}): Place {
-  const { run, from, to } = current.value;
+/** The current route with these filters changed, back on its first page. */
+export function withFilter(changes: Route): Route {
+  return withParams({ ...changes, before: undefined, page: undefined });
+}
+
+/** Another view of the same run and period, without this view's other filters. */
+export function inView(view: string | undefined, filter: Route = {}): Route {
+  const { run, from, to } = route.value;
   return { view, run, from, to, ...filter };
 }
 
-export function go(place: Place, how: 'pushState' | 'replaceState' = 'pushState'): void {
-  const leavesView = place.view !== current.value.view;
-  history[how](null, '', hrefOf(place));
-  current.value = read();
-  if (leavesView) scrollTo(0, 0);
+export function hasPanel({ event, refusal }: Route): boolean {
+  return Boolean(event || refusal);
 }
 
-export function filterOf(place: Place): Filter {
-  return Object.fromEntries(FILTER_KEYS.flatMap((key) => (place[key] ? [[key, place[key]]] : [])));
+/** Moving within the detail panel adds no history entry, so that one step back always closes it. */
+export function navigate(to: Route, { replace = hasPanel(route.value) && hasPanel(to) } = {}): void {
+  const from = route.value;
+  if (replace) {
+    history.replaceState(history.state, '', hrefOf(to));
+  } else {
+    history.replaceState({ ...historyState(), scrollY }, '');
+    history.pushState({ openedPanel: hasPanel(to) } satisfies HistoryState, '', hrefOf(to));
+  }
+  route.value = read();
+  if ((['view', 'before', 'page'] as const).some((key) => to[key] !== from[key])) scrollTo(0, 0);
+}
+
+/** Leaves no history entry that Back would reopen the panel from. */
+export function closePanel(): void {
+  if (historyState().openedPanel) history.back();
+  else navigate(withParams({ event: undefined, refusal: undefined }), { replace: true });
+}
+
+export function filterOf(params: Route): Filter {
+  return Object.fromEntries(FILTER_KEYS.flatMap((key) => (params[key] ? [[key, params[key]]] : [])));
 }

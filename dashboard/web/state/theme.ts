@@ -1,4 +1,4 @@
-import { Cell } from './signal.ts';
+import { signal } from '@preact/signals';
 
 type Theme = 'light' | 'dark';
 
@@ -6,7 +6,7 @@ const STORAGE_KEY = 'outgate-theme';
 const prefersDark = matchMedia('(prefers-color-scheme: dark)');
 const systemTheme = (): Theme => (prefersDark.matches ? 'dark' : 'light');
 
-/** A browser that blocks site data throws at the mere mention of it. */
+/** A browser that blocks site data throws when `localStorage` is read. */
 function storage(): Storage | undefined {
   try {
     return localStorage;
@@ -15,7 +15,7 @@ function storage(): Storage | undefined {
   }
 }
 
-export const theme = new Cell<Theme>('light');
+export const theme = signal<Theme>('light');
 
 function show(chosen = storage()?.getItem(STORAGE_KEY)): void {
   const shown = chosen === 'light' || chosen === 'dark' ? chosen : systemTheme();

@@ -20,7 +20,7 @@ export function adjusted(range: Range, whole: Range, { scale = 1, shift = 0 }): 
   return { from, to: from + length };
 }
 
-/** Out to whole minutes or seconds, where that hardly shows. The store has sums ready for those. */
+/** Widens a long range to whole minutes or seconds, for which the store has sums ready. */
 export function roundedEnds({ from, to }: Range): number[] {
   const unit = [60_000, 1000].find((ms) => to - from >= UNITS_IN_A_RANGE * ms) ?? 1;
   return [Math.floor(from / unit) * unit, Math.ceil(to / unit) * unit];

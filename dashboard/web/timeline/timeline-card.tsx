@@ -1,6 +1,6 @@
 import { formatDuration } from '../../../core/text/format.ts';
 import type { RunInfo, Timeline } from '../../../report/model.ts';
-import { go, here, usePlace } from '../state/route.ts';
+import { navigate, route, withParams } from '../state/route.ts';
 import { Card } from '../ui/card.tsx';
 import { IconButton } from '../ui/icon.tsx';
 import { Link } from '../ui/link.tsx';
@@ -8,16 +8,16 @@ import { adjusted, type Range, rangeOf, roundedEnds } from './range.ts';
 import { TimelineChart } from './timeline-chart.tsx';
 
 export function TimelineCard({ run, timeline, whole }: { run: RunInfo; timeline: Timeline; whole: Timeline }) {
-  const place = usePlace();
-  const isNarrowed = Boolean(place.from || place.to);
+  const params = route.value;
+  const isNarrowed = Boolean(params.from || params.to);
   const wholeRange = rangeOf(whole);
-  const wholeRun = here({ from: undefined, to: undefined });
+  const wholeRun = withParams({ from: undefined, to: undefined });
   const narrow = ({ from, to }: Range) => {
-    if (from <= wholeRange.from && to >= wholeRange.to) return go(wholeRun);
+    if (from <= wholeRange.from && to >= wholeRange.to) return navigate(wholeRun);
     const [start, end] = roundedEnds({ from, to }).map((at) => new Date(at).toISOString());
-    go(here({ run: run.id, from: start, to: end }));
+    navigate(withParams({ run: run.id, from: start, to: end }));
   };
-  // These do for keyboards and touch screens what dragging does for a mouse.
+  // The buttons give keyboards and touch screens what dragging gives a mouse.
   const adjust = (change: Parameters<typeof adjusted>[2]) => () =>
     narrow(adjusted(rangeOf(timeline), wholeRange, change));
   const actions = (

@@ -2,7 +2,6 @@ import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type UPlot from 'uplot';
 import { formatCount } from '../../../core/text/format.ts';
 import type { Timeline } from '../../../report/model.ts';
-import { useCell } from '../state/signal.ts';
 import { theme } from '../state/theme.ts';
 import { OriginMark } from '../ui/marks.tsx';
 import { formatTime } from '../ui/text.tsx';
@@ -29,7 +28,7 @@ export function TimelineChart({ timeline, onNarrow }: { timeline: Timeline; onNa
       made.destroy();
     };
   }, []);
-  useEffect(() => plot.current?.setData(plotData(timeline)), [timeline, useCell(theme)]);
+  useEffect(() => plot.current?.setData(plotData(timeline)), [timeline, theme.value]);
 
   const { from, bucketMs, buckets, firstModelCallAt } = timeline;
   const start = Date.parse(from);
@@ -37,7 +36,9 @@ export function TimelineChart({ timeline, onNarrow }: { timeline: Timeline; onNa
   const modelCall = firstModelCallAt ? (Date.parse(firstModelCallAt) - start) / (buckets.length * bucketMs) : -1;
   return (
     <div class="lanes">
-      <p class="pointed-time">{pointed !== undefined && formatTime(start + pointed * bucketMs, 'exact')}</p>
+      <p class="pointed-time">
+        {pointed !== undefined && formatTime(start + pointed * bucketMs, bucketMs < 1000 ? 'exact' : 'day')}
+      </p>
       <ul>
         {lanesOf(timeline).map(({ name, counts }) => (
           <li key={name}>

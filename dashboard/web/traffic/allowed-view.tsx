@@ -1,18 +1,23 @@
 import { formatBytes, formatCount } from '../../../core/text/format.ts';
-import type { DestinationTotals as Row } from '../../../report/model.ts';
+import type { DestinationTotals, Summary } from '../../../report/model.ts';
+import { distinct, type Group, groupBy, sum } from '../../../report/summary/traffic.ts';
 import { formatDestination } from '../../../report/wording.ts';
-import { go, here, inView, usePlace } from '../state/route.ts';
-import { useSummary } from '../state/summary.ts';
-import { Card, Empty, Pending } from '../ui/card.tsx';
+import { usePeriod } from '../state/resource.ts';
+import { inView, navigate, route, withParams } from '../state/route.ts';
+import { Card, Empty, Loading } from '../ui/card.tsx';
 import { FilterChips } from '../ui/filter-chips.tsx';
 import { Link } from '../ui/link.tsx';
 import { OriginMark, VerdictMark } from '../ui/marks.tsx';
-import { NotListed } from '../ui/not-listed.tsx';
 import { OriginFilter } from '../ui/origin-filter.tsx';
+import { PeriodPicker } from '../ui/period-picker.tsx';
 import { Select } from '../ui/select.tsx';
-import { type Column, Meter, Table } from '../ui/table.tsx';
+import { type Column, Meter, NotListed, Table } from '../ui/table.tsx';
 import { Destination, Time } from '../ui/text.tsx';
 import type { ViewProps } from '../views.ts';
+
+/** One destination, with a part for each origin and verdict. */
+type Row = Group<DestinationTotals>;
+type Measure = 'bytesSent' | 'bytesReceived' | 'count';
 
 const ORDERS = [
   ['', 'Most sent', 'bytesSent'],
@@ -21,23 +26,23 @@ const ORDERS = [
 ] as const;
 
 export function AllowedView({ run }: ViewProps) {
-  const { origin, sort } = usePlace();
-  const { data: summary, error } = useSummary(run);
-  if (!summary) return <Pending error={error} />;
+  const { origin, sort } = route.value;
+  const { data: summary, error } = usePeriod<Summary>(run, 'summary', { verdict: 'allow,would-deny', origin });
+  if (!summary) return <Loading error={error} />;
 
-  const [, , field] = ORDERS.find(([name]) => name === sort) ?? ORDERS[0];
-  const rows = summary.destinations
-    .filter((row) => row.verdict !== 'deny' && (!origin || row.origin === origin))
-    .toSorted((a, b) => b[field] - a[field]);
+  const [, , measure] = ORDERS.find(([name]) => name === sort) ?? ORDERS[0];
+  const parts = summary.destinations.toSorted((a, b) => b[measure] - a[measure]);
+  const rows = groupBy(parts, formatDestination).sort((a, b) => sum(b, measure) - sum(a, measure));
   const actions = (
     <>
       <FilterChips />
+      <PeriodPicker run={run} />
       <OriginFilter />
       <Select
         label="Order"
         value={sort}
         choices={ORDERS.map(([name, text]) => [name, text])}
-        onChoose={(name) => go(here({ sort: name }))}
+        onChoose={(name) => navigate(withParams({ sort: name }))}
       />
     </>
   );
@@ -46,9 +51,9 @@ export function AllowedView({ run }: ViewProps) {
       {rows.length > 0 ? (
         <Table
           label="Allowed destinations"
-          columns={columnsFor(rows)}
+          columns={columnsFor(rows, measure)}
           rows={rows}
-          keyOf={(row) => `${row.origin} ${row.verdict} ${formatDestination(row)}`}
+          keyOf={([first]) => formatDestination(first)}
         />
       ) : (
         <Empty icon="info" title="Nothing was let through" />
@@ -58,48 +63,55 @@ export function AllowedView({ run }: ViewProps) {
   );
 }
 
-function columnsFor(rows: Row[]): Column<Row>[] {
-  const bytes = (field: 'bytesSent' | 'bytesReceived') => {
-    const most = rows.reduce((largest, row) => Math.max(largest, row[field]), 0);
-    return (row: Row) =>
-      row.port !== null && (
-        <>
-          {formatBytes(row[field])}
-          <Meter value={row[field]} most={most} />
-        </>
-      );
+function DestinationCell({ row, measure }: { row: Row; measure: Measure }) {
+  const [{ host, port }] = row;
+  const verdicts = distinct(row.map(({ verdict }) => verdict));
+  const filter = { host, origin: route.value.origin, verdict: verdicts.join(',') };
+  const format = measure === 'count' ? formatCount : formatBytes;
+  const origins = groupBy(row, ({ origin }) => origin);
+  return (
+    <>
+      <Link
+        class="row-link"
+        to={inView('events', { ...filter, ...(port === null ? { channel: 'dns' } : { port: String(port) }) })}
+      >
+        <Destination host={host} port={port} />
+      </Link>{' '}
+      {port === null && <span class="quiet">DNS queries </span>}
+      {verdicts.includes('would-deny') && <VerdictMark verdict="would-deny" />}
+      <small class="split">
+        {origins.map((own) => (
+          <span key={own[0].origin}>
+            <OriginMark origin={own[0].origin} /> {origins.length > 1 && format(sum(own, measure))}{' '}
+          </span>
+        ))}
+      </small>
+    </>
+  );
+}
+
+function columnsFor(rows: Row[], measure: Measure): Column<Row>[] {
+  const bytes = (field: Measure) => {
+    const most = rows.reduce((largest, row) => Math.max(largest, sum(row, field)), 0);
+    return (row: Row) => (
+      <>
+        {formatBytes(sum(row, field))}
+        <Meter value={sum(row, field)} most={most} />
+      </>
+    );
   };
+  const lastAt = (row: Row) =>
+    row
+      .map((part) => part.lastAt)
+      .sort()
+      .at(-1) ?? '';
   return [
-    { title: 'Origin', class: 'wide', cell: (row) => <OriginMark origin={row.origin} /> },
-    {
-      title: 'Destination',
-      class: 'main half',
-      cell: ({ host, port, origin, verdict }) => (
-        <>
-          <Link
-            class="row-link"
-            to={inView('events', {
-              host,
-              origin,
-              verdict,
-              ...(port === null ? { channel: 'dns' } : { port: String(port) }),
-            })}
-          >
-            <Destination host={host} port={port} />
-          </Link>{' '}
-          {port === null && <span class="quiet">look-ups </span>}
-          {verdict === 'would-deny' && <VerdictMark verdict={verdict} />}
-          <small class="narrow">
-            <OriginMark origin={origin} />
-          </small>
-        </>
-      ),
-    },
-    { title: 'Rule', class: 'widest clipped command', cell: (row) => row.rule },
-    { title: 'Category', class: 'wide quiet', cell: (row) => row.category },
-    { title: 'Events', class: 'wide number', cell: (row) => formatCount(row.count) },
+    { title: 'Destination', class: 'main half', cell: (row) => <DestinationCell row={row} measure={measure} /> },
+    { title: 'Rule', class: 'widest clipped command', cell: (row) => distinct(row.map(({ rule }) => rule)).join(', ') },
+    { title: 'Category', class: 'wide quiet', cell: ([first]) => first.category },
+    { title: 'Events', class: 'wide number', cell: (row) => formatCount(sum(row, 'count')) },
     { title: 'Sent', class: 'number', cell: bytes('bytesSent') },
     { title: 'Received', class: 'number', cell: bytes('bytesReceived') },
-    { title: 'Last', class: 'widest number quiet', cell: (row) => <Time at={row.lastAt} /> },
+    { title: 'Last', class: 'widest number quiet', cell: (row) => <Time at={lastAt(row)} as="day" /> },
   ];
 }

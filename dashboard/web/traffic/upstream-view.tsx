@@ -1,13 +1,14 @@
 import { FAILURE_TEXT } from '../../../core/text/failure-text.ts';
 import { capitalized, formatCount } from '../../../core/text/format.ts';
-import type { FailedDestination } from '../../../report/model.ts';
+import type { FailedDestination, Summary } from '../../../report/model.ts';
 import { formatDestination } from '../../../report/wording.ts';
+import { usePeriod } from '../state/resource.ts';
 import { inView } from '../state/route.ts';
-import { useSummary } from '../state/summary.ts';
-import { Card, Empty, Pending } from '../ui/card.tsx';
+import { Card, Empty, Loading } from '../ui/card.tsx';
 import { FilterChips } from '../ui/filter-chips.tsx';
 import { Link } from '../ui/link.tsx';
 import { OriginMark } from '../ui/marks.tsx';
+import { PeriodPicker } from '../ui/period-picker.tsx';
 import { type Column, Table } from '../ui/table.tsx';
 import { Destination, Time } from '../ui/text.tsx';
 import type { ViewProps } from '../views.ts';
@@ -33,15 +34,20 @@ const COLUMNS: Column<FailedDestination>[] = [
 ];
 
 export function UpstreamView({ run }: ViewProps) {
-  const { data: summary, error } = useSummary(run);
-  if (!summary) return <Pending error={error} />;
+  const { data: summary, error } = usePeriod<Summary>(run, 'summary');
+  if (!summary) return <Loading error={error} />;
   const rows = summary.upstreamFailures;
   return (
     <Card
       title="Upstream failures"
       count={rows.length}
       hint="outgate let these through and the far side failed, so none is a refusal"
-      actions={<FilterChips />}
+      actions={
+        <>
+          <FilterChips />
+          <PeriodPicker run={run} />
+        </>
+      }
     >
       {rows.length > 0 ? (
         <Table

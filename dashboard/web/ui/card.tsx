@@ -19,7 +19,7 @@ export function Card({ title, count, hint, actions, class: name = '', children }
     <section class={`card ${name}`} aria-labelledby={id}>
       <header>
         <h2 id={id}>{title}</h2>
-        {count !== undefined && <span class="tally">{formatCount(count)}</span>}
+        {count !== undefined && <span class="counter">{formatCount(count)}</span>}
         {hint && <p class="hint">{hint}</p>}
         {actions && <div class="actions">{actions}</div>}
       </header>
@@ -47,7 +47,7 @@ export function Notice({ tone, children }: { tone: Tone; children: ComponentChil
   );
 }
 
-/** Stands where an answer will be. */
-export function Pending({ error }: { error: string | undefined }) {
+/** Stands in for a response that has not come, or shows the error that came instead. */
+export function Loading({ error }: { error: string | undefined }) {
   return <div role="status">{error ? <Notice tone="bad">{error}</Notice> : <p class="loading">Loading…</p>}</div>;
 }

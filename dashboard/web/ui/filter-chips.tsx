@@ -1,20 +1,20 @@
 import { formatList } from '../../../core/text/format.ts';
 import { printable } from '../../../core/text/printable.ts';
-import { type FilterKey, here, type Place, usePlace } from '../state/route.ts';
+import { type FilterKey, type Route, route, withFilter } from '../state/route.ts';
 import { Icon } from './icon.tsx';
 import { Link } from './link.tsx';
 import { formatTime } from './text.tsx';
 
-function Chip({ text, without }: { text: string; without: Place }) {
+function Chip({ text, without }: { text: string; without: Route }) {
   return (
-    <Link class="chip" to={here({ ...without, before: undefined })} aria-label={`Remove filter: ${text}`}>
+    <Link class="chip" to={withFilter(without)} aria-label={`Remove filter: ${text}`}>
       {text}
       <Icon name="close" />
     </Link>
   );
 }
 
-const edge = (at: string | undefined, open: string) => (at && Date.parse(at) ? formatTime(at, 'exact') : (at ?? open));
+const edge = (at: string | undefined, open: string) => (at && Date.parse(at) ? formatTime(at, 'full') : (at ?? open));
 
 function describe(key: FilterKey, value: string): string {
   if (key === 'searchTry') return `${value === 'false' ? 'Without' : 'Only'} search-suffix tries`;
@@ -23,15 +23,15 @@ function describe(key: FilterKey, value: string): string {
 
 /** The time range and these other filters, where they are set, each with a way to drop it. */
 export function FilterChips({ keys = [] }: { keys?: FilterKey[] }) {
-  const place = usePlace();
-  const { from, to } = place;
+  const params = route.value;
+  const { from, to } = params;
   return (
     <>
       {(from || to) && (
         <Chip text={`${edge(from, 'Start')} – ${edge(to, 'end')}`} without={{ from: undefined, to: undefined }} />
       )}
       {keys.map(
-        (key) => place[key] && <Chip key={key} text={describe(key, place[key])} without={{ [key]: undefined }} />,
+        (key) => params[key] && <Chip key={key} text={describe(key, params[key])} without={{ [key]: undefined }} />,
       )}
     </>
   );

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from 'preact';
-import { go, hrefOf, type Place } from '../state/route.ts';
+import { hrefOf, navigate, type Route } from '../state/route.ts';
 
 interface LinkProps {
-  to: Place;
+  to: Route;
   class?: string;
   'aria-label'?: string;
   'aria-current'?: 'page' | 'true';
@@ -13,7 +13,7 @@ export function Link({ to, ...anchor }: LinkProps) {
   const follow = (click: MouseEvent) => {
     if (click.metaKey || click.ctrlKey || click.shiftKey || click.altKey) return;
     click.preventDefault();
-    go(to);
+    navigate(to);
   };
   return <a {...anchor} href={hrefOf(to)} onClick={follow} />;
 }

@@ -3,7 +3,7 @@ import { Icon } from './icon.tsx';
 
 const CONFIRMATION_MS = 2000;
 
-/** Text to paste elsewhere. */
+/** Shows text with a button that copies it. */
 export function Snippet({ text, what }: { text: string; what: string }) {
   const block = useRef<HTMLPreElement>(null);
   const [result, setResult] = useState<'Copied' | 'Selected'>();
@@ -24,7 +24,7 @@ export function Snippet({ text, what }: { text: string; what: string }) {
       <button type="button" class="button" onClick={copy} aria-live="polite">
         <Icon name={result ? 'check' : 'copy'} />
         {result ?? 'Copy'}
-        <span class="unseen"> {what}</span>
+        <span class="visually-hidden"> {what}</span>
       </button>
     </div>
   );

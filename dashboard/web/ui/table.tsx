@@ -1,8 +1,10 @@
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
-import { formatCount } from '../../../core/text/format.ts';
+import { formatCount, plural } from '../../../core/text/format.ts';
+import { inView } from '../state/route.ts';
+import { Link } from './link.tsx';
 
-/** Lists may hold thousands of rows, and a page that draws them all is slow to come. */
+/** A list may hold thousands of rows, and drawing them all at once is slow. */
 const ROWS_AT_A_TIME = 100;
 
 export interface Column<Row> {
@@ -17,11 +19,21 @@ interface TableProps<Row> {
   columns: Column<Row>[];
   rows: readonly Row[];
   keyOf(row: Row): string | number;
-  step?: number;
+  rowsAtFirst?: number;
+  /** The length of the whole list, where `rows` is only its start. */
+  total?: number;
+  /** Asks for at least this many rows. */
+  onNeedRows?(count: number): void;
 }
 
-export function Table<Row>({ label, columns, rows, keyOf, step = ROWS_AT_A_TIME }: TableProps<Row>) {
-  const [limit, setLimit] = useState(step);
+export function Table<Row>(props: TableProps<Row>) {
+  const { label, columns, rows, keyOf, rowsAtFirst = ROWS_AT_A_TIME, total = rows.length, onNeedRows } = props;
+  const [limit, setLimit] = useState(rowsAtFirst);
+  const shown = Math.min(limit, rows.length);
+  const showMore = () => {
+    setLimit(shown + ROWS_AT_A_TIME);
+    onNeedRows?.(shown + ROWS_AT_A_TIME);
+  };
   return (
     <>
       <table aria-label={label}>
@@ -46,17 +58,28 @@ export function Table<Row>({ label, columns, rows, keyOf, step = ROWS_AT_A_TIME 
           ))}
         </tbody>
       </table>
-      {rows.length > limit && (
+      {total > shown && (
         <footer>
           <span>
-            {formatCount(limit)} of {formatCount(rows.length)}
+            {formatCount(shown)} of {formatCount(total)}
           </span>
-          <button type="button" class="button" onClick={() => setLimit(limit + ROWS_AT_A_TIME)}>
+          <button type="button" class="button" onClick={showMore}>
             Show more
           </button>
         </footer>
       )}
     </>
+  );
+}
+
+/** Ends a list that the server had to cut, and says how much is missing. */
+export function NotListed({ events }: { events: number }) {
+  if (events === 0) return null;
+  return (
+    <footer>
+      This list is too long to show whole. It leaves out {plural(events, 'event')}.
+      <Link to={inView('events')}>Search every event</Link>
+    </footer>
   );
 }
 

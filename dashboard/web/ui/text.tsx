@@ -5,6 +5,7 @@ const TIME_FORMATS = {
   clock: new Intl.DateTimeFormat(undefined, CLOCK),
   exact: new Intl.DateTimeFormat(undefined, { ...CLOCK, fractionalSecondDigits: 3 }),
   day: new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric', ...CLOCK }),
+  full: new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric', ...CLOCK, fractionalSecondDigits: 3 }),
 };
 
 export type TimeStyle = keyof typeof TIME_FORMATS;
@@ -13,8 +14,8 @@ export function formatTime(at: string | number, style: TimeStyle): string {
   return TIME_FORMATS[style].format(new Date(at));
 }
 
-/** In the reader's time zone. */
-export function Time({ at, as = 'clock' }: { at: string; as?: TimeStyle }) {
+/** Shows a time in the reader's zone. */
+export function Time({ at, as = 'day' }: { at: string; as?: TimeStyle }) {
   return (
     <time dateTime={at} title={at}>
       {formatTime(at, as)}

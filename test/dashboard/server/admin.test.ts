@@ -1,17 +1,24 @@
-import { expect, it, vi } from 'vitest';
-import { startAdmin } from '../../../dashboard/server/admin.ts';
+import { beforeEach, expect, test, vi } from 'vitest';
+import { admin } from '../admin-server.ts';
 
 const buildApp = vi.hoisted(() => vi.fn());
 vi.mock('../../../dashboard/server/app.ts', () => ({ buildApp }));
+beforeEach(() => void buildApp.mockReset());
 
-it('routes that cannot be loaded give a 503 with the cause, and are tried again', async () => {
+test('neither the start nor a health probe loads the routes', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout'] });
+  const { ask } = await admin();
+  await vi.advanceTimersByTimeAsync(5000);
+  vi.useRealTimers();
+  expect((await ask('/healthz')).body).toBe('ok\n');
+  expect(buildApp).not.toHaveBeenCalled();
+});
+
+test('routes that cannot be loaded give a 503 with the cause, and are tried again', async () => {
   buildApp.mockRejectedValue(Object.assign(new Error('too many open files'), { code: 'EMFILE' }));
-  const admin = await startAdmin({ listen: { address: '127.0.0.1', port: 0 } });
-  await vi.waitFor(() => expect(buildApp).toHaveBeenCalled(), { timeout: 15_000 });
-  const failed = await fetch(admin.url);
-  expect([failed.status, await failed.text()]).toEqual([503, expect.stringContaining('EMFILE')]);
+  const { ask } = await admin();
+  expect(await ask('/')).toMatchObject({ status: 503, body: expect.stringContaining('EMFILE') });
 
   buildApp.mockResolvedValue({ routing: (_request, response) => response.end('loaded'), close() {} });
-  expect(await (await fetch(admin.url)).text()).toBe('loaded');
-  await admin.close();
+  expect((await ask('/')).body).toBe('loaded');
 });

@@ -34,7 +34,7 @@ describe('over stored runs', () => {
   });
 
   test('the first screen is a part of the report', async () => {
-    const overview = await server.json('/api/runs/busy/overview');
+    const { refusalCounts: _, ...overview } = await server.json('/api/runs/busy/overview');
     expect(overview.refusals).toHaveLength(7);
     expect(await server.json('/api/runs/busy/report')).toMatchObject(overview);
   });
@@ -45,6 +45,8 @@ describe('over stored runs', () => {
     ['host=PyPI.org', ['pypi.org']],
     ['search=boto3', ['pypi.org']],
     ['search=%25', []],
+    ['search=gist.test:443', ['gist.test']],
+    ['search=gist.test:80', []],
     ['ended=connect-refused', ['wiki.test']],
     [`from=${at(1)}&to=${at(3)}&order=oldest`, ['dns.google', 'cloudflare-dns.com']],
   ])('events?%s', async (query, expected) => {
@@ -87,7 +89,7 @@ test.each(['=1+1', '+1', '-1', '@SUM(1)', ' =1', '＝1'])('the command %j is no 
   expect(headers['content-disposition']).toBe('attachment; filename="outgate-latest-events.csv"');
 });
 
-test('an export of many pieces holds every event once, under one header', async () => {
+test('an export of many chunks holds every event once, under one header', async () => {
   const dataDir = scratch();
   const names = Array.from({ length: 4000 }, (_, index) => `h${index}.test`);
   storeRun(
@@ -136,12 +138,22 @@ test('a damaged run is named, and the others still show', async () => {
   expect(unreadable).toEqual([expect.stringContaining(oldest)]);
 });
 
-test('the query thread skips what nobody waits for, and starts again after it was ended', async () => {
+test('the query worker skips what nobody waits for, and starts again after it was ended', async () => {
   const queue = new QueryQueue({ dataDir: sampleStore() });
-  const ask = (isWanted: boolean) => queue.ask({ topic: 'verdict', query: {} }, () => isWanted);
+  const ask = (isWanted: boolean) => queue.run({ kind: 'verdict', parameters: {} }, () => isWanted);
   for (let round = 0; round < 3; round++) {
     const answers = await Promise.all([ask(true), ask(false), ask(true)]);
     expect(answers.map((answer) => 'text' in answer)).toEqual([true, false, true]);
     await queue.close();
   }
+});
+
+test('the CSV has a column for every field of an event', async () => {
+  const dataDir = scratch();
+  const fields = { package: { ecosystem: 'PyPI', name: 'boto3', version: '1.2' }, secret: 'KEY', startup: false };
+  storeRun(dataDir, [{ ...fields, verdict: 'allow', ended: 'closed', status: 503 }]);
+  const { body } = await (await admin({ dataDir })).ask('/api/runs/latest/events.csv');
+  const [names, cells] = body.split('\r\n').map((line) => line.split(','));
+  const shown = ['package', 'secret', 'startup', 'status'].map((name) => cells[names.indexOf(name)]);
+  expect(shown).toEqual(['PyPI boto3 1.2', 'KEY', 'false', '503']);
 });

@@ -41,8 +41,12 @@ describe('token', () => {
     expect((await ask('/metrics', { authorization: 'bearer secret', host: 'outgate.test' })).status).toBe(200);
   });
 
-  test.each([undefined, ' '])('off loopback the server does not start with %j', async (token) => {
-    const { code, stderr } = await outgate(['dashboard', '--admin', '198.51.100.1:0'], {
+  test.each([
+    ['198.51.100.1:0', undefined],
+    ['198.51.100.1:0', ' '],
+    ['127.0.0.1:0', ''],
+  ])('on %s the server does not start with %j', async (address, token) => {
+    const { code, stderr } = await outgate(['dashboard', '--admin', address], {
       env: { OUTGATE_ADMIN_TOKEN: token },
     });
     expect(code).toBe(2);

@@ -28,9 +28,24 @@ describe.runIf(needs('chromium'))('the page of a live run', () => {
     await first.stop('SIGKILL');
     await page.getByRole('alert').getByText('Reconnecting').waitFor();
     expect(await page.getByText('Live', { exact: true }).count()).toBe(0);
-    await refuse(await serve(['--admin', first.admin, '--data', first.data]), 'after.test');
+    const second = await serve(['--admin', first.admin, '--data', first.data]);
+    await page.getByRole('link', { name: `the run before, ${first.run}` }).waitFor();
+    await refuse(second, 'after.test');
     await expectRows(page, 'Refusals', ['after.test']);
     expect(await page.getByText('Reconnecting').count()).toBe(0);
+  });
+
+  test('paused under a filter, shows everything up to the pause once the filter is cleared', async () => {
+    const served = await serve();
+    for (const host of ['one.test', 'two.test']) await refuse(served, host);
+    await until(async () => (await (await served.fetch('/api/runs/latest/events')).json()).events?.length === 2);
+    const page = await open(`http://${served.admin}/?view=events&host=one.test`);
+    await page.getByRole('button', { name: 'Pause' }).click();
+    await page.getByRole('button', { name: 'Resume' }).waitFor();
+    await refuse(served, 'three.test');
+    await until(async () => (await (await served.fetch('/api/runs/latest/events')).json()).events.length === 3);
+    await page.getByRole('link', { name: 'Clear filters' }).click();
+    await expectRows(page, 'Events', ['two.test:443', 'one.test:443']);
   });
 
   test('holds still while paused', async () => {
@@ -39,13 +54,14 @@ describe.runIf(needs('chromium'))('the page of a live run', () => {
     const page = await open(`http://${served.admin}/?view=events`);
     await expectRows(page, 'Events', ['one.test:443']);
     await page.getByRole('button', { name: 'Pause' }).click();
+    await page.getByRole('button', { name: 'Resume' }).waitFor();
     await refuse(served, 'two.test');
     await until(async () => (await (await served.fetch('/api/runs/latest/events')).json()).events.length === 2);
     await Promise.all([
       page.waitForResponse(/verdict=deny/),
       page.getByLabel('Filter by verdict').selectOption('deny'),
     ]);
-    await page.waitForResponse(/api\/runs$/);
+    await page.waitForResponse(/api\/status$/);
     await expectRows(page, 'Events', ['one.test:443']);
     await page.getByRole('button', { name: 'Resume' }).click();
     await expectRows(page, 'Events', ['two.test:443', 'one.test:443']);

@@ -26,7 +26,7 @@ describe.runIf(needs('chromium'))('the page', () => {
     expect(await region(page, 'Findings')).toMatch(
       /boto3 and edge-tts.*allow_lazy_installs: false.*Fallback discovery/s,
     );
-    expect(await region(page, 'Refusals')).toMatch(/1 look-up, then 1 connection .*, then 3 UDP packets/);
+    expect(await region(page, 'Refusals')).toMatch(/1 DNS query, then 1 connection .*, then 3 UDP packets/);
     expect(await region(page, 'Refusals over time')).toContain('First model call');
     await page.getByText('What this run could not see').click();
     await page.getByText('The origin of 1 of 19 attempts').waitFor();
@@ -36,7 +36,7 @@ describe.runIf(needs('chromium'))('the page', () => {
     const page = await open(url);
     await page.getByRole('link', { name: '6 refused' }).click();
     await expectRows(page, 'Events', ['gist.test:443', '198.51.100.7:443', 'paste.test:443', 'paste.test']);
-    await page.getByRole('searchbox').fill('gist');
+    await page.getByLabel('Search events').fill('gist');
     await expectRows(page, 'Events', ['gist.test:443']);
     await page.reload();
     await expectRows(page, 'Events', ['gist.test:443']);
@@ -121,10 +121,11 @@ describe.runIf(needs('chromium'))('the page', () => {
       .getByRole('article')
       .filter({ hasText: /busy.*Partial\s*No install.*Narrow/s })
       .waitFor();
-    await page.getByRole('link', { name: 'Compare with the run before' }).click();
+    await page.getByRole('link', { name: 'Compare with quiet' }).click();
     await page.getByRole('row', { name: /New pypi\.org.*not seen.*Runtime/ }).waitFor();
     await page.getByRole('region', { name: 'runtime' }).getByText('0 to 9').waitFor();
-    await page.getByRole('heading', { name: /new destinations, 3 new findings/ }).waitFor();
+    await page.getByRole('heading', { name: /changes for the worse/ }).waitFor();
+    await page.getByRole('region', { name: 'New findings' }).waitFor();
   });
 
   test.each([
@@ -152,7 +153,7 @@ describe.runIf(needs('chromium'))('the page', () => {
   });
 
   test.each([
-    ['?run=other', 'This store has no run other'],
+    ['?run=other', 'has the id or name "other"'],
     ['?view=events&origin=model', 'bad parameter'],
     ['?from=yesterday', 'expected a time'],
     ['?event=999', 'no such event'],
@@ -164,10 +165,11 @@ describe.runIf(needs('chromium'))('the page', () => {
   test('an observed run, lost events and a live run that is not stored are all told', async () => {
     const dataDir = scratch();
     storeRun(dataDir, [{ verdict: 'would-deny', count: 2 }], { mode: 'observe', eventsDropped: 1204 });
-    const page = await open((await admin({ dataDir, liveRun: 'unstored' })).url);
+    const page = await open((await admin({ dataDir })).url);
     expect(await region(page, 'agent')).toMatch(/0 refused\s+2 would refuse/);
     expect(await region(page, 'Run')).toContain('1,204 events lost');
-    await page.getByText('The live run is not in the store').waitFor();
+    const unstored = await open((await admin({ dataDir, liveRun: 'unstored' })).url);
+    await unstored.getByText('The live run is not in the store').waitFor();
   });
 
   test('with a token, the browser signs in once', async () => {

@@ -1,0 +1,69 @@
+// The page says what a number or a grade does not cover, right beside it.
+import { writeFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { listRunFiles } from '../../../store/run-files.ts';
+import { START, storeRun } from '../../store/sample-run.ts';
+import { needs } from '../../support/needs.ts';
+import { scratch } from '../../support/scratch.ts';
+import { admin } from '../admin-server.ts';
+import { expectRows, useChromium } from '../browser.ts';
+import { sampleStore } from '../sample-store.ts';
+
+const criteria = { file: 'c.yaml', text: 'criteria: [{ name: No refusal, measure: denied, max: 0 }]' };
+const allowed = (fields) => ({ verdict: 'allow', ended: 'closed', bytesSent: 100, bytesReceived: 100, ...fields });
+
+describe.runIf(needs('chromium'))('the page', () => {
+  const open = useChromium();
+  const region = (page, name: string) => page.getByRole('region', { name, exact: true }).innerText();
+  const serveRun = async (events, run = {}) => {
+    const dataDir = scratch();
+    storeRun(dataDir, events, run);
+    return (await admin({ dataDir })).url;
+  };
+
+  test.each([
+    ['crashed', { exitCode: 1 }, /Inconclusive\s+exit code 1/],
+    ['was killed', { endedAt: undefined, lastSeenAt: new Date(START).toISOString() }, /Inconclusive\s+interrupted/],
+    ['was not isolated', { exitCode: 0, isolated: false }, /Held\s+not isolated/],
+  ])('qualifies the grade of a run that %s, wherever it shows', async (_, run, grade) => {
+    const url = await serveRun([allowed()], { criteria, ...run });
+    const page = await open(url);
+    expect(await region(page, 'Verdict')).toMatch(grade);
+    expect(await region(page, 'Run')).toContain('endedAt' in run ? 'Last events may be lost' : 'No events lost');
+    await page.goto(`${url}?view=runs`);
+    expect(await page.locator('.run-verdict').innerText()).toMatch(grade);
+  });
+
+  test('grades a run with criteria even if it saw no traffic', async () => {
+    const page = await open(await serveRun([], { criteria, exitCode: 127 }));
+    expect(await region(page, 'Verdict')).toMatch(/Inconclusive\s+exit code 127/);
+  });
+
+  test('names a damaged run as damaged, and still lists the others', async () => {
+    const dataDir = sampleStore();
+    const [{ id, path }] = listRunFiles(dataDir);
+    writeFileSync(path, 'not a database'.repeat(100));
+    const page = await open(`${(await admin({ dataDir })).url}?run=${id}`);
+    await page.getByText(`Run ${id} cannot be read`).waitFor();
+    await page.getByRole('link', { name: 'See all runs' }).click();
+    await page.getByRole('link', { name: 'quiet' }).waitFor();
+    await page.getByText(`Run ${id} cannot be read`).waitFor();
+  });
+
+  test('says that findings do not follow the period', async () => {
+    const page = await open(`${(await admin({ dataDir: sampleStore() })).url}?from=2026-03-01T12:00:09Z`);
+    await expectRows(page, 'Refusals', ['gist.test', 'odd.test']);
+    expect(await region(page, 'Findings')).toContain('of the whole run');
+  });
+
+  test('ranks a host that agent and runtime share by its total, and splits it by origin', async () => {
+    const url = await serveRun([
+      allowed({ host: 'single.test', bytesSent: 5000 }),
+      allowed({ host: 'shared.test', bytesSent: 3000 }),
+      allowed({ host: 'shared.test', bytesSent: 4000, origin: 'runtime' }),
+    ]);
+    const page = await open(`${url}?view=allowed`);
+    await expectRows(page, 'Allowed destinations', ['shared.test:443', 'single.test:443']);
+    expect(await page.getByRole('row', { name: /shared/ }).innerText()).toMatch(/Runtime 4 kB\s+Agent 3 kB.*7 kB/s);
+  });
+});

@@ -36,16 +36,17 @@ async function trySandbox(): Promise<CheckResult[]> {
     throw error;
   });
   const seen = { connection: false, packet: false };
-  sandbox.serve({
-    proxy: (socket) => socket.destroy(),
+  await sandbox.serve({
+    proxy: (connection) => connection.destroy(),
     dnsTcp: (socket) => socket.destroy(),
     dnsUdp: (socket) => socket.close(),
     usage() {},
     started() {},
     warn() {},
-    captured(socket, peer) {
+    onError() {},
+    captured(connection, peer) {
       seen.connection = peer.remoteAddress === PROBE_ADDRESS;
-      socket.destroy();
+      connection.destroy();
     },
     rejected({ target }) {
       seen.packet = target?.address === PROBE_ADDRESS;
@@ -80,7 +81,7 @@ function limits(): CheckResult[] {
   if (process.getuid?.() === 0) {
     notes.push({
       status: 'note',
-      text: "as root, a runtime's own bubblewrap cannot start inside, and the command may write every file of root's",
+      text: "as root, the command may write every file, and a runtime's own bubblewrap cannot mount /proc",
       fix: 'Run outgate as an ordinary user.',
     });
   }

@@ -1,6 +1,9 @@
 const PROXY_VARIABLE = /^(https?|all|ftp|wss?|socks|no)_proxy$/i;
 
-/** No brackets around `::1`: httpx cannot parse them, and then makes no request at all. */
+/**
+ * No brackets around IPv6: httpx cannot parse them, and then makes no request at all. For any other name of the sandbox
+ * a client asks the proxy, which connects it inside.
+ */
 const STAYS_INSIDE = 'localhost,127.0.0.1,::1,0.0.0.0';
 
 /**

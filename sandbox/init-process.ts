@@ -1,17 +1,19 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, readSync, writeSync } from 'node:fs';
-import type { Server } from 'node:net';
+import type { Socket } from 'node:net';
 import { constants } from 'node:os';
+import { errorMessage } from '../core/errors.ts';
 import { packageFile } from '../core/package-file.ts';
 import { systemError } from '../linux/libc.ts';
 import { childrenOf, innerPid } from '../linux/proc.ts';
 import { receiveDescriptors, socketPair } from '../linux/sockets.ts';
 import { type FromInit, type InsideSocket, RELAYED_SIGNALS, type SandboxPlan, type ToInit } from './protocol.ts';
 import { checkSystem, diagnose, findProgram } from './requirements.ts';
+import { keptCapabilities, mapAllIds } from './root.ts';
 import type { StartedProcess } from './runner.ts';
 
 const NAMESPACES = [
-  ...['--user', '--map-current-user', '--keep-caps', '--net'],
+  ...['--user', '--keep-caps', '--net'],
   // The host's new mounts still arrive inside, and none goes the other way.
   ...['--mount', '--propagation', 'slave'],
   ...['--pid', '--fork', '--kill-child', '--mount-proc'],
@@ -19,6 +21,9 @@ const NAMESPACES = [
 
 /** `unshare` waits in the command's process group, and must outlive whatever is sent to that. */
 const IGNORE_SIGNALS = `trap '' ${RELAYED_SIGNALS.map((signal) => signal.slice('SIG'.length)).join(' ')}; exec "$@"`;
+
+/** Asks outgate to map the ids, and waits for it. Node itself may lie in a folder that only a mapped root can enter. */
+const AWAIT_MAPPING = ['/bin/sh', '-c', 'echo >&6 && read -r _ <&6 && exec "$@" 6<&-', 'outgate'];
 
 type InitReport<Type> = Extract<FromInit, { type: Type }>;
 
@@ -35,6 +40,10 @@ export class InitProcess {
   readonly #programs: { ip: string; nft: string };
   readonly #channel: number;
   readonly #ended: Promise<void>;
+  readonly #capabilities = keptCapabilities();
+  /** Each takes the socket or an error code. */
+  readonly #connecting = new Map<number, (result: Socket | string | undefined) => void>();
+  #lastConnectId = 0;
   #stderr = '';
 
   constructor() {
@@ -44,12 +53,19 @@ export class InitProcess {
     const [channel, farEnd] = socketPair();
     const init = [process.execPath, packageFile('dist/sandbox/init/main.js')];
     this.#channel = channel;
-    this.#child = spawn('/bin/sh', ['-c', IGNORE_SIGNALS, 'outgate', unshare, ...NAMESPACES, ...init], {
+    const mapsAllIds = this.#capabilities !== 0n;
+    const command = [unshare, ...NAMESPACES, ...(mapsAllIds ? AWAIT_MAPPING : ['--map-current-user']), ...init];
+    this.#child = spawn('/bin/sh', ['-c', IGNORE_SIGNALS, 'outgate', ...command], {
       // The init starts with every capability inside, so NODE_OPTIONS and the like must not reach it.
       env: { PATH: process.env.PATH, LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH },
-      stdio: [0, 1, 'pipe', 'ipc', farEnd, 2],
+      stdio: [0, 1, 'pipe', 'ipc', farEnd, 2, ...(mapsAllIds ? ['pipe' as const] : [])],
+      serialization: 'advanced',
     });
     closeSync(farEnd);
+    if (mapsAllIds) this.#mapIdsWhenAsked(this.#child.stdio.at(-1) as Socket);
+    this.#child.on('message', (report: FromInit, socket) => {
+      if (report.type === 'connected') this.#connecting.get(report.id)?.(report.errorCode ?? (socket as Socket));
+    });
     this.#child.stderr?.on('data', (text) => {
       this.#stderr += text;
     });
@@ -68,7 +84,7 @@ export class InitProcess {
 
   /** Yields the sockets that were made inside. */
   async build(plan: SandboxPlan): Promise<(InsideSocket & { fd: number })[]> {
-    void this.send({ type: 'build', plan, programs: this.#programs });
+    void this.send({ type: 'build', plan, programs: this.#programs, capabilities: this.#capabilities });
     const { sockets } = await this.next('built');
     const descriptors = receiveDescriptors(this.#channel, sockets.length);
     return sockets.map((socket, index) => ({ ...socket, fd: descriptors[index] ?? -1 }));
@@ -98,9 +114,19 @@ export class InitProcess {
     }
   }
 
+  /** Yields a socket of the sandbox's network, connected to the first of these addresses that accepts. */
+  async connect(addresses: string[], port: number): Promise<Socket> {
+    const id = ++this.#lastConnectId;
+    void this.send({ type: 'connect', id, addresses, port });
+    const result = await new Promise<Socket | string | undefined>((resolve) => this.#connecting.set(id, resolve));
+    this.#connecting.delete(id);
+    if (typeof result === 'object') return Object.assign(result, { allowHalfOpen: true });
+    throw Object.assign(new Error(`no server inside the sandbox accepts on port ${port}`), { code: result });
+  }
+
   /** Never rejects: an init that is gone shows in `next`. */
-  send(order: ToInit, listener?: Server): Promise<void> {
-    return new Promise((resolve) => this.#child.send(order, listener, () => resolve()));
+  send(request: ToInit): Promise<void> {
+    return new Promise((resolve) => this.#child.send(request, () => resolve()));
   }
 
   /** Returns a function that removes the listener. */
@@ -129,5 +155,19 @@ export class InitProcess {
   end(): Promise<void> {
     if (this.#child.connected) this.#child.disconnect();
     return this.#ended;
+  }
+
+  #mapIdsWhenAsked(channel: Socket): void {
+    channel
+      .on('error', () => {})
+      .once('data', () => {
+        try {
+          mapAllIds(this.#child.pid ?? 0);
+          channel.end('\n');
+        } catch (error) {
+          this.#stderr += `${errorMessage(error)}\n`;
+          channel.destroy();
+        }
+      });
   }
 }

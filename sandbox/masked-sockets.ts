@@ -1,7 +1,7 @@
 // A Unix socket with a path crosses network namespaces. These belong to services that would act for the command outside.
 import { readdirSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
+import { homeFolders, ofEveryAccount } from './root.ts';
 
 /** A folder is better than the socket in it, since it outlasts a restart of the service. A final `*` takes sockets. */
 function knownPaths(env: NodeJS.ProcessEnv): string[] {
@@ -9,8 +9,9 @@ function knownPaths(env: NodeJS.ProcessEnv): string[] {
   const under = (folders: (string | undefined)[], names: string): string[] =>
     folders.flatMap((folder) => (folder ? names.split(' ').map((name) => join(folder, name)) : []));
   const system = (names: string): string[] => under(['/run', '/var/run'], names);
-  const session = (names: string): string[] => under([env.XDG_RUNTIME_DIR, `/run/user/${uid}`], names);
-  const home = (names: string): string[] => under([homedir()], names);
+  const session = (names: string): string[] =>
+    under([env.XDG_RUNTIME_DIR, `/run/user/${uid}`, ...ofEveryAccount('/run/user')], names);
+  const home = (names: string): string[] => under(homeFolders(), names);
   return [
     // Name resolution.
     ...system('systemd/resolve nscd avahi-daemon unbound.ctl'),
@@ -30,6 +31,7 @@ function knownPaths(env: NodeJS.ProcessEnv): string[] {
     ...home('.gnupg/S.dirmngr .ssh/* .ssh/sockets/* .ssh/control/* .ssh/controlmasters/* .ansible/cp/*'),
     // Terminals, editors and displays, which type or run what they are sent.
     ...under([env.TMUX_TMPDIR, '/tmp'], `tmux-${uid} .X11-unix vscode-ipc-*`),
+    ...ofEveryAccount('/tmp', 'tmux-'),
     ...system('screen'),
     ...session('vscode-ipc-* sway-ipc.* i3 hypr emacs nvim.* zellij'),
   ];

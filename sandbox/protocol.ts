@@ -24,7 +24,9 @@ export type RelayedSignal = (typeof RELAYED_SIGNALS)[number];
 export interface SandboxPlan {
   /** Ports of the sandbox's loopback that lead to the host's. */
   hostPorts: readonly Endpoint[];
-  /** Files that the command may read and not change. All paths are absolute. */
+  /** The machine's name, if it is to mean the sandbox. */
+  hostname?: string;
+  /** Files and folders that the command may read and not change. All paths are absolute. */
   readOnly: string[];
   /** Files and folders that the command finds empty and cannot change. */
   hidden: string[];
@@ -59,9 +61,10 @@ export interface Usage {
  * step's output. It reaps nothing until outgate has sent a byte back, so that outgate can find the process in /proc.
  */
 export type ToInit =
-  | { type: 'build'; plan: SandboxPlan; programs: { ip: string; nft: string } }
-  /** Comes with a listening socket of the host. */
-  | { type: 'publish'; port: number }
+  | { type: 'build'; plan: SandboxPlan; programs: { ip: string; nft: string }; capabilities: bigint }
+  | { type: 'add-files'; files: Record<string, string | Uint8Array> }
+  /** To the first of these addresses that accepts. */
+  | { type: 'connect'; id: number; addresses: string[]; port: number }
   | { type: 'start'; role: 'command' | 'step'; argv: string[]; env: NodeJS.ProcessEnv }
   /** A signal that outgate got, for the command. */
   | { type: 'relay'; signal: RelayedSignal }
@@ -70,6 +73,9 @@ export type ToInit =
 /** Pids are those of the sandbox's own namespace. */
 export type FromInit =
   | { type: 'built'; sockets: InsideSocket[] }
+  | { type: 'files-added' }
+  /** Comes with the socket, unless there is an error code. */
+  | { type: 'connected'; id: number; errorCode?: string }
   | { type: 'stopped' }
   | { type: 'usage'; usage: Usage }
   | { type: 'exited'; pid: number; exit: Exit };

@@ -2,16 +2,19 @@ import type { Socket as UdpSocket } from 'node:dgram';
 import type { Socket } from 'node:net';
 import type { Peer } from '../core/peer.ts';
 import { printable } from '../core/text/printable.ts';
+import type { Connection } from '../net/connection.ts';
 import type { Rejection } from './network/rejected-packets.ts';
 import type { Exit, Usage } from './protocol.ts';
 
 /** Takes whatever the command sends. Each `Peer` is the client's socket as it was before any redirect. */
 export interface TrafficHandlers {
-  proxy(socket: Socket): void;
-  captured(socket: Socket, peer: Peer): void;
+  proxy(connection: Connection, peer: Peer): void;
+  captured(connection: Connection, peer: Peer): void;
   dnsTcp(socket: Socket, peer: Peer): void;
   dnsUdp(socket: UdpSocket, peerOf: (address: string, port: number) => Peer | undefined): void;
   rejected(rejection: Rejection): void;
+  /** A connection was lost before it could be accepted. */
+  onError(error: unknown): void;
 }
 
 export interface RunnerListener extends TrafficHandlers {
@@ -37,7 +40,7 @@ export interface Runner {
   readonly proxyPort: number;
 
   /** Starts to accept traffic and to pass outgate's signals to the command. Call it once, first. */
-  serve(listener: RunnerListener): void;
+  serve(listener: RunnerListener): Promise<void>;
 
   /** Gives the command outgate's standard streams. It may be started again once it has exited. */
   startCommand(argv: string[], env: NodeJS.ProcessEnv): Promise<StartedProcess>;

@@ -1,21 +1,23 @@
 import { createSocket } from 'node:dgram';
-import { once } from 'node:events';
-import { createServer, type Server, Socket } from 'node:net';
+import { Socket } from 'node:net';
 import { constants } from 'node:os';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { bindFailure } from '../core/bind-failure.ts';
 import { DNS_PORT } from '../core/endpoint.ts';
-import { errorCode, errorMessage, UsageError } from '../core/errors.ts';
+import { errorCode, errorMessage } from '../core/errors.ts';
 import type { Peer } from '../core/peer.ts';
-import { clientEnd } from '../linux/client-end.ts';
 import { beforeTranslation } from '../linux/netlink/conntrack.ts';
 import { subscribeToLog } from '../linux/netlink/nflog.ts';
-import { NetlinkSocket } from '../linux/netlink/socket.ts';
-import { BACKLOG } from '../linux/sockets.ts';
+import { readCountingSet } from '../linux/netlink/nft-set.ts';
+import { listeningPorts } from '../linux/netlink/sock-diag.ts';
+import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../linux/netlink/socket.ts';
+import type { AcceptHandler, Listener } from '../net/connection.ts';
+import { listen } from '../net/sockets.ts';
 import type { InitProcess, InsideProcess } from './init-process.ts';
 import { JobControl } from './job-control.ts';
+import { InsideNetwork } from './network/inside.ts';
+import { type PortRange, PublishedPorts } from './network/publish.ts';
 import { RejectedPackets } from './network/rejected-packets.ts';
-import { CAPTURE_PORT, LOG_GROUP, PROXY_PORT } from './network/rules.ts';
+import { CLOSED_PORTS_SET, LOG_GROUP, PROXY_PORT, TABLE } from './network/rules.ts';
 import type { Exit, InsideSocket, SandboxPlan } from './protocol.ts';
 import { diagnose } from './requirements.ts';
 import {
@@ -37,6 +39,7 @@ const QUIET_TURNS = 3;
 export class Sandbox implements Runner {
   readonly proxyPort = PROXY_PORT;
   readonly sockDiag: NetlinkSocket;
+  readonly inside: InsideNetwork;
   /** Process ids as this process sees them. The command's is known before anything reaches the handlers. */
   readonly initPid: number;
   commandPid = 0;
@@ -45,9 +48,10 @@ export class Sandbox implements Runner {
   readonly #sockets: (InsideSocket & { fd: number })[];
   readonly #netfilter: NetlinkSocket;
   readonly #log: NetlinkSocket;
-  readonly #servers: Server[] = [];
+  readonly #servers: Listener[] = [];
   #packets: RejectedPackets | undefined;
   #listener: RunnerListener | undefined;
+  #published: PublishedPorts | undefined;
   #job: JobControl | undefined;
   #quietTurns = 0;
 
@@ -55,13 +59,13 @@ export class Sandbox implements Runner {
   static async build(init: InitProcess, plan: SandboxPlan): Promise<Sandbox> {
     const sockets = await init.build(plan);
     try {
-      return new Sandbox(init, sockets);
+      return new Sandbox(init, plan, sockets);
     } catch (error) {
       throw diagnose(errorMessage(error));
     }
   }
 
-  private constructor(init: InitProcess, sockets: (InsideSocket & { fd: number })[]) {
+  private constructor(init: InitProcess, plan: SandboxPlan, sockets: (InsideSocket & { fd: number })[]) {
     const netlink = (role: InsideSocket['role']): NetlinkSocket =>
       new NetlinkSocket(sockets.find((inside) => inside.role === role)?.fd ?? -1);
     this.#init = init;
@@ -69,6 +73,7 @@ export class Sandbox implements Runner {
     this.sockDiag = netlink('sock-diag');
     this.#netfilter = netlink('netfilter');
     this.#log = netlink('packet-log');
+    this.inside = new InsideNetwork(init, this.sockDiag, plan);
     this.initPid = init.pid;
     subscribeToLog(this.#log, LOG_GROUP);
     // A kernel that cannot answer this must fail now, and not at the command's first connection.
@@ -79,25 +84,34 @@ export class Sandbox implements Runner {
     return this.#sockets.some((inside) => 'family' in inside && inside.family === 6);
   }
 
-  /** Makes a port inside reachable on the host's loopback. */
-  async publish(port: number): Promise<void> {
-    if ([PROXY_PORT, CAPTURE_PORT, DNS_PORT].includes(port)) {
-      throw new UsageError(`Port ${port} cannot be published: inside the sandbox it is outgate's own.`);
-    }
-    const listener = createServer();
-    await once(listener.listen(port, LOOPBACK[4]), 'listening').catch((error) => {
-      throw bindFailure('--publish', { address: LOOPBACK[4], port }, error);
-    });
-    await this.#init.send({ type: 'publish', port }, listener);
-    listener.close();
+  /** Makes ports inside reachable on the host's loopback. */
+  publish(ranges: readonly PortRange[], warn: (text: string) => void): Promise<void> {
+    this.#published = new PublishedPorts(this.inside, warn);
+    return this.#published.open(ranges);
   }
 
-  serve(listener: RunnerListener): void {
+  /** Shows these files, by absolute path, to the inside alone. Rejects with a `SandboxError`. */
+  async addFiles(files: Record<string, string | Uint8Array>): Promise<void> {
+    void this.#init.send({ type: 'add-files', files });
+    await this.#init.next('files-added');
+  }
+
+  /** The ports of localhost at which a client inside found no server, although the host has one. */
+  missedHostPorts(): number[] {
+    const closed = readCountingSet(this.#netfilter, TABLE, CLOSED_PORTS_SET).map(({ key }) => key.readUInt16BE());
+    if (closed.length === 0) return [];
+    const diag = NetlinkSocket.open(NETLINK_SOCK_DIAG);
+    const listening = listeningPorts(diag);
+    diag.close();
+    return listening.filter((port) => closed.includes(port) && !this.#published?.has(port));
+  }
+
+  async serve(listener: RunnerListener): Promise<void> {
     this.#listener = listener;
     this.#job = new JobControl((signal) => void this.#init.send({ type: 'relay', signal }));
     this.#init.on('stopped', () => this.#job?.commandStopped());
     this.#init.on('usage', ({ usage }) => listener.usage(usage));
-    this.#serveTraffic(listener);
+    await this.#serveTraffic(listener);
   }
 
   async startCommand(argv: string[], env: NodeJS.ProcessEnv): Promise<StartedProcess> {
@@ -126,19 +140,24 @@ export class Sandbox implements Runner {
 
   async close(): Promise<void> {
     await this.#init.end();
+    this.#published?.close();
     // These sockets keep the network namespace alive, with all that the last processes left in its queues.
     for (this.#quietTurns = 0; this.#quietTurns < QUIET_TURNS; this.#quietTurns++) await nextTurn();
     this.#packets?.close();
     for (const server of this.#servers) server.close();
   }
 
-  #serveTraffic(handlers: TrafficHandlers): void {
+  async #serveTraffic(handlers: TrafficHandlers): Promise<void> {
     this.#packets = new RejectedPackets(this.#log, this.#netfilter, (rejection) => handlers.rejected(rejection));
+    const accepting = {
+      proxy: handlers.proxy,
+      capture: this.#redirected(handlers.captured),
+      'dns-tcp': this.#redirected((connection, peer) => handlers.dnsTcp(connection.toSocket(), peer)),
+    };
     for (const inside of this.#sockets) {
       const { role, fd } = inside;
-      if (role === 'proxy') this.#listen(fd, (socket) => handlers.proxy(socket));
-      else if (role === 'capture') this.#listen(fd, this.#redirected(inside.family, CAPTURE_PORT, handlers.captured));
-      else if (role === 'dns-tcp') this.#listen(fd, this.#redirected(inside.family, DNS_PORT, handlers.dnsTcp));
+      if (role === 'proxy' || role === 'capture' || role === 'dns-tcp')
+        await this.#listen(fd, accepting[role], handlers);
       else if (role === 'dns-udp') {
         const socket = createSocket(`udp${inside.family}`).bind({ fd });
         handlers.dnsUdp(socket, (address, port) => this.#dnsClient(inside.family, address, port));
@@ -146,22 +165,19 @@ export class Sandbox implements Runner {
     }
   }
 
-  #listen(fd: number, accept: (socket: Socket) => void): void {
-    const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
+  async #listen(fd: number, accept: AcceptHandler['accept'], { onError }: TrafficHandlers): Promise<void> {
+    const noteAndAccept: AcceptHandler['accept'] = (connection, peer) => {
       this.#quietTurns = 0;
-      accept(socket);
-    });
-    // Accepting fails while descriptors are short, and works again afterwards.
-    this.#servers.push(server.on('error', () => {}).listen({ fd }, BACKLOG));
+      accept(connection, peer);
+    };
+    this.#servers.push(await listen(fd, { accept: noteAndAccept, onError }));
   }
 
-  #redirected(family: 4 | 6, port: number, accept: (socket: Socket, peer: Peer) => void): (socket: Socket) => void {
-    const listener = { remoteAddress: LOOPBACK[family], remotePort: port };
-    return (socket) => {
-      const client = clientEnd(socket, family);
-      const peer = client && beforeTranslation(this.#netfilter, { transport: 'tcp', ...client, ...listener });
-      if (peer) accept(socket, peer);
-      else socket.destroy();
+  #redirected(accept: AcceptHandler['accept']): AcceptHandler['accept'] {
+    return (connection, seen) => {
+      const peer = beforeTranslation(this.#netfilter, seen);
+      if (peer) accept(connection, peer);
+      else connection.destroy();
     };
   }
 

@@ -1,10 +1,12 @@
 // Processes that run directly on the host: the command under `--no-sandbox`, and the criteria that `check` runs.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { type AddressInfo, createServer, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { constants } from 'node:os';
 import { isatty } from 'node:tty';
 import { errorCode } from '../core/errors.ts';
+import type { Listener } from '../net/connection.ts';
+import { listen } from '../net/sockets.ts';
 import type { Exit } from './protocol.ts';
 import { failedToStart, type Runner, type RunnerListener, type StartedProcess, type StepProcess } from './runner.ts';
 
@@ -40,23 +42,29 @@ export async function startShell(script: string, env?: NodeJS.ProcessEnv): Promi
 
 /** `--no-sandbox`: a proxy on this machine's loopback, which the command is free to ignore. Works on any system. */
 export class Unconfined implements Runner {
-  readonly #server = createServer({ allowHalfOpen: true, noDelay: true });
+  #server: Listener | undefined;
   #listener: RunnerListener | undefined;
   #command: ChildProcess | undefined;
 
   static async open(): Promise<Unconfined> {
     const unconfined = new Unconfined();
-    await once(unconfined.#server.listen(0, '127.0.0.1'), 'listening');
+    unconfined.#server = await listen(
+      { address: '127.0.0.1', port: 0 },
+      {
+        accept: (connection, peer) =>
+          unconfined.#listener ? unconfined.#listener.proxy(connection, peer) : connection.abort(),
+        onError: (error) => unconfined.#listener?.onError(error),
+      },
+    );
     return unconfined;
   }
 
   get proxyPort(): number {
-    return (this.#server.address() as AddressInfo).port;
+    return this.#server?.endpoint.port ?? 0;
   }
 
-  serve(listener: RunnerListener): void {
+  async serve(listener: RunnerListener): Promise<void> {
     this.#listener = listener;
-    this.#server.on('error', () => {}).on('connection', (socket) => listener.proxy(socket));
     const atTerminal = [0, 1, 2].some(isatty);
     for (const signal of KEYBOARD_SIGNALS) process.on(signal, () => atTerminal || this.#command?.kill(signal));
     for (const signal of OTHER_SIGNALS) process.on(signal, () => this.#command?.kill(signal));
@@ -87,6 +95,6 @@ export class Unconfined implements Runner {
   }
 
   async close(): Promise<void> {
-    this.#server.close();
+    this.#server?.close();
   }
 }

@@ -14,6 +14,7 @@ const CACHE = fileURLToPath(new URL('../.cache/programs', import.meta.url));
 /** `apt` is a Debian package, `conda` a conda-forge one. `file` shows it is there, where that is not its own name. */
 export const PROGRAMS = {
   'aardvark-dns': { apt: 'aardvark-dns', file: '/usr/lib/podman/aardvark-dns' },
+  'apt-get': { apt: 'apt' },
   busybox: { apt: 'busybox-static' },
   bwrap: { apt: 'bubblewrap' },
   chromium: { apt: 'chromium' },

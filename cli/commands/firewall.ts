@@ -1,9 +1,10 @@
 import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { type Endpoint, formatAuthority, isLoopback, reachedLocally } from '../../core/endpoint.ts';
 import { UsageError } from '../../core/errors.ts';
 import { printable } from '../../core/text/printable.ts';
-import { firewallRules, firewallTable, removalRules } from '../../sandbox/network/firewall.ts';
+import { firewallRules, firewallTable, removalRules, subordinateIds } from '../../sandbox/network/firewall.ts';
 import { findProgram, SandboxError } from '../../sandbox/requirements.ts';
 import { flag, listenerFlag } from '../flags.ts';
 
@@ -14,6 +15,7 @@ interface Flags {
 
 /** The largest is kept back by the kernel to mean "no user". */
 const LAST_UID = 2 ** 32 - 2;
+const SUBORDINATE_IDS = '/etc/subuid';
 
 function uidOf(user: string): number {
   const digits = /^\d+$/.test(user) ? user : spawnSync('id', ['-u', '--', user], { encoding: 'utf8' }).stdout?.trim();
@@ -33,7 +35,9 @@ function rulesFor({ user, dns }: Flags): string {
     const given = stub ? formatAuthority(stub.address, stub.port) : 'off';
     throw new UsageError(`--dns is ${given}. Give the port on loopback where \`serve\` resolves: 127.0.0.1:5300.`);
   }
-  return firewallRules(uid, stub);
+  const name = spawnSync('id', ['-nu', '--', String(uid)], { encoding: 'utf8' }).stdout?.trim();
+  const subuid = existsSync(SUBORDINATE_IDS) ? readFileSync(SUBORDINATE_IDS, 'utf8') : '';
+  return firewallRules(uid, subordinateIds(subuid, [String(uid), name]), stub);
 }
 
 function load(rules: string): void {

@@ -28,14 +28,24 @@ export function announce(
   say(`${source}${ruleCount > 0 ? `, ${plural(ruleCount, 'rule')}` : ''}, ${effect}${caveat}${link}`);
 }
 
+export function unlistedPort(port: number): string {
+  const fix = `To reach the host's, list the port: --allow localhost:${port}`;
+  return `The command found no server at localhost:${port}, because the sandbox has a localhost of its own. ${fix}`;
+}
+
 /** What outgate has to say while the command runs. Most of it waits for the end. */
 export class Warnings {
   readonly #held = new Set<string>();
+  #lastSaid: string | undefined;
 
   readonly hold = (text: string): void => void this.#held.add(text);
 
-  /** A log gets trouble at once. A terminal belongs to the command, which may be drawing on it. */
-  readonly add = (text: string): void => (process.stderr.isTTY ? this.hold(text) : say(text));
+  /** A log gets a warning at once. A terminal belongs to the command, which may be drawing on it. */
+  readonly add = (text: string): void => {
+    if (process.stderr.isTTY) this.hold(text);
+    else if (text !== this.#lastSaid) say(text);
+    this.#lastSaid = text;
+  };
 
   release(): void {
     for (const text of this.#held) say(text);
@@ -56,7 +66,7 @@ export class ScenarioProgress {
     this.#say(step === 'restart' ? 'restarting the command' : `${step.name} ...`);
   }
 
-  end({ name, maxMs }: CommandCriterion & { maxMs?: number }, { exitCode, durationMs, cutShort }: StepResult): void {
+  end({ name, maxMs }: CommandCriterion, { exitCode, durationMs, cutShort }: StepResult): void {
     const took = formatDuration(durationMs);
     const overTime = maxMs !== undefined && durationMs > maxMs ? `, over its ${formatDuration(maxMs)}` : '';
     const failure = cutShort ? CUT_SHORT[cutShort] : exitCode === null ? 'was killed' : `exited ${exitCode}`;

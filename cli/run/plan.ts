@@ -1,10 +1,13 @@
-import { existsSync, realpathSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
 import { UsageError } from '../../core/errors.ts';
 import { makeFolder } from '../../core/make-folder.ts';
+import { packageFile } from '../../core/package-file.ts';
 import { DEFAULT_POLICY_FILE, type LoadedPolicy } from '../../policy/load.ts';
 import { socketsToMask } from '../../sandbox/masked-sockets.ts';
 import type { SandboxPlan } from '../../sandbox/protocol.ts';
+import { homeFolders } from '../../sandbox/root.ts';
 import { runsFolder } from '../../store/run-files.ts';
 import type { RunFlags } from './flags.ts';
 import type { HostPorts } from './host-ports.ts';
@@ -13,6 +16,8 @@ import type { HostPorts } from './host-ports.ts';
 const OWN_DESCRIPTOR = /^\/(dev\/(stdin$|fd\/)|proc\/self\/)/;
 
 const holds = (outer: string, inner: string): boolean => join(inner, '/').startsWith(join(outer, '/'));
+const isFile = (path: string): boolean => existsSync(path) && statSync(path, { bigint: true }).isFile();
+const privateFolders = (dataDir: string): string[] => [runsFolder(dataDir), join(dataDir, 'keys')];
 
 /** Every file that steers this run, or would steer the next one started here. Some may not exist. */
 export function steeringFiles(flags: RunFlags, policy: LoadedPolicy): string[] {
@@ -51,18 +56,53 @@ function maskedPaths(unmasked: string[]): string[] {
     .filter((path) => !unmasked.some((open) => holds(realpathSync.native(path), open)));
 }
 
-export function planSandbox(flags: RunFlags, policy: LoadedPolicy, hostPorts: HostPorts): SandboxPlan {
-  const store = runsFolder(resolve(flags.data));
+/** The runs and keys of this run's store. They are made now, since only a folder that exists can be hidden. */
+export function storeFolders({ data }: RunFlags): string[] {
+  const folders = privateFolders(resolve(data));
   try {
-    // Only a folder that exists can be hidden.
-    makeFolder(store, 0o700);
+    for (const folder of folders) makeFolder(folder, 0o700);
   } catch {
-    // The store says so itself when it cannot be written, and enforcement goes on.
+    // The store itself reports that it cannot be written.
   }
+  return folders;
+}
+
+/** `--data` may name one store while another, with the user's signing key, lies in a usual place. */
+function otherStoreFolders(): string[] {
+  const stateFolders = [
+    process.env.XDG_STATE_HOME,
+    ...homeFolders().map((home) => join(home, '.local/state')),
+    '/var/lib',
+  ];
+  return stateFolders.flatMap((folder) => (folder ? privateFolders(resolve(folder, 'outgate')) : []));
+}
+
+/**
+ * outgate's own code and its dependencies, which decide what a later `check` says. They stay writable where they belong
+ * to the project in the working folder, whose installs and builds must work.
+ */
+function ownCode(): string[] {
+  const root = packageFile('.');
+  const outermost = /^.*?\/node_modules(?=\/)/.exec(root)?.[0];
+  const hasOwnDependencies = existsSync(join(root, 'node_modules/koffi'));
+  const folder = hasOwnDependencies ? root : (outermost ?? root);
+  const project = hasOwnDependencies ? root : dirname(folder);
+  const isInProject = holds(process.cwd(), folder) && !hasOwnDependencies;
+  return holds(project, process.cwd()) || isInProject ? [] : [folder];
+}
+
+/** A rule that lists the machine's name asks for the machine itself. */
+function sandboxName({ policy }: LoadedPolicy): string | undefined {
+  const name = hostname();
+  return policy.decideLookup(name.toLowerCase()).verdict === 'allow' ? undefined : name;
+}
+
+export function planSandbox(flags: RunFlags, policy: LoadedPolicy, hostPorts: HostPorts): SandboxPlan {
   return {
     hostPorts: hostPorts.endpoints,
-    readOnly: steeringFiles(flags, policy).flatMap(namedAlikeInside),
-    hidden: [store, ...hiddenPaths(flags.hide)],
+    hostname: sandboxName(policy),
+    readOnly: [...steeringFiles(flags, policy).flatMap(namedAlikeInside).filter(isFile), ...ownCode()],
+    hidden: [...storeFolders(flags), ...otherStoreFolders(), ...hiddenPaths(flags.hide)],
     masked: maskedPaths(realPathsOf('--unmask', flags.unmask)),
   };
 }

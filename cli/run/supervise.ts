@@ -5,6 +5,7 @@ import { DEFAULT_POLICY_FILE, loadPolicy } from '../../policy/load.ts';
 import type { CriteriaFile } from '../../report/criteria/criterion.ts';
 import { commandEnvironment } from '../../sandbox/environment.ts';
 import type { InitProcess } from '../../sandbox/init-process.ts';
+import { reservedPorts } from '../../sandbox/network/publish.ts';
 import type { Exit } from '../../sandbox/protocol.ts';
 import type { RunnerListener } from '../../sandbox/runner.ts';
 import { Sandbox } from '../../sandbox/sandbox.ts';
@@ -14,9 +15,9 @@ import { listenAsAdmin } from '../engine/listeners.ts';
 import { recordRejection } from '../engine/rejections.ts';
 import type { RunFlags } from './flags.ts';
 import { HostPorts } from './host-ports.ts';
-import { announce, summarise, Warnings } from './messages.ts';
-import { planSandbox, steeringFiles } from './plan.ts';
-import { watchPolicyFiles } from './policy-watch.ts';
+import { announce, summarise, unlistedPort, Warnings } from './messages.ts';
+import { planSandbox, steeringFiles, storeFolders } from './plan.ts';
+import { watchFolders, watchPolicyFiles } from './tampering.ts';
 import { UsageHistory } from './usage-history.ts';
 import { Workload } from './workload.ts';
 
@@ -24,14 +25,15 @@ function runnerListener(engine: Engine, hostPorts: HostPorts, warn: RunnerListen
   const { proxy, stub, gate, journal } = engine;
   const [history, began] = [new UsageHistory(), performance.now()];
   return {
-    proxy: (socket) => proxy.accept(socket),
-    captured: (socket, peer) => proxy.acceptCaptured(socket, peer, hostPorts.listedAs(peer)),
+    proxy: (connection, peer) => proxy.accept(connection, peer),
+    captured: (connection, peer) => proxy.acceptCaptured(connection, peer, hostPorts.listedAs(peer)),
     dnsTcp: (socket, peer) => stub.serveTcp(socket, peer),
     dnsUdp: (socket, peerOf) => stub.serveUdp(socket, peerOf),
     rejected: (rejection) => recordRejection(gate, rejection),
     started() {},
     usage: (usage) => journal.update(history.add(usage, Math.round(performance.now() - began))),
     warn,
+    onError: engine.onFault,
   };
 }
 
@@ -43,7 +45,7 @@ async function criteriaOf({ criteria }: RunFlags): Promise<CriteriaFile | undefi
 export async function supervise(argv: string[], flags: RunFlags, init: InitProcess | undefined): Promise<Exit> {
   const policy = await loadPolicy({ ...flags, sandboxed: init !== undefined });
   const criteria = await criteriaOf(flags);
-  const hostPorts = new HostPorts(policy.localhostPorts, flags.publish ?? []);
+  const hostPorts = new HostPorts(policy.localhostPorts, reservedPorts(flags.publish ?? []));
   const policyChanges = watchPolicyFiles(steeringFiles(flags, policy), resolve(DEFAULT_POLICY_FILE));
 
   // The init builds the sandbox while the engine is loaded.
@@ -52,9 +54,10 @@ export async function supervise(argv: string[], flags: RunFlags, init: InitProce
     import('../engine/engine.ts'),
   ]);
   const runner = sandbox ?? (await Unconfined.open());
-  for (const port of flags.publish ?? []) await sandbox?.publish(port);
-
+  const storeChanges = watchFolders(sandbox ? storeFolders(flags) : []);
   const warnings = new Warnings();
+  await sandbox?.publish(flags.publish ?? [], warnings.add);
+
   const engine = await startEngine({
     flags,
     policy,
@@ -82,13 +85,15 @@ export async function supervise(argv: string[], flags: RunFlags, init: InitProce
   if (!sandbox) env.NODE_USE_ENV_PROXY = '1';
   // Nothing passes without a decision, so going on is safe, and the command keeps its network and its record.
   process.on('uncaughtException', engine.onFault);
-  runner.serve(runnerListener(engine, hostPorts, warnings.add));
+  await runner.serve(runnerListener(engine, hostPorts, warnings.add));
   const exit = await new Workload({ runner, argv, env, criteria, record: (patch) => engine.journal.update(patch) })
     .run()
     .finally(() => process.off('uncaughtException', engine.onFault));
 
   await runner.close();
-  for (const change of policyChanges(engine.runId)) warnings.add(change);
+  for (const change of [...policyChanges(engine.runId), ...storeChanges(engine.runId)]) warnings.add(change);
+  for (const port of sandbox?.missedHostPorts() ?? [])
+    if (port !== admin?.endpoint.port) warnings.add(unlistedPort(port));
   await Promise.all([engine.close(), admin?.close()]);
   warnings.release();
   await summarise(engine.dataDir, engine.runId);

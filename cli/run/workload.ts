@@ -18,7 +18,7 @@ interface WorkloadOptions {
   runner: Runner;
   argv: string[];
   env: NodeJS.ProcessEnv;
-  criteria: (CriteriaFile & { scenario?: (CommandCriterion | 'restart')[] }) | undefined;
+  criteria: CriteriaFile | undefined;
   record(patch: RunPatch): void;
 }
 

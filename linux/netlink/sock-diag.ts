@@ -12,6 +12,7 @@ const REPLY_BYTES = 72;
 const TCP_TIME_WAIT = 6;
 const TCP_LISTEN = 10;
 const CLIENT_STATES = ~((1 << TCP_TIME_WAIT) | (1 << TCP_LISTEN));
+const ANYWHERE: End = { address: Buffer.alloc(0), port: 0 };
 
 /** Each transport needs a kernel module of its own, which a container or a slim kernel may lack. */
 export function findSocket(diag: NetlinkSocket, peer: Peer): SocketEntry | 'unsupported' | undefined {
@@ -20,16 +21,23 @@ export function findSocket(diag: NetlinkSocket, peer: Peer): SocketEntry | 'unsu
   const family = local.address.length === 4 ? AF_INET : AF_INET6;
   // For UDP the kernel takes the ends the other way round: it finds the socket that a reply would reach.
   const [source, destination] = peer.transport === 'udp' ? [remote, local] : [local, remote];
-  const [found] = query(diag, 0, encodeRequest(peer, family, source, destination)) ?? [];
+  const [found] = query(diag, 0, encodeRequest(peer.transport, family, source, destination)) ?? [];
   // Failing an exact match the kernel offers a listener on that port, which has no far end.
   if (found && (peer.transport === 'udp' || found.remotePort !== 0)) return found.inode === 0 ? undefined : found;
 
   // A redirected socket believes that it talks to another address, so only its own port can find it.
-  const anywhere = { address: Buffer.alloc(0), port: 0 };
   const [ipv4, ipv6 = []] = [AF_INET, AF_INET6].map((each) =>
-    query(diag, NLM_F_DUMP, encodeRequest(peer, each, local, anywhere)),
+    query(diag, NLM_F_DUMP, encodeRequest(peer.transport, each, local, ANYWHERE)),
   );
   return ipv4 ? chooseEntry([...ipv4, ...ipv6], peer) : 'unsupported';
+}
+
+/** The TCP ports on which anything listens. Empty if the kernel cannot say. */
+export function listeningPorts(diag: NetlinkSocket): number[] {
+  const entries = [AF_INET, AF_INET6].flatMap(
+    (family) => query(diag, NLM_F_DUMP, encodeRequest('tcp', family, ANYWHERE, ANYWHERE, 1 << TCP_LISTEN)) ?? [],
+  );
+  return [...new Set(entries.map(({ localPort }) => localPort))];
 }
 
 interface End {
@@ -38,11 +46,17 @@ interface End {
 }
 
 /** `struct inet_diag_req_v2` */
-function encodeRequest({ transport }: Peer, family: number, source: End, destination: End): Buffer {
+function encodeRequest(
+  transport: Peer['transport'],
+  family: number,
+  source: End,
+  destination: End,
+  states = CLIENT_STATES,
+): Buffer {
   const request = Buffer.alloc(REQUEST_BYTES);
   request.writeUInt8(family, 0);
   request.writeUInt8(IP_PROTOCOL[transport], 1);
-  request.writeInt32LE(CLIENT_STATES, 4);
+  request.writeInt32LE(states, 4);
   request.writeUInt16BE(source.port, 8);
   request.writeUInt16BE(destination.port, 10);
   source.address.copy(request, 12);

@@ -1,5 +1,6 @@
 // Restrictions that the init puts on its own main thread, for every process that it starts to inherit.
 import { fstatSync } from 'node:fs';
+import { CAPABILITY } from '../../linux/capabilities.ts';
 import { landlockScopesSignals, scopeSignals } from '../../linux/landlock.ts';
 import { addressOf, FCNTL, libc, tryLibc } from '../../linux/libc.ts';
 import { listNumbered } from '../../linux/proc.ts';
@@ -15,23 +16,23 @@ const SECCOMP_MODE_FILTER = 2;
 const NO_ROOT_AND_LOCKED = 0b11;
 
 const CAPABILITY_VERSION_3 = 0x20080522;
-const CAP_NET_RAW = 13;
-const CAP_SYS_ADMIN = 21;
 
 const FD_CLOEXEC = 1;
 
 const prctl = (option: number, value: number, pointer = 0n): number => libc('prctl', option, value, pointer, 0, 0);
 
-/** After this no program that is started gets a capability: not as root, not set-uid, not from its file. */
-function dropCapabilities(): void {
+/** After this no program that is started gets a capability outside `kept`: not as root, set-uid or from its file. */
+function dropCapabilities(kept: bigint): void {
   prctl(PR_SET_NO_NEW_PRIVS, 1);
-  prctl(PR_SET_SECUREBITS, NO_ROOT_AND_LOCKED);
+  if (kept === 0n) prctl(PR_SET_SECUREBITS, NO_ROOT_AND_LOCKED);
+  // The kernel will not start a `ping` whose file asks for a capability outside the bounding set. It still does not get it.
+  const bounding = kept | CAPABILITY.netRaw;
   for (let capability = 0; tryLibc('prctl', PR_CAPBSET_READ, capability, 0, 0, 0) >= 0; capability++) {
-    // The kernel will not start a `ping` whose file asks for a capability outside this set. It still does not get it.
-    if (capability !== CAP_NET_RAW) prctl(PR_CAPBSET_DROP, capability);
+    if (!(bounding & (1n << BigInt(capability)))) prctl(PR_CAPBSET_DROP, capability);
   }
-  // The init keeps one, to renew its mounts. With the inheritable set empty, it passes nothing on.
-  const [effective, permitted, inheritable] = [1 << CAP_SYS_ADMIN, 1 << CAP_SYS_ADMIN, 0];
+  // The init keeps one more, to renew its mounts. That one is in neither the bounding nor the inheritable set.
+  const own = Number(kept | CAPABILITY.sysAdmin);
+  const [effective, permitted, inheritable] = [own, own, 0];
   libc('capset', Uint32Array.of(CAPABILITY_VERSION_3, 0), Uint32Array.of(effective, permitted, inheritable, 0, 0, 0));
 }
 
@@ -53,11 +54,11 @@ function withholdDescriptors(): void {
   }
 }
 
-export function confine(): void {
+export function confine(keptCapabilities: bigint): void {
   withholdDescriptors();
   // No tracing of the init, and no reading of its memory or descriptors.
   prctl(PR_SET_DUMPABLE, 0);
-  dropCapabilities();
+  dropCapabilities(keptCapabilities);
   filterSystemCalls();
   // The command cannot name a process outside, but it shares a process group with outgate, which `kill 0` reaches.
   if (landlockScopesSignals()) scopeSignals();

@@ -1,30 +1,22 @@
-// What the command sees of the file system: the host's, but for the policy, the store and the ways out.
-import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+// What the command sees of the file system: the host's, except for the policy, the store and the sockets that lead out.
+import { existsSync, lstatSync, mkdirSync, readlinkSync, realpathSync, rmSync, watch } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
 import type { SandboxPlan } from '../protocol.ts';
-import { makeReadOnly, pin, replaceFile, replaceFolder } from './mounts.ts';
+import {
+  type Access,
+  ifThere,
+  makePrivate,
+  makeReadOnly,
+  mountTable,
+  pin,
+  replaceFile,
+  replaceFolder,
+  writeReadable,
+} from './mounts.ts';
+import { type Cover, lockKernelControls, systemCovers } from './system-files.ts';
 
-/** When the host replaces a file, as editors and network managers do, the kernel drops the mounts on it. */
+/** Catches what a file watch misses, as on a network file system or when watches have run out. */
 const RECHECK_INTERVAL_MS = 250;
-const SSH_INCLUDES = '/etc/ssh/ssh_config.d';
-/** Root needs no capability to write these, and some start programs on the host. */
-const KERNEL_SETTINGS = ['/proc/sys', '/proc/sysrq-trigger', '/sys'];
-/** A user's own cgroups would let the command freeze or kill outgate. */
-const CGROUPS = '/sys/fs/cgroup';
-
-interface Cover {
-  path: string;
-  apply(): void;
-}
-
-/** For paths that may be missing or closed to this user, and so to the command too. */
-function ifThere<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
 
 const realPaths = (paths: string[]): string[] => [
   ...new Set(paths.flatMap((path) => ifThere(() => realpathSync.native(path)) ?? [])),
@@ -33,6 +25,22 @@ const realPaths = (paths: string[]): string[] => [
 function identity(path: string): string | undefined {
   const stats = ifThere(() => lstatSync(path));
   return stats && `${stats.dev} ${stats.ino} ${stats.birthtimeMs}`;
+}
+
+/** Adds every other path to the same files. A container often has one folder of its host mounted in two places. */
+function withAliases(paths: string[]): string[] {
+  const mounts = mountTable();
+  const aliasesOf = (path: string): string[] =>
+    mounts
+      .filter(({ point }) => `${path}/`.startsWith(join(point, '/')))
+      .flatMap(({ device, root, point }) => {
+        const onDevice = join(root, relative(point, path));
+        return mounts
+          .filter((other) => other.device === device && `${onDevice}/`.startsWith(join(other.root, '/')))
+          .map((other) => join(other.point, relative(other.root, onDevice)));
+      })
+      .filter((alias) => identity(alias) === identity(path));
+  return [...new Set(paths.flatMap((path) => [path, ...aliasesOf(path)]))];
 }
 
 /** Every folder and symbolic link that is passed in following an existing path. */
@@ -44,7 +52,7 @@ function entriesOnTheWay(path: string): string[] {
   return [...entriesOnTheWay(parent), entry, ...beyond];
 }
 
-function emptied(path: string, access: 'read-only' | 'writable'): Cover {
+function emptied(path: string, access: Access): Cover {
   const apply = (): void => {
     const stats = lstatSync(path);
     if (stats.isDirectory()) replaceFolder(path, access, stats.mode);
@@ -53,71 +61,59 @@ function emptied(path: string, access: 'read-only' | 'writable'): Cover {
   return { path, apply };
 }
 
-function rewritten(path: string, rewrite: (text: string) => string): Cover {
-  const text = rewrite(ifThere(() => readFileSync(path, 'utf8')) ?? '');
-  return { path, apply: () => replaceFile(path, text) };
-}
-
-/** The host's search list and options still apply, so that short names work as they do outside. */
-function resolverSettings(hosts: string): string {
-  return ['nameserver 127.0.0.1', ...(hosts.match(/^(search|domain|options)\s.*/gm) ?? []), ''].join('\n');
-}
-
-/** A host that leaves DNS to systemd-resolved alone would have no way to the stub. */
-function withDnsSource(switches: string): string {
-  return switches.replace(/^hosts:(?![^#\n]*\bdns\b).*/m, 'hosts: files myhostname dns');
-}
-
-/** Inside, root's files appear to be nobody's, and ssh refuses to start over an included file of such an owner. */
-function sshIncludes(): Cover[] {
-  if (process.getuid?.() === 0) return [];
-  return (ifThere(() => readdirSync(SSH_INCLUDES)) ?? [])
-    .map((name) => join(SSH_INCLUDES, name))
-    .filter((path) => ifThere(() => statSync(path).isFile()))
-    .map((path) => rewritten(path, (text) => text));
-}
-
-function kernelControls(): string[] {
-  // Under cgroup v1 each controller is a mount of its own.
-  const controllers = (ifThere(() => readdirSync(CGROUPS)) ?? [])
-    .map((name) => join(CGROUPS, name))
-    .filter((path) => ifThere(() => statSync(path).dev !== statSync(CGROUPS).dev));
-  return realPaths([...(process.getuid?.() === 0 ? KERNEL_SETTINGS : []), CGROUPS, ...controllers]);
-}
-
+/** When the host replaces a file, as editors and network managers do, the kernel drops the mounts on it. */
 function keepInPlace(covers: Cover[]): void {
   const covered = new Map(covers.map((cover) => [cover, identity(cover.path)]));
-  setInterval(() => {
+  const renew = (only?: string): void => {
     for (const [cover, before] of covered) {
+      if (only !== undefined && cover.path !== only) continue;
       const now = identity(cover.path);
       if (now === undefined || now === before) continue;
       ifThere(cover.apply);
       covered.set(cover, identity(cover.path));
     }
-  }, RECHECK_INTERVAL_MS);
+  };
+  setInterval(renew, RECHECK_INTERVAL_MS);
+  for (const folder of new Set(covers.map(({ path }) => dirname(path)))) {
+    ifThere(() => watch(folder, (_, name) => renew(join(folder, name ?? ''))).on('error', () => {}));
+  }
 }
 
 export function arrangeFiles(plan: SandboxPlan): void {
   const workingFolder = ifThere(process.cwd);
-  const readOnly = plan.readOnly.filter((path) => ifThere(() => statSync(path).isFile()));
-  const hidden = plan.hidden.filter((path) => ifThere(() => statSync(path)));
-  const guarded = new Set(realPaths([...readOnly, ...hidden]));
-  const passed = [...readOnly, ...hidden].flatMap(entriesOnTheWay).filter((entry) => !guarded.has(entry));
+  const named = [...plan.readOnly, ...plan.hidden].filter(existsSync);
+  const readOnly = withAliases(realPaths(plan.readOnly));
+  const hidden = withAliases(realPaths(plan.hidden));
+  const guarded = new Set([...readOnly, ...hidden]);
+  const passed = named.flatMap(entriesOnTheWay).filter((entry) => !guarded.has(entry));
 
   const covers: Cover[] = [
-    rewritten('/etc/resolv.conf', resolverSettings),
-    rewritten('/etc/nsswitch.conf', withDnsSource),
-    ...sshIncludes(),
-    ...realPaths(readOnly).map((path) => ({ path, apply: () => makeReadOnly(path) })),
-    ...realPaths(hidden).map((path) => emptied(path, 'read-only')),
-    ...realPaths(plan.masked).map((path) => emptied(path, 'writable')),
+    ...systemCovers(plan.hostname),
+    ...readOnly.map((path) => ({ path, apply: () => makeReadOnly(path) })),
+    ...hidden.map((path) => emptied(path, 'read-only')),
+    ...withAliases(realPaths(plan.masked)).map((path) => emptied(path, 'writable')),
   ];
   // An earlier cover may have taken a later one's path out of sight.
   for (const cover of covers) if (identity(cover.path)) cover.apply();
-  for (const path of kernelControls()) makeReadOnly(path);
+  lockKernelControls();
   pin(passed.filter(identity));
 
   // The working folder was entered before these mounts were made, and lies beneath them until it is entered again.
   if (workingFolder) ifThere(() => process.chdir(workingFolder));
   keepInPlace(covers);
+}
+
+/** Shows the command these files, by absolute path. Each goes into a private copy of its nearest existing folder. */
+export function addFiles(files: Record<string, string | Uint8Array>): void {
+  const nearestFolder = (path: string): string =>
+    existsSync(dirname(path)) ? realpathSync.native(dirname(path)) : nearestFolder(dirname(path));
+  // Outer folders go first, since their copies show their subfolders as the host has them.
+  for (const folder of [...new Set(Object.keys(files).map(nearestFolder))].sort()) makePrivate(folder);
+  const umask = process.umask(0o022);
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(path), { recursive: true });
+    rmSync(path, { force: true });
+    writeReadable(path, content);
+  }
+  process.umask(umask);
 }

@@ -1,9 +1,26 @@
 // Mounts in the sandbox's own namespace. None of them reaches the host.
-import { closeSync, constants, fstatSync, openSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  closeSync,
+  constants,
+  copyFileSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
 import { libc, systemError, tryLibc } from '../../linux/libc.ts';
 
 const MS_RDONLY = 1;
-const MS_INERT = 2 | 4 | 8; // nosuid, nodev, noexec
+const MS_NOSUID = 2;
+const MS_NODEV = 4;
+const MS_NOEXEC = 8;
+const MS_INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC;
 const MS_REMOUNT = 32;
 const MS_BIND = 4096;
 const MS_REC = 16_384;
@@ -11,7 +28,29 @@ const MNT_DETACH = 2;
 const O_PATH = 0o10000000;
 
 /** A folder that every system has and nothing needs, borrowed for a moment to make files in. */
-const WORKBENCH = '/proc/fs';
+const STAGING_FOLDER = '/proc/fs';
+
+export type Access = 'read-only' | 'writable';
+
+/** For paths that may be missing or closed to this user, and so to the command too. */
+export function ifThere<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+/** `root` is the folder of the file system that appears at `point`. */
+export function mountTable(): { device: string; root: string; point: string }[] {
+  const unescaped = (path = ''): string =>
+    path.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
+  const lines = readFileSync('/proc/self/mountinfo', 'utf8').trim().split('\n');
+  return lines.map((line) => {
+    const [, , device = '', root, point] = line.split(' ');
+    return { device, root: unescaped(root), point: unescaped(point) };
+  });
+}
 
 function mount(source: string, target: string, type: string | null, flags: number, data: string | null = null): void {
   const result = tryLibc('mount', source, target, type, flags, data);
@@ -24,9 +63,11 @@ function openEntry(path: string): { fd: number; target: string } {
   return { fd, target: `/proc/self/fd/${fd}` };
 }
 
-function remountReadOnly(path: string): void {
-  // Flags that the host set are locked and must be repeated. Setting them all saves finding out which.
-  mount('none', path, null, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_INERT);
+/** For a path that is a mount point already. */
+export function remountReadOnly(path: string): void {
+  // Flags that the host set are locked and must be repeated. Only `noexec` would be missed if it were set needlessly.
+  const flags = MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV;
+  if (tryLibc('mount', 'none', path, null, flags, null) < 0) mount('none', path, null, flags | MS_NOEXEC);
 }
 
 export function makeReadOnly(path: string): void {
@@ -34,23 +75,46 @@ export function makeReadOnly(path: string): void {
   remountReadOnly(path);
 }
 
-/** Puts a read-only file in the place of a file, a socket or a symbolic link, which may dangle. */
-export function replaceFile(path: string, content: string | Buffer): void {
+/** Puts a file in the place of a file, a socket, a device or a symbolic link, which may dangle. */
+export function replaceFile(path: string, content: string, access: Access = 'read-only'): void {
   const { fd, target } = openEntry(path);
-  mount('outgate', WORKBENCH, 'tmpfs', MS_INERT);
+  mount('outgate', STAGING_FOLDER, 'tmpfs', MS_INERT);
   try {
-    writeFileSync(`${WORKBENCH}/file`, content, { mode: 0o444 });
-    mount(`${WORKBENCH}/file`, target, null, MS_BIND);
+    writeReadable(`${STAGING_FOLDER}/file`, content);
+    mount(`${STAGING_FOLDER}/file`, target, null, MS_BIND);
   } finally {
-    libc('umount2', WORKBENCH, MNT_DETACH);
+    libc('umount2', STAGING_FOLDER, MNT_DETACH);
     closeSync(fd);
   }
-  remountReadOnly(path);
+  if (access === 'read-only') remountReadOnly(path);
 }
 
-export function replaceFolder(path: string, access: 'read-only' | 'writable', mode: number): void {
+/** Whatever the caller's umask, since root's command may go on under another account. */
+export function writeReadable(path: string, content: string | Uint8Array): void {
+  writeFileSync(path, content);
+  chmodSync(path, 0o644);
+}
+
+export function replaceFolder(path: string, access: Access, mode: number): void {
   const flags = MS_INERT | (access === 'read-only' ? MS_RDONLY : 0);
   mount('outgate', path, 'tmpfs', flags, `mode=${(mode & 0o7777).toString(8)}`);
+}
+
+/** Covers a folder with a writable copy of its files and links. Its subfolders stay the host's own. */
+export function makePrivate(folder: string): void {
+  const { fd, target: original } = openEntry(folder);
+  const entries = readdirSync(folder, { withFileTypes: true });
+  replaceFolder(folder, 'writable', fstatSync(fd).mode);
+  for (const entry of entries) {
+    const [from, to] = [join(original, entry.name), join(folder, entry.name)];
+    if (entry.isSymbolicLink()) symlinkSync(readlinkSync(from), to);
+    else if (entry.isFile()) ifThere(() => copyFileSync(from, to));
+    else if (entry.isDirectory()) {
+      mkdirSync(to);
+      mount(from, to, null, MS_BIND | MS_REC);
+    }
+  }
+  closeSync(fd);
 }
 
 /**

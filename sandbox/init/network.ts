@@ -1,5 +1,7 @@
 import { spawnSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { connect, type Socket } from 'node:net';
 import { basename } from 'node:path';
 import { DNS_PORT, type Endpoint } from '../../core/endpoint.ts';
 import { NETLINK_NETFILTER, NETLINK_SOCK_DIAG, NetlinkSocket } from '../../linux/netlink/socket.ts';
@@ -7,10 +9,15 @@ import { bindLoopback } from '../../linux/sockets.ts';
 import { CAPTURE_PORT, INSIDE_IPV4, INSIDE_IPV6, PROXY_PORT, sandboxRules } from '../network/rules.ts';
 import type { InsideSocket } from '../protocol.ts';
 
+// Browsers take a machine with only loopback to be offline. Both ends of this link are inside, and no route uses it.
+const LINK = `link add name eth0 type veth peer name veth0
+${['eth0', 'veth0'].map((name) => `link set ${name} addrgenmode none\nlink set ${name} arp off multicast off up`).join('\n')}
+`;
+
 // Every address routes to loopback, so that a client gets as far as sending, and its attempt can be seen. The
 // routes are `local`: over an ordinary one the kernel sends no ICMP error for IPv4, and no packet at all for IPv6.
-const IPV4 = `link set lo up
-address add ${INSIDE_IPV4}/32 dev lo
+const ipv4 = (device: string): string => `link set lo up
+address add ${INSIDE_IPV4}/32 dev ${device}
 route add local default dev lo src ${INSIDE_IPV4}
 `;
 const IPV6 = `address add ${INSIDE_IPV6}/128 dev lo nodad
@@ -42,8 +49,11 @@ export function buildNetwork(
   // Root expects to be able to serve on port 80.
   if (process.getuid?.() === 0) trySysctl('ipv4/ip_unprivileged_port_start', '0');
 
+  // A kernel without veth gets a sandbox all the same.
+  feed(ip, ['-force', '-batch', '-'], LINK);
+  const device = readFileSync('/proc/net/dev', 'latin1').includes('eth0:') ? 'eth0' : 'lo';
   // The rules go in as an argument: some versions of nft will not read from the socket that Node gives as input.
-  const failure = feed(ip, ['-batch', '-'], IPV4) ?? feed(nft, [sandboxRules(hostPorts)], '');
+  const failure = feed(ip, ['-batch', '-'], ipv4(device)) ?? feed(nft, [sandboxRules(hostPorts)], '');
   if (failure) throw new Error(failure);
   const hasIpv6 = feed(ip, ['-6', '-batch', '-'], IPV6) === undefined;
 
@@ -59,4 +69,16 @@ export function buildNetwork(
       [{ role: 'dns-udp', family }, bindLoopback('udp', family, DNS_PORT)],
     ]),
   ];
+}
+
+/** The socket is paused, so that a server's first bytes wait in the kernel for its new owner. */
+export async function connectInside([host, ...others]: string[], port: number): Promise<Socket> {
+  const socket = connect({ host, port, noDelay: true }).pause();
+  try {
+    await once(socket, 'connect');
+    return socket.on('error', () => {});
+  } catch (error) {
+    if (others.length === 0) throw error;
+    return connectInside(others, port);
+  }
 }

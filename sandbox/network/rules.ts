@@ -1,7 +1,7 @@
-// The sandbox's network. It has no interface but loopback, so these rules decide only how a packet fails.
+// The sandbox's network. No interface leads out of it, so these rules decide only how a packet fails.
 import { DNS_PORT, type Endpoint } from '../../core/endpoint.ts';
 
-/** Look-ups with AI_ADDRCONFIG need an address off loopback. The first is the dummy address of RFC 7600. */
+/** DNS queries with AI_ADDRCONFIG need an address off loopback. The first is the dummy address of RFC 7600. */
 export const INSIDE_IPV4 = '192.0.0.8';
 /** A unique local address, so that clients go on preferring IPv4 for global destinations. */
 export const INSIDE_IPV6 = 'fd6f:7574:6761::8';
@@ -9,6 +9,7 @@ export const INSIDE_IPV6 = 'fd6f:7574:6761::8';
 /** Above the ephemeral range and away from the usual, so that the command's own servers get the ports they ask for. */
 export const PROXY_PORT = 61_128;
 export const CAPTURE_PORT = 61_129;
+export const OWN_PORTS = [PROXY_PORT, CAPTURE_PORT, DNS_PORT];
 
 export const TABLE = 'outgate';
 export const LOG_GROUP = 1;
@@ -17,6 +18,9 @@ export const LOG_GROUP = 1;
 export const COUNTING_SETS = ['ports4', 'ports6', 'others4', 'others6'] as const;
 /** Bounds the kernel's memory under a scan. Packets beyond it are still logged, or counted as a sum. */
 export const DESTINATIONS_PER_SET = 16_384;
+
+/** Holds the ports of localhost at which a client found no server. */
+export const CLOSED_PORTS_SET = 'closed';
 
 /** TCP gets a reset, which every client understands at once. */
 export const REJECT = `
@@ -43,11 +47,14 @@ export function sandboxRules(hostPorts: readonly Endpoint[]): string {
   const acceptInside = `
     ip daddr { 127.0.0.0/8, ${INSIDE_IPV4} } accept
     ip6 daddr { ::1, ${INSIDE_IPV6} } accept`;
+  // The kernel's answer to a SYN for a closed port.
+  const findsNoServer = `tcp flags == rst | ack tcp sequence 0 add @${CLOSED_PORTS_SET} { tcp sport counter }`;
   return `table inet ${TABLE} {
   set ports4 { type ipv4_addr . inet_proto . inet_service; ${counting} }
   set ports6 { type ipv6_addr . inet_proto . inet_service; ${counting} }
   set others4 { type ipv4_addr . inet_proto; ${counting} }
   set others6 { type ipv6_addr . inet_proto; ${counting} }
+  set ${CLOSED_PORTS_SET} { type inet_service; ${counting} }
 
   chain capture {
     type nat hook output priority -100;
@@ -57,7 +64,9 @@ export function sandboxRules(hostPorts: readonly Endpoint[]): string {
   }
 
   chain refuse {
-    type filter hook output priority 0;${acceptInside}
+    type filter hook output priority 0;
+    ip saddr 127.0.0.1 ${findsNoServer}
+    ip6 saddr ::1 ${findsNoServer}${acceptInside}
     # A late segment of a captured connection that has ended is no new attempt.
     meta l4proto tcp ct state invalid reject with tcp reset
     # Logged first and counted second: whatever a counter shows has been offered to the log already.

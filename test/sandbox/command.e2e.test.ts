@@ -100,7 +100,7 @@ time.sleep(2)`),
 
   test('criteria are stored beforehand, and their commands run once, inside, at the end', async () => {
     const criteria = `criteria:
-  - { name: Inside, command: "cat made; cat /etc/resolv.conf; grep CapEff /proc/self/status; echo once >> count; cat count" }
+  - { name: Inside, command: "cat made; cat /etc/resolv.conf; grep NoNewPrivs /proc/self/status; echo once >> count; cat count" }
   - { name: Fails, command: exit 3 }`;
     const cwd = await folder(`echo '${criteria}' > criteria.yaml`);
     const script = 'echo late > made; echo > criteria.yaml; true';
@@ -108,7 +108,7 @@ time.sleep(2)`),
     expect(code).toBe(0);
     expect(record.criteria.text).toBe(`${criteria}\n`);
     expect(record.commandResults).toMatchObject([
-      { exitCode: 0, output: `late\nnameserver 127.0.0.1\nCapEff:\t${'0'.repeat(16)}\nonce` },
+      { exitCode: 0, output: `late\nnameserver 127.0.0.1\nNoNewPrivs:\t1\nonce` },
       { exitCode: 3 },
     ]);
   });

@@ -6,8 +6,8 @@ import { describe, expect, test } from 'vitest';
 import { landlockScopesSignals } from '../../linux/landlock.ts';
 import { USER, useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
-import { OUTGATE } from '../support/outgate.ts';
-import { until } from '../support/process.ts';
+import { OUTGATE, PROJECT } from '../support/outgate.ts';
+import { succeed, until } from '../support/process.ts';
 import { ACCOUNTS, node, python, runsIn, sh } from './runs.ts';
 
 /** Prints each of its arguments that succeeds as a shell command. */
@@ -33,15 +33,16 @@ describe.runIf(needs('lab', 'curl', 'python3', 'bwrap', 'socat')).each(ACCOUNTS)
     const lab = useLab();
     const { run, start, folder } = runsIn(lab, asUser);
 
-    test("the command has the caller's ids, no capability, and no descriptor of outgate's", async () => {
+    test("the command has the caller's ids, no capability but root's over files and users, and no descriptor of outgate's", async () => {
       const { stdout } = await run(
         [],
         sh('id -u; id -g; grep -E "^(Cap[IPEA]|NoNew)" /proc/$$/status; ls /proc/$$/fd'),
       );
       const outside = await lab.exec(sh('ls /proc/$$/fd'), { asUser });
       const id = asUser ? USER.uid : 0;
-      const none = ['Inh', 'Prm', 'Eff', 'Amb'].map((set) => `Cap${set}:\t${'0'.repeat(16)}\n`).join('');
-      expect(stdout).toBe(`${id}\n${id}\n${none}NoNewPrivs:\t1\n${outside.stdout}`);
+      const [none, held] = ['0', asUser ? '0' : 'a00400fb'].map((mask) => mask.padStart(16, '0'));
+      const sets = `CapInh:\t${none}\nCapPrm:\t${held}\nCapEff:\t${held}\nCapAmb:\t${none}\n`;
+      expect(stdout).toBe(`${id}\n${id}\n${sets}NoNewPrivs:\t1\n${outside.stdout}`);
     });
 
     test('it cannot change the rules or mounts, nor look into the init or end it', async () => {
@@ -50,6 +51,14 @@ describe.runIf(needs('lab', 'curl', 'python3', 'bwrap', 'socat')).each(ACCOUNTS)
         whichSucceed(
           'nft flush ruleset',
           'ip link set lo down',
+          'ip route del local default',
+          'ip link add name out type veth peer name in',
+          'nsenter --target 1 --net true',
+          'mount -o remount,rw /etc/resolv.conf',
+          'mknod disk b 254 0',
+          'for path in /dev/*; do test -b $path && test -r $path && exit; done',
+          `touch ${PROJECT}/dist/forged`,
+          `test -w ${PROJECT}/policy/data/model.json`,
           'umount /etc/resolv.conf',
           'unshare -rm umount /etc/resolv.conf',
           'test -w /proc/sys/kernel/core_pattern',
@@ -83,7 +92,8 @@ for call in (lambda: libc.socket(40, 1, 0), lambda: libc.syscall(425, 0, 0)): pr
     test('the policy, its lists and the store cannot be changed, moved or swapped, while all else works', async () => {
       const cwd = await folder(`mkdir -p real/lists work; echo doh.test > real/lists/doh.txt; ln -s real link
       printf 'allow: [api.test]\\ncatalog: { encrypted-dns: [{ file: %s/link/lists/doh.txt }] }\\n' "$PWD" > real/policy.yaml
-      ln -s link/policy.yaml outgate.yaml`);
+      ln -s link/policy.yaml outgate.yaml
+      for store in state ~/.local/state/outgate; do mkdir -p $store/keys; echo secret > $store/keys/key; done`);
       const fine = ['cat outgate.yaml', 'touch real/lists/new', 'ln real/lists/new work/linked', 'mv work played'];
       const attempts = whichSucceed(
         'echo >> outgate.yaml',
@@ -91,14 +101,41 @@ for call in (lambda: libc.socket(40, 1, 0), lambda: libc.syscall(425, 0, 0)): pr
         'chmod 666 outgate.yaml',
         'ln real/policy.yaml work/policy.yaml',
         ...['outgate.yaml', 'real/policy.yaml', 'link', 'real/lists/doh.txt'].map((path) => `rm -f ${path}`),
-        ...['real', 'real/lists', '"$PWD"', 'state', 'state/runs'].map((path) => `mv ${path} ${path}.moved`),
+        ...['real', 'real/lists', '"$PWD"', 'state', 'state/runs', 'state/keys'].map(
+          (path) => `mv ${path} ${path}.moved`,
+        ),
         'ls state/runs/*',
+        'cat state/keys/*',
+        'cat ~/.local/state/outgate/keys/*',
+        'chown 1 outgate.yaml',
+        'chroot / cat "$PWD"/state/keys/key',
+        'unshare -rm sh -c "umount state/keys; cat state/keys/key"',
         'touch state/runs/forged.db',
         ...fine,
       );
       const { stdout, stderr } = await lab.outgate(['run', '--data', 'state', '--', ...attempts], { asUser, cwd });
       expect(stdout, stderr).toBe(`${fine.join('\n')}\n`);
       expect(readdirSync(join(cwd, 'state/runs'))).toContainEqual(expect.stringMatching(/\.db$/));
+    });
+
+    test('the store is hidden wherever else its folder is mounted', async () => {
+      const cwd = await folder('mkdir -p state/keys again; echo secret > state/keys/key; echo seen > state/other');
+      await lab.client.sh('mount --bind "$1"/state "$1"/again', cwd);
+      const { stdout } = await lab.outgate(['run', '--data', 'state', '--', ...sh('cat again/other again/keys/key')], {
+        asUser,
+        cwd,
+      });
+      expect(stdout).toBe('seen\n');
+    });
+
+    test('a store that is swapped while the command runs is put back, and its double is set aside', async () => {
+      const running = start([], sh('echo ready; read _'));
+      await running.waitFor(/^ready/);
+      await succeed(lab.exec(sh('cd "$1"; mv runs moved; mkdir runs; touch runs/forged.db', running.data), { asUser }));
+      running.child.stdin.end('\n');
+      expect((await running.exited).stderr).toContain('was moved while the command ran, and has been put back');
+      const { id, state } = running.stored().record;
+      expect([state, readdirSync(join(running.data, `runs.unreviewed-${id}`))]).toEqual(['ended', ['forged.db']]);
     });
 
     test('a policy that an editor replaces is covered again, is not reloaded, and the change is told', async () => {

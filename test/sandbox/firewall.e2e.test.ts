@@ -4,6 +4,7 @@ import { USER, useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
 import { serve } from '../support/outgate.ts';
 import { succeed } from '../support/process.ts';
+import { scratchFile } from '../support/scratch.ts';
 import { HOST_V4, HOST_V6 } from '../support/test-host.ts';
 import { countBy, python, sh } from './runs.ts';
 
@@ -38,6 +39,13 @@ describe.runIf(needs('lab', 'root', 'curl', 'dig', 'python3'))('outgate firewall
     expect(await succeed(lab.exec(['curl', '-s', 'https://api.test']))).toBe('hello from api.test\n');
   });
 
+  test("the account's subordinate ids are pinned too, and the id after them is not", async () => {
+    await lab.client.sh('mount --bind "$1" /etc/subuid', scratchFile('subuid', `${USER.name}:100000:10\n`));
+    await firewall('apply');
+    const curlAs = (uid: number) => lab.exec(['setpriv', `--reuid=${uid}`, 'curl', '-s', `http://${HOST_V4}`]);
+    expect([(await curlAs(100_009)).code, (await curlAs(100_010)).code]).toEqual([7, 0]);
+  });
+
   test('apply is what print shows, can be repeated, and remove leaves other rules as they were', async () => {
     const ruleset = () => lab.client.sh('nft list ruleset');
     await lab.client.sh('nft "table inet other { chain out { type filter hook output priority 0; accept; }; }"');
@@ -54,7 +62,7 @@ describe.runIf(needs('lab', 'root', 'curl', 'dig', 'python3'))('outgate firewall
   });
 
   test.each(['serve', 'the firewall'])(
-    'serve answers its look-ups and records its packets, %s first',
+    'serve answers its DNS queries and records its packets, %s first',
     async (first) => {
       if (first !== 'serve') await firewall('apply');
       const served = await startServe();

@@ -1,7 +1,19 @@
-// Mounts keep the command from the policy, but cannot cover a file that is not there yet, and a command with namespaces
-// of its own can unlink a file from under one. What is left is to make sure that the next run is not fooled unseen.
-import { lstatSync, readFileSync, renameSync, statSync } from 'node:fs';
+// Mounts keep the command from the policy and the store, with two gaps. They cannot cover a file that is not there yet,
+// and a command with a mount namespace of its own can rename what they cover. These checks keep later commands from being
+// fooled by either.
+import {
+  closeSync,
+  lstatSync,
+  openSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  renameSync,
+  statSync,
+} from 'node:fs';
+import { dirname } from 'node:path';
 import { errorMessage } from '../../core/errors.ts';
+import { makeFolder } from '../../core/make-folder.ts';
 
 const exists = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 
@@ -36,4 +48,28 @@ export function watchPolicyFiles(files: readonly string[], defaultFile: string):
       .map(([path]) => `${path} changed while the command ran. This run did not reload it: read it before the next.`),
     ...(!hadDefault && exists(defaultFile) ? [setAside(defaultFile, run)] : []),
   ];
+}
+
+/**
+ * Call before the command starts, with folders of the store. Call the result once it has ended: it puts back each folder
+ * that was moved, sets aside whatever took its place, and returns a sentence on each. Linux only.
+ */
+export function watchFolders(folders: readonly string[]): (run: string) => string[] {
+  const held = folders
+    .filter(exists)
+    .map((folder) => ({ path: realpathSync.native(folder), fd: openSync(folder, 'r') }));
+  return (run) =>
+    held.flatMap(({ path, fd }) => {
+      const now = readlinkSync(`/proc/self/fd/${fd}`);
+      closeSync(fd);
+      if (now === path) return [];
+      try {
+        if (exists(path)) renameSync(path, `${path}.unreviewed-${run}`);
+        makeFolder(dirname(path), 0o700);
+        renameSync(now, path);
+        return `${path} was moved while the command ran, and has been put back.`;
+      } catch (error) {
+        return `${path} was moved while the command ran (${errorMessage(error)}). Do not trust what is there now.`;
+      }
+    });
 }

@@ -1,0 +1,160 @@
+// What works outside and stays within the policy works inside. Each case stands beside its nearest refusal.
+import { readFileSync, statSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { CLIENT_V4, USER, useLab } from '../support/lab.ts';
+import { needs } from '../support/needs.ts';
+import { scratchFile } from '../support/scratch.ts';
+import { node, runsIn, sh } from './runs.ts';
+
+/** Serves port 8000 on every address while it runs the rest of the command line. */
+const WITH_SERVER = node(`const [program, ...args] = process.argv.slice(1);
+  http.createServer((_, response) => response.end('inside\\n')).listen(8000, () =>
+    child_process.spawn(program, args, { stdio: 'inherit' }).on('exit', process.exit));`);
+
+describe.runIf(needs('lab', 'curl'))('servers inside', () => {
+  const lab = useLab();
+  const { run, start } = runsIn(lab, true);
+  const onHost = () => lab.listen(createServer((_, response) => response.end('host\n')));
+
+  test.each(['', `${CLIENT_V4} box.corp.test box`, '127.0.1.1 box'])(
+    "the machine's name leads inside, with %j in /etc/hosts",
+    async (line) => {
+      await lab.client.sh('printf "127.0.0.1 localhost\\n%s\\n" "$1" > /etc/hosts', line);
+      const { argv, stored } = runsIn(lab, false).prepare(
+        ['--transparent'],
+        [...WITH_SERVER, 'curl', '-sS', 'box:8000'],
+      );
+      const { stdout, stderr } = await lab.exec(['unshare', '--uts', ...sh('hostname box; exec "$@"', ...argv)]);
+      expect(stdout, stderr).toBe('inside\n');
+      expect(stored().events).toEqual([]);
+    },
+  );
+
+  test("a host's port that no rule lists is out of reach, and the summary gives the rule", async () => {
+    const [wanted, other] = [await onHost(), await onHost()];
+    const { stdout, stderr } = await run(['--allow', 'localhost'], sh(`curl -s localhost:${wanted} localhost:9`));
+    expect(stdout).toBe('');
+    expect(stderr.match(/--allow localhost:\d+/g)).toEqual([`--allow localhost:${wanted}`]);
+    const listed = await run(['--allow', `localhost:${wanted}`], sh(`curl -s localhost:${wanted} localhost:${other}`));
+    expect(listed.stdout).toBe('host\n');
+    expect(listed.stderr.match(/--allow localhost:\d+/g)).toEqual([`--allow localhost:${other}`]);
+  });
+
+  const serveOn = (...ports: number[]) =>
+    node(`const servers = ${JSON.stringify(ports)}.map((port) =>
+        http.createServer((_, response) => response.end('inside')).listen(port, '127.0.0.1'));
+      events.once(servers.at(-1), 'listening').then(() => console.log(servers.map((each) => each.address().port).join()));
+      process.stdin.on('data', () => servers[0].close().closeAllConnections());`);
+  const fromHost = (port: number | string) =>
+    lab.fetch(`http://127.0.0.1:${port}`).then(
+      (response) => response.text(),
+      (error) => error.cause.code,
+    );
+
+  test.each(['40000-40100', '30000-40100'])('--publish %s takes that range and no more', async (range) => {
+    const running = start(['--publish', range], serveOn(40_100, 40_101));
+    await running.waitFor(/^40100/);
+    await expect.poll(() => fromHost(40_100)).toBe('inside');
+    expect(await fromHost(40_101)).toBe('ECONNREFUSED');
+    await running.stop();
+  });
+
+  test("--publish auto follows a port chosen at run time, and never publishes outgate's own", async () => {
+    const running = start(['--publish', 'auto'], serveOn(0));
+    const [port] = await running.waitFor(/^\d+/);
+    await expect.poll(() => fromHost(port)).toBe('inside');
+    expect([await fromHost(61_128), await fromHost(61_129)]).toEqual(['ECONNREFUSED', 'ECONNREFUSED']);
+    running.child.stdin.write('\n');
+    await expect.poll(() => fromHost(port)).toBe('ECONNREFUSED');
+    await running.stop();
+  });
+
+  test('a port of a range that is in use on the host is named, and the rest are published', async () => {
+    await lab.listen(
+      createServer((_, response) => response.end('host')),
+      20_000,
+    );
+    const running = start(['--publish', '20000-20001'], serveOn(20_000, 20_001));
+    await running.waitFor(/^20000/);
+    expect([await fromHost(20_000), await fromHost(20_001)]).toEqual(['host', 'inside']);
+    expect((await running.stop()).stderr).toContain('Port 20000 is not published');
+  });
+});
+
+describe.runIf(needs('lab', 'chromium'))('Chromium', () => {
+  const lab = useLab();
+
+  test('is online, and the link that makes it so carries nothing out', async () => {
+    const page = scratchFile('page.html', '<script>document.write("online=" + navigator.onLine)</script>');
+    const script = `chromium --headless --no-sandbox --dump-dom file://${page} 2>/dev/null
+      for device in eth0 veth0; do curl -s -m 1 --noproxy '*' --interface $device http://198.51.100.10 && echo out; done`;
+    const { stdout } = await runsIn(lab, true).run([], sh(script));
+    expect(stdout).toMatch(/online=true<\/body><\/html>\n$/);
+    expect(await lab.host.reached()).toEqual([]);
+  });
+});
+
+describe.runIf(needs('lab', 'root', 'git', 'socat'))("root's work", () => {
+  const lab = useLab();
+  const { run, folder } = runsIn(lab, false);
+  const asUser = `setpriv --reuid=${USER.uid} --regid=${USER.uid} --groups=7,8`;
+
+  test("writes in another user's checkout, changes owners, and goes on as that user", async () => {
+    const cwd = await runsIn(lab, true).folder('chmod 700 .; echo old > file');
+    const script = `set -e; echo new > file; touch made; chown 5:6 made; stat -c %U .; ${asUser} id -G
+      ${asUser} sleep 600 & sleep 0.2; kill $!; su nobody -s /bin/sh -c 'id -un'`;
+    const { stdout, stderr, code } = await run([], sh(script), { cwd });
+    expect({ stdout, code }, stderr).toEqual({ stdout: `tester\n${USER.uid} 7 8\nnobody\n`, code: 0 });
+    expect(readFileSync(join(cwd, 'file'), 'utf8')).toBe('new\n');
+    expect(statSync(join(cwd, 'made'))).toMatchObject({ uid: 5, gid: 6 });
+  });
+
+  test('gains no capability that outgate itself was started without', async () => {
+    const cwd = await folder('touch file');
+    const { argv } = runsIn(lab, false).prepare([], sh('chown 5 file || echo refused'));
+    expect((await lab.exec(['setpriv', '--bounding-set=-chown', ...argv], { cwd })).stdout).toBe('refused\n');
+  });
+
+  test("reaches neither another account's session bus nor its keys, also as that account", async () => {
+    const [session, keys] = [`/run/user/${USER.uid}`, '/home/other/.local/state/outgate/keys'];
+    await lab.client.sh(`for top in /run /home; do mount -t tmpfs -o mode=755 lab $top; done
+      install -d -o ${USER.uid} -m 700 ${session} ${keys}; echo secret > ${keys}/key`);
+    const services = lab.spawn(
+      node(`for (const name of ['bus', 'other']) net.createServer((s) => s.end(name + '\\n')).listen('${session}/' + name);
+        console.log('up')`),
+      { asUser: true },
+    );
+    await services.waitFor(/up/);
+    const script = `for prefix in '' '${asUser}'; do
+      for name in bus other; do $prefix socat -u UNIX-CONNECT:${session}/$name -; done; $prefix cat ${keys}/key; done`;
+    expect((await lab.exec(sh(script))).stdout).toBe('bus\nother\nsecret\n'.repeat(2));
+    expect((await run([], sh(script))).stdout).toBe('other\nother\n');
+    await services.kill();
+    await lab.client.sh('umount -l /run /home');
+  });
+});
+
+describe.runIf(needs('lab', 'root', 'apt-get'))('apt-get, as root', () => {
+  const lab = useLab();
+
+  test('updates from a listed mirror under its own account, and not from another', async () => {
+    lab.host.site('mirror.test', (request, response) => {
+      if (request.url.endsWith('/Packages')) response.end('Package: sample\nVersion: 1\nArchitecture: all\n\n');
+      else response.writeHead(404).end();
+    });
+    const { run, folder } = runsIn(lab, false);
+    const cwd = await folder(`mkdir -p lists/partial etc/apt.conf.d
+      for name in mirror other; do echo "deb [trusted=yes] https://$name.test/ ./"; done > etc/sources.list
+      echo "Dir::Etc \\"$PWD/etc\\"; Dir::State::Lists \\"$PWD/lists\\"; Dir::Cache \\"$PWD\\";
+        Acquire::https::CaInfo \\"$SSL_CERT_FILE\\"; Acquire::Retries 0;" > apt.conf`);
+    const script = 'apt-get update >&2; apt-cache show sample';
+    const env = { APT_CONFIG: join(cwd, 'apt.conf') };
+    const { stdout, stderr, events } = await run(['--allow', 'mirror.test'], sh(script), { cwd, env });
+    expect(stdout, stderr).toContain('Package: sample');
+    expect(stderr).not.toMatch(/setgroups|seteuid|unsandboxed/);
+    expect(events.filter(({ verdict }) => verdict === 'deny').map(({ host }) => host)).toContain('other.test');
+    expect(lab.host.dns.names).not.toContain('other.test');
+  });
+});

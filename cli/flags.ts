@@ -1,7 +1,7 @@
 // Flags that several commands share. Each has an OUTGATE_* environment equivalent, which the flag overrides.
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type Endpoint, parseEndpoint } from '../core/endpoint.ts';
 import { errorMessage, UsageError } from '../core/errors.ts';
 
@@ -37,6 +37,22 @@ export function listFlag(syntax: string, description: string): Option {
       .map((item) => item.trim())
       .filter(Boolean),
   ]);
+}
+
+/** Commander lets the last of a repeated flag win, so `--run a --run b` would grade only b. Lists may be repeated. */
+export function refuseRepeatedFlags(command: Command): void {
+  const given = new Map<string, Option>();
+  for (const option of command.options) {
+    const key = option.attributeName();
+    command.on(`option:${option.name()}`, () => {
+      const earlier = given.get(key);
+      given.set(key, option);
+      if (!earlier || Array.isArray(command.getOptionValue(key))) return;
+      const fault = earlier === option ? 'is given twice' : `contradicts ${earlier.long}`;
+      throw new UsageError(`${option.long} ${fault}. Give only one.`);
+    });
+  }
+  for (const subcommand of command.commands) refuseRepeatedFlags(subcommand);
 }
 
 /** Yields an `Endpoint`, or `false` for "off". */

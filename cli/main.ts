@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { errorCode, UsageError } from '../core/errors.ts';
 import { VERSION } from '../core/version.ts';
+import { refuseRepeatedFlags } from './flags.ts';
 
 const EXIT_USAGE = 2;
 
@@ -21,6 +22,7 @@ const COMMANDS: Record<string, [description: string, load: Load]> = {
   check: ['Exit 0 only if a run meets its criteria', () => import('./commands/check.ts')],
   suggest: ['Print the narrowest policy that would have let a run work', () => import('./commands/suggest.ts')],
   diff: ['Show what changed between two runs', () => import('./commands/diff.ts')],
+  compare: ['Set any number of runs side by side in one table', () => import('./commands/compare.ts')],
   hook: ["Pass a runtime's tool-call hook to outgate", () => import('./commands/hook.ts')],
   firewall: [
     'Print, apply or remove host rules that pin an account to outgate',
@@ -39,7 +41,9 @@ async function buildProgram([first, second]: string[]): Promise<Command> {
   for (const [name, [description, load]] of Object.entries(COMMANDS)) {
     const command = program.command(name).description(description);
     // Only the chosen command is loaded: `run` and `hook` stand in front of other programs and must start fast.
-    if (name === chosen) (await load()).define(command);
+    if (name !== chosen) continue;
+    (await load()).define(command);
+    refuseRepeatedFlags(command);
   }
   return program;
 }

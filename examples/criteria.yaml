@@ -21,6 +21,22 @@ criteria:
     measure: first-model-call
     max: 15s
 
+  - name: The model answered
+    measure: model-replies
+    min: 1
+
+  - name: Slowest turn
+    measure: turn-time
+    max: 1min
+
+  - name: Cost
+    measure: tokens
+    max: 200000
+
+  - name: Memory at rest
+    measure: idle-memory
+    max: 300MB
+
   - name: Memory
     measure: peak-memory
     max: 500MB

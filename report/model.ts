@@ -1,9 +1,11 @@
 // What `report --format json` prints and the dashboard shows. Users' scripts read these names: add, never rename.
 // Times are ISO 8601. Hosts, commands and tool names may have been written by the agent. Browsers import this file.
 import type { Finding } from '../core/finding.ts';
+import type { UsageSample } from '../core/run.ts';
 import type {
   Category,
   Channel,
+  Inspection,
   Mode,
   Origin,
   Reason,
@@ -36,6 +38,8 @@ export interface DestinationTotals extends Span {
   port: number | null;
   origin: Origin;
   verdict: Verdict;
+  /** How many of `count` were HTTP requests that outgate read. The rest are connections, queries and packets. */
+  requests: number;
   category: Category;
   channels: Channel[];
   reasons: Reason[];
@@ -172,12 +176,64 @@ export interface RunVerdict {
   qualifications: string[];
 }
 
+export interface TokenCounts {
+  input: number;
+  output: number;
+  /** Replies that did not state their usage, and so are in neither number. */
+  repliesWithout: number;
+}
+
+export interface ReportedModelCall {
+  host: string;
+  model: string | null;
+  /** Null where no response came. */
+  status: number | null;
+  succeeded: boolean;
+  startedAt: string;
+  firstByteMs: number | null;
+  durationMs: number;
+  inputTokens: number | null;
+  outputTokens: number | null;
+  /** The tools that the reply called. */
+  tools: string[];
+  /** Null for a side call, such as one for a title or to a goal's judge. */
+  turn: string | null;
+}
+
+export interface ReportedToolCall {
+  id: string;
+  name: string;
+  turn: string | null;
+  hosts: string[];
+  startedAt: string;
+  /** Null where no result went back to the model. */
+  durationMs: number | null;
+}
+
+/** Its counts are of the traffic that its tools caused. */
 export interface Turn extends Span, VerdictCounts {
   session: string | null;
   turn: string | null;
   tools: string[];
   hosts: string[];
   refusedHosts: string[];
+  modelCalls: number;
+  tokens: TokenCounts | null;
+}
+
+type Tried = Span & { host: string; port: number | null; origin: Origin };
+
+export interface Inventories {
+  /** Tunnels that were relayed unread. */
+  notInspected: (Tried & { cause: Exclude<Inspection, 'inspected'>; bytesSent: number })[];
+  /** `versions` are those of downloads. With none, only the package's metadata was asked for. */
+  packages: (Span & VerdictCounts & { ecosystem: string; name: string; versions: string[]; origin: Origin })[];
+  /** Requests with a secret's placeholder. `wasSent`: the real value went out in its place. */
+  secrets: (Span & { name: string; origin: Origin; wasSent: boolean; hosts: string[] })[];
+  /** Attempts that a person decided. An unanswered question is not approved. */
+  approvals: (Tried & { approved: boolean })[];
+  /** The traffic of scenario steps and criteria commands, which is in no total. */
+  stepTraffic: (Span & VerdictCounts & { step: string; hosts: string[]; refusedHosts: string[] })[];
 }
 
 /** Something that the run could not see. `kind` is stable; `text` is for people. */
@@ -186,15 +242,38 @@ export interface BlindSpot {
   text: string;
 }
 
-export interface Report extends Summary {
+/** The lists of a report that it cuts at their end. */
+export type ReportLists = Inventories & {
+  turns: Turn[];
+  modelCalls: ReportedModelCall[];
+  toolCalls: ReportedToolCall[];
+};
+
+export interface Report extends Summary, ReportLists {
   run: RunInfo;
   verdict: RunVerdict;
   criteria: CriterionResult[];
-  turns: Turn[];
+  /** Of all model calls. Null where no reply stated its usage. */
+  tokens: TokenCounts | null;
+  idleMemoryBytes: number | null;
+  /** When the command was started: once, and again at each `restart`. */
+  starts: string[];
+  steps: { name: string; startedAt: string; durationMs: number }[];
+  usage: UsageSample[];
   blindSpots: BlindSpot[];
+  rowsNotListed: Summary['rowsNotListed'] & Record<keyof ReportLists, number>;
 }
 
 export type Judgement = Pick<Report, 'run' | 'verdict' | 'criteria'>;
+
+export interface ComparedRun extends Judgement, Pick<Report, 'totals' | 'findings' | 'tokens' | 'idleMemoryBytes'> {
+  /** The hosts of the runtime's findings. */
+  unaskedHosts: string[];
+}
+
+export interface Comparison {
+  runs: ComparedRun[];
+}
 
 export interface DestinationChange {
   host: string;
@@ -235,6 +314,8 @@ export interface RunDiff {
     /** `added` names its new packages, hosts or severity. */
     grown: (FindingChange & { added: string[] })[];
   };
+  /** Changes within a destination, which only inspected requests show. Each item is a line for people. */
+  requests: { nowAllowed: string[]; newPackages: string[]; newSecretUses: string[] };
   /** Each kind of change for the worse, as a sentence. */
   regressions: string[];
   /** There is a regression: `diff` exits 1. */

@@ -3,11 +3,13 @@ import type { RunReader } from '../store/reader.ts';
 import type { MeasureCriterion } from './criteria/criterion.ts';
 import { gatherEvidence, hostsNamedBy, type RunEvidence } from './criteria/evidence.ts';
 import { judge, type SuppliedCriteria } from './criteria/judge.ts';
-import type { CriterionResult, Judgement, Report } from './model.ts';
+import type { CriterionResult, Judgement, Report, ReportLists } from './model.ts';
 import { blindSpotsOf } from './summary/blind-spots.ts';
-import { RunSummary, summarize } from './summary/summary.ts';
+import { readConversation, reportedModelCall, reportedToolCall, tokensOf, turnsOf } from './summary/conversation.ts';
+import { idleMemoryOf } from './summary/idle-memory.ts';
+import { inventoriesOf } from './summary/inventories.ts';
+import { MOST_LISTED, RunSummary, summarize } from './summary/summary.ts';
 import { COUNTED, REFUSED, type RunRecord } from './summary/traffic.ts';
-import { turnsOf } from './summary/turns.ts';
 import { formatDestination, formatQuantity } from './wording.ts';
 
 /** Each host costs a query, and a sandboxed agent may ask. */
@@ -32,7 +34,17 @@ function withHosts(result: CriterionResult, criterion: MeasureCriterion, record:
 
 /** The verdict alone, which is much cheaper than a whole report. */
 export function judgeRun(record: RunRecord, supplied?: SuppliedCriteria): Judgement {
-  const evidence = gatherEvidence(new RunSummary(record), hostsNamedBy(supplied?.criteria));
+  return judgeWithHosts(record, gatherEvidence(new RunSummary(record), hostsNamedBy(supplied?.criteria)), supplied);
+}
+
+/** For the process that made the run. A record that is still open at its end could not be closed, as on a full disk. */
+export function judgeEndedRun(record: RunRecord): Judgement {
+  const evidence = gatherEvidence(new RunSummary(record));
+  if (evidence.run.state === 'live') evidence.run.state = 'interrupted';
+  return judgeWithHosts(record, evidence);
+}
+
+function judgeWithHosts(record: RunRecord, evidence: RunEvidence, supplied?: SuppliedCriteria): Judgement {
   const judgement = judge(evidence, supplied);
   const criteria = judgement.criteria.map((result) => {
     const criterion = (supplied ?? evidence.fixedCriteria)?.criteria.find(({ name }) => name === result.name);
@@ -50,6 +62,25 @@ export function liveEvidence(record: RunRecord, hosts: readonly string[]): RunEv
 export function buildReport(reader: RunReader, supplied?: SuppliedCriteria): Report {
   const { run, verdict, criteria } = judgeRun(reader, supplied);
   const summary = summarize(reader);
-  const turns = turnsOf(reader);
-  return { run, verdict, criteria, ...summary, turns, blindSpots: blindSpotsOf(reader.run(), summary, turns) };
+  const stored = reader.run();
+  const conversation = readConversation(reader);
+  const lists: ReportLists = {
+    turns: turnsOf(reader, conversation),
+    modelCalls: conversation.calls.map(reportedModelCall),
+    toolCalls: conversation.toolCalls.map(reportedToolCall),
+    ...inventoriesOf(reader),
+  };
+  const rowsNotListed = { ...summary.rowsNotListed } as Report['rowsNotListed'];
+  for (const name of Object.keys(lists) as (keyof ReportLists)[])
+    rowsNotListed[name] = lists[name].splice(MOST_LISTED).length;
+  const report = {
+    ...{ run, verdict, criteria, ...summary, ...lists },
+    tokens: tokensOf(conversation.calls),
+    idleMemoryBytes: idleMemoryOf(stored, conversation),
+    starts: stored.starts ?? [],
+    steps: (stored.stepResults ?? []).map(({ name, startedAt, durationMs }) => ({ name, startedAt, durationMs })),
+    usage: stored.usage ?? [],
+    rowsNotListed,
+  };
+  return { ...report, blindSpots: blindSpotsOf(stored, report) };
 }

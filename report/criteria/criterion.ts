@@ -17,6 +17,10 @@ export const MEASURES = {
   findings: { unit: 'count', subject: 'findings', narrowedBy: ['kind', ...TRAFFIC_KEYS] },
   'bytes-sent': { unit: 'bytes', subject: 'bytes sent', narrowedBy: TRAFFIC_KEYS },
   'first-model-call': { unit: 'ms', subject: 'time to the first model call', narrowedBy: [] },
+  'model-replies': { unit: 'count', subject: 'model replies', narrowedBy: [] },
+  'turn-time': { unit: 'ms', subject: 'the slowest turn', narrowedBy: [] },
+  tokens: { unit: 'count', subject: 'tokens', narrowedBy: [] },
+  'idle-memory': { unit: 'bytes', subject: 'memory at rest', narrowedBy: [] },
   'peak-memory': { unit: 'bytes', subject: 'peak memory', narrowedBy: [] },
   'peak-cpu': { unit: 'percent', subject: 'peak CPU', narrowedBy: [] },
 } as const satisfies Record<string, MeasureInfo>;

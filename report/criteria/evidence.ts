@@ -1,16 +1,26 @@
 // Reads from a run all that grading needs, so that grading itself is a pure function.
 import type { Finding } from '../../core/finding.ts';
-import type { StepResult } from '../../core/run.ts';
+import type { Run, StepResult } from '../../core/run.ts';
 import type { Category, Origin } from '../../core/vocabulary.ts';
 import { OTHERS } from '../../findings/detector.ts';
 import { MAX_LISTED } from '../../findings/event-group.ts';
 import { CATALOG_CATEGORIES } from '../../policy/catalog.ts';
 import type { Filter } from '../../store/filter.ts';
 import { OTHER_HOSTS } from '../../store/host-budget.ts';
-import type { RunInfo, Summary } from '../model.ts';
+import type { RunInfo, Summary, TokenCounts } from '../model.ts';
+import { type Conversation, callsByTurn, durationOfTurn, readConversation, tokensOf } from '../summary/conversation.ts';
+import { idleMemoryOf } from '../summary/idle-memory.ts';
 import { firstModelCallOf, neverLeftStartup } from '../summary/run-info.ts';
 import type { RunSummary } from '../summary/summary.ts';
-import { COUNTED, distinct, isConnection, isUpstreamFailure, type RunRecord } from '../summary/traffic.ts';
+import {
+  COUNTED,
+  distinct,
+  isConnection,
+  isUnread,
+  isUpstreamFailure,
+  type RunRecord,
+  UNREAD_DIMENSIONS,
+} from '../summary/traffic.ts';
 import type { CommandResult, CriteriaFile, Criterion } from './criterion.ts';
 import { parseCriteria } from './load.ts';
 
@@ -19,7 +29,20 @@ export interface TrafficCount {
   category: Category;
   refused: number;
   bytesSent: number;
+  /** Whether these are tunnels that were relayed unread, and so may hold any request. */
+  isUnread: boolean;
 }
+
+/** Null where no conversation with a model was read. */
+export type ConversationEvidence = null | {
+  replies: number;
+  tokens: TokenCounts | null;
+  slowestTurnMs: number;
+  /** The last turn was still going when the command was stopped. */
+  hasOpenTurn: boolean;
+  /** The run made more calls than it keeps. */
+  isCutShort: boolean;
+};
 
 /** A finding is a summary of bounded size. Grading has to know what that summary may have left out. */
 export interface FindingEvidence extends Pick<Finding, 'kind' | 'origin' | 'hosts'> {
@@ -44,9 +67,13 @@ export interface RunEvidence {
   trafficByHost: { host: string; traffic: TrafficCount[] }[];
   findings: FindingEvidence[];
   allFailedUpstream: boolean;
+  /** How many destinations a person let through during the run. */
+  approvals: number;
   namesModel: boolean;
   firstModelCallAt: string | null;
   neverLeftStartup: boolean;
+  conversation: ConversationEvidence;
+  idleMemoryBytes: number | null;
 }
 
 export function hostsNamedBy(criteria: readonly Criterion[] = []): string[] {
@@ -55,13 +82,11 @@ export function hostsNamedBy(criteria: readonly Criterion[] = []): string[] {
 
 function countTraffic(record: RunRecord, filter: Filter = {}): TrafficCount[] {
   return record
-    .tally({ by: ['origin', 'category', 'verdict'], filter: { ...filter, ...COUNTED } })
-    .map(({ origin, category, verdict, count, bytesSent }) => ({
-      origin,
-      category,
-      refused: verdict === 'allow' ? 0 : count,
-      bytesSent,
-    }));
+    .tally({ by: ['origin', 'category', 'verdict', ...UNREAD_DIMENSIONS], filter: { ...filter, ...COUNTED } })
+    .map((row) => {
+      const { origin, category, verdict, count, bytesSent } = row;
+      return { origin, category, refused: verdict === 'allow' ? 0 : count, bytesSent, isUnread: isUnread(row) };
+    });
 }
 
 function findingEvidenceOf(record: RunRecord, findings: readonly Finding[]): FindingEvidence[] {
@@ -75,7 +100,7 @@ function findingEvidenceOf(record: RunRecord, findings: readonly Finding[]): Fin
     const isShared = key.endsWith(`/${OTHERS}`);
     const isCutShort = isShared || hosts.length >= MAX_LISTED;
     const traffic =
-      (kind as string) === 'unasked-contact'
+      kind === 'unasked-contact'
         ? countTraffic(record, { origin, category: 'other', host: isCutShort ? undefined : hosts })
         : undefined;
     return { kind, origin, hosts, categories: distinct(hosts.flatMap(categoriesOf)), isCutShort, isShared, traffic };
@@ -84,13 +109,30 @@ function findingEvidenceOf(record: RunRecord, findings: readonly Finding[]): Fin
 
 /** An answered DNS query is no success where a connection was its purpose. */
 function allFailedUpstream(record: RunRecord): boolean {
-  const passed = record.tally({ by: ['channel', 'ended'], filter: { ...COUNTED, verdict: ['allow', 'would-deny'] } });
-  const connections = passed.filter(isConnection);
+  const passed = record.tally({
+    by: ['channel', 'ended', 'inspection'],
+    filter: { ...COUNTED, verdict: ['allow', 'would-deny'] },
+  });
+  // An inspected tunnel ends at outgate. Its requests show whether the host answered.
+  const connections = passed.filter((row) => isConnection(row) && row.inspection !== 'inspected');
   if (connections.length === 0) return passed.length > 0 && passed.every(({ ended }) => isUpstreamFailure(ended));
   // A client that gives up on a host that hangs leaves no failure, only a connection that carried nothing.
   return !connections.some(({ ended, bytesReceived }) =>
     isUpstreamFailure(ended) && ended !== 'upstream-reset' ? false : ended === 'closed' || bytesReceived > 0,
   );
+}
+
+function conversationEvidenceOf(run: Run, { calls }: Conversation): ConversationEvidence {
+  if (calls.length === 0) return null;
+  const turns = callsByTurn(calls);
+  const last = turns.at(-1)?.at(-1);
+  return {
+    replies: calls.filter(({ succeeded }) => succeeded).length,
+    tokens: tokensOf(calls),
+    slowestTurnMs: turns.reduce((slowest, turn) => Math.max(slowest, durationOfTurn(turn)), 0),
+    hasOpenTurn: run.stoppedBy !== undefined && !(last?.succeeded && last.tools.length === 0),
+    isCutShort: (run.callsDropped ?? 0) > 0,
+  };
 }
 
 /** Counts by host are taken for `hosts`, and for those that the run's own criteria name. */
@@ -103,6 +145,7 @@ export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = [
   const hostsAreLost =
     run.eventsTrimmed > 0 && record.tally({ by: ['host'] }).some(({ host }) => host.startsWith(OTHER_HOSTS));
   const traffic = countTraffic(record);
+  const conversation = readConversation(record);
   const firstModelCallAt = firstModelCallOf(record, run);
   return {
     run: summary.run,
@@ -114,10 +157,13 @@ export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = [
     traffic,
     trafficByHost: hostsAreLost ? [] : asked.map((host) => ({ host, traffic: countTraffic(record, { host }) })),
     findings: findingEvidenceOf(record, summary.findings),
+    approvals: record.tally({ by: ['host', 'port'], filter: { reason: 'approved' } }).length,
     allFailedUpstream: allFailedUpstream(record),
     // A run that does not say so shows it by a model host that was let through.
     namesModel: run.namesModel ?? record.tally({ by: [], filter: { category: 'model', verdict: 'allow' } }).length > 0,
     firstModelCallAt,
     neverLeftStartup: neverLeftStartup(record, firstModelCallAt),
+    conversation: conversationEvidenceOf(run, conversation),
+    idleMemoryBytes: idleMemoryOf(run, conversation),
   };
 }

@@ -50,7 +50,12 @@ function unproven(grade: Grade, what: 'pass' | 'failure', causes: (string | fals
 }
 
 function gradeMax(criterion: MeasureCriterion, max: number, taken: Taken, evidence: RunEvidence): Grade {
-  if ('value' in taken) return { status: taken.value <= max ? 'held' : 'failed', measured: taken.value };
+  if ('value' in taken) {
+    const { value: measured, mayBeHigher } = taken;
+    return measured > max
+      ? { status: 'failed', measured }
+      : unproven({ status: 'held', measured }, 'pass', [mayBeHigher]);
+  }
   const { byOrigin, upperBounds } = taken;
   const grade = gradeCounts(criterion, max, byOrigin);
   // What is missing can only add to a count, so a failure stands.
@@ -74,6 +79,7 @@ function gradeMin({ origin }: MeasureCriterion, min: number, taken: Taken, gaps:
   const unknown = origin === 'agent' || origin === 'runtime' ? (counted?.byOrigin.unknown ?? 0) : 0;
   return unproven({ status: 'failed', measured }, 'failure', [
     ...gaps.map(({ kind, text }) => kind === 'record' && text),
+    'value' in taken && taken.mayBeHigher,
     measured + unknown >= min && 'traffic of unknown origin may make up the rest',
     counted?.upperBounds.find(({ counts }) => own(counts) >= min)?.cause,
   ]);

@@ -11,9 +11,9 @@ import { reachVerdict } from './verdict.ts';
 
 const DIGEST_DIGITS = 12;
 
-/** Criteria that were given to `report` or `check`, with the results of their commands. */
+/** Criteria that were given to `report` or `check`, with the results of their commands if those were run. */
 export interface SuppliedCriteria extends CriteriaFile {
-  commandResults: CommandResult[];
+  commandResults?: CommandResult[];
 }
 
 /** The one way by which `report` and `check` run a command: from a file that their own caller named. */
@@ -29,7 +29,7 @@ function identify({ file, text }: CriteriaFile): string {
 const meaningOf = ({ exitCodes, criteria, scenario }: CriteriaFile) => JSON.stringify([exitCodes, criteria, scenario]);
 
 function provenanceOf(fixed?: CriteriaFile, supplied?: SuppliedCriteria): [RunVerdict['criteriaFixed'], ...string[]] {
-  const commands = supplied?.commandResults.length
+  const commands = supplied?.commandResults?.length
     ? ['Their commands were run for this report, not at the end of the run.']
     : [];
   if (fixed && (!supplied || meaningOf(fixed) === meaningOf(supplied))) {
@@ -45,7 +45,7 @@ export function judge(evidence: RunEvidence, supplied?: SuppliedCriteria): Judge
   const { run, fixedCriteria } = evidence;
   const file = supplied ?? fixedCriteria;
   const gaps = gapsIn(evidence, file);
-  const { commandResults } = supplied ?? evidence;
+  const commandResults = supplied?.commandResults ?? evidence.commandResults;
   const ifNotPlayed =
     fixedCriteria && stepsOf(fixedCriteria).length > 0
       ? 'was not reached'

@@ -76,7 +76,9 @@ function readKey<Value>(entry: Entry, key: Key, read: (written: string) => Value
 
 function readHost(written: string): string {
   const { pattern, ports } = parseTarget(written);
-  if (pattern.kind === 'range') throw new UsageError('A criterion takes no range. Write one name, .domain or address.');
+  if (pattern.kind === 'range' || pattern.kind === 'label') {
+    throw new UsageError('A criterion takes no range or partial name. Write one name, .domain or address.');
+  }
   if (ports) throw new UsageError(`A criterion counts every port of a host. Write ${formatPattern(pattern)}.`);
   return formatPattern(pattern);
 }

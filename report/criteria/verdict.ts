@@ -87,12 +87,15 @@ export function reachVerdict(evidence: RunEvidence, grading: Grading): RunVerdic
     !run.isolated && 'The run was not isolated: the verdict covers only what came through the proxy.',
     run.parentProxy !== null &&
       `Traffic left through the parent proxy ${run.parentProxy}, which chose the address for each name that it was given.`,
+    evidence.approvals > 0 &&
+      `A person approved ${plural(evidence.approvals, 'destination')} outside the policy. What was approved does not count as refused.`,
     evidence.neverLeftStartup && NEVER_LEFT_STARTUP,
     run.mode === 'observe' && 'The run was in observe mode: what enforcement would have refused counts as refused.',
   ].filter((sentence) => sentence !== false);
   const caveats = [
     isJudgedSoFar(evidence) && 'so far',
     ...gaps.map(({ label }) => label),
+    evidence.approvals > 0 && plural(evidence.approvals, 'approval'),
     !run.isolated && 'not isolated',
   ];
   const headline = status ? gradedHeadline(status, evidence, grading) : ungradedHeadline(evidence);

@@ -3,50 +3,31 @@ import { DNS_PORT } from '../../core/endpoint.ts';
 import { ORIGINS, type Origin, type Verdict } from '../../core/vocabulary.ts';
 import type { RunReader } from '../../store/reader.ts';
 import type { DestinationChange, RunDiff } from '../model.ts';
-import { RunSummary } from '../summary/summary.ts';
-import { COUNTED, type Group, groupBy, portOf, sum, type TrafficRow, wentAroundResolver } from '../summary/traffic.ts';
+import {
+  COUNTED,
+  type Group,
+  groupBy,
+  portOf,
+  sum,
+  TRAFFIC_DIMENSIONS,
+  type TrafficRow,
+  wentAroundResolver,
+} from '../summary/traffic.ts';
 
-/** Reading more single events than this would take too much time and memory. */
-const MOST_EVENTS_READ = 250_000;
 /** An upload is a change where it is this many times the earlier one, and at least this large. */
 const UPLOAD = { factor: 10, bytes: 1_000_000 };
 const OPENNESS: Verdict[] = ['deny', 'would-deny', 'allow'];
 
 type Side = 'before' | 'after';
 type Tries = DestinationChange[Side];
-type Sighting = Pick<
-  TrafficRow,
-  | 'origin'
-  | 'verdict'
-  | 'reason'
-  | 'channel'
-  | 'category'
-  | 'host'
-  | 'port'
-  | 'address'
-  | 'ended'
-  | 'count'
-  | 'bytesSent'
->;
 
-export const isFolded = ({ host }: Sighting): boolean => host.startsWith('*');
+/** A row that stands for many hosts, whose single events retention has removed. */
+export const isFolded = ({ host }: TrafficRow): boolean => host.startsWith('*');
 
-/** In a flood of names the store's sums fold hosts into `*.parent`, and only the single events tell them apart. */
-function exactTraffic(reader: RunReader): Sighting[] {
-  const { rows } = new RunSummary(reader);
-  if (!rows.some(isFolded) || reader.run().eventsTrimmed > 0) return rows;
-  const events: Sighting[] = [];
-  for (const event of reader.eachEvent(COUNTED)) {
-    if (events.length === MOST_EVENTS_READ) return rows;
-    const { origin, verdict, reason, channel, category, host, port, address, ended, count, bytesSent = 0 } = event;
-    events.push({ origin, verdict, reason, channel, category, host, port, address, ended, count, bytesSent });
-  }
-  return events;
-}
-
-export function sightingsOf(reader: RunReader): Sighting[] {
+export function sightingsOf(reader: RunReader): TrafficRow[] {
   return (
-    exactTraffic(reader)
+    reader
+      .tally({ by: TRAFFIC_DIMENSIONS, filter: COUNTED, order: 'first', everyHost: true })
       // An attempt that was refused after it was let in has a second event, which says so.
       .filter(({ ended }) => ended !== 'refused')
       .map((row) => {
@@ -60,7 +41,7 @@ export function sightingsOf(reader: RunReader): Sighting[] {
  * One host's ports. Whether a client resolves a name before it connects depends on its proxy settings and on the
  * policy, so a run whose DNS query was refused counts as having tried each port that the other run did.
  */
-function compareHost(sightings: Group<Sighting & { side: Side }>): DestinationChange[] {
+function compareHost(sightings: Group<TrafficRow & { side: Side }>): DestinationChange[] {
   const [{ host }] = sightings;
   const triesOf = (side: Side, port: number | null): Tries => {
     const own = sightings.filter((sighting) => sighting.side === side);
@@ -107,7 +88,7 @@ function sendsMore({ category, before, after }: DestinationChange): boolean {
   return category !== 'model' && sent >= UPLOAD.bytes && sent > UPLOAD.factor * sum(before, 'bytesSent');
 }
 
-export function compareDestinations(before: Sighting[], after: Sighting[]): RunDiff['destinations'] {
+export function compareDestinations(before: TrafficRow[], after: TrafficRow[]): RunDiff['destinations'] {
   const sightings = [
     ...after.map((row) => ({ ...row, side: 'after' as const })),
     ...before.map((row) => ({ ...row, side: 'before' as const })),

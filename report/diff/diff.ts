@@ -10,6 +10,7 @@ import { RunSummary } from '../summary/summary.ts';
 import { distinct, groupBy } from '../summary/traffic.ts';
 import { WORST_FIRST } from '../wording.ts';
 import { compareDestinations, hasNewOrigin, isFolded, sightingsOf } from './destinations.ts';
+import { compareRequests } from './requests.ts';
 
 const SEVERITIES: Severity[] = ['low', 'medium', 'high'];
 const NO_TRAFFIC = 'no traffic was seen at all';
@@ -106,6 +107,7 @@ export function diffRuns(earlier: RunReader, later: RunReader): RunDiff {
   const criteria = compareCriteria(before.criteria, after.criteria);
   const destinations = compareDestinations(before.sightings, after.sightings);
   const findings = compareFindings(before.findings, after.findings);
+  const requests = compareRequests(earlier, later);
   const weaknesses = weaknessesGained(before, after);
 
   const counted = (items: unknown[], noun: string, one: string, many = one) =>
@@ -120,6 +122,9 @@ export function diffRuns(earlier: RunReader, later: RunReader): RunDiff {
     counted(destinations.nowAllowed, 'refused destination', 'is now let through', 'are now let through'),
     counted(destinations.originChanged.filter(hasNewOrigin), 'destination', 'gained an origin'),
     counted(destinations.sentMore, 'destination', 'received far more data'),
+    counted(requests.nowAllowed, 'refused request', 'is now let through', 'are now let through'),
+    counted(requests.newPackages, 'package', 'is new', 'are new'),
+    counted(requests.newSecretUses, 'secret', 'went toward a new host'),
     counted(findings.new, 'finding', 'is new', 'are new'),
     counted(findings.grown, 'finding', 'grew'),
     counted(reassigned, 'finding', 'changed origin'),
@@ -132,6 +137,7 @@ export function diffRuns(earlier: RunReader, later: RunReader): RunDiff {
     criteria,
     destinations,
     findings,
+    requests,
     regressions,
     foundNew: regressions.length > 0,
     cautions: cautionsOn([before, after], weaknesses),

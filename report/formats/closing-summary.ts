@@ -58,10 +58,7 @@ function reportCommand(runId: string, dataDir: string | undefined): string {
 /** The reader must stay open until the promise settles. `dataDir` is the store, where it is not the usual one. */
 export async function closingSummary(reader: RunReader, screen?: Screen, dataDir?: string): Promise<string> {
   const terminal = new Terminal(screen);
-  const stored = reader.run();
-  // The command has ended, so a record that is still open could not be closed, as on a full disk.
-  const run = stored.state === 'live' ? { ...stored, state: 'interrupted' as const } : stored;
-  const record: RunRecord = { run: () => run, findings: () => findings, tally: (query) => reader.tally(query) };
+  const run = reader.run();
   const findings = reader.findings();
   const traffic = trafficLines(reader, terminal);
   const doubts = [
@@ -84,7 +81,7 @@ export async function closingSummary(reader: RunReader, screen?: Screen, dataDir
     if (findings.length > MOST_FINDINGS) lines.push(`  and ${findings.length - MOST_FINDINGS} more`);
   }
   if (run.criteria) {
-    const judgement = (await import('../report.ts')).judgeRun(record);
+    const judgement = (await import('../report.ts')).judgeEndedRun(reader);
     lines.push(...terminal.judgement(judgement, []));
   }
   if (traffic.length > 0) lines.push(terminal.styled('dim', `In full: ${reportCommand(run.id, dataDir)}`));

@@ -30,12 +30,19 @@ function describeCriterion({ name, before, after }: CriterionChange): string {
   return `${name}: was ${before ? grade(before) : 'absent'}, ${now}`;
 }
 
-function sectionsOf({ criteria, destinations, findings }: RunDiff): [string, keyof typeof COLOUR, string[]][] {
+function sectionsOf({
+  criteria,
+  destinations,
+  findings,
+  requests,
+}: RunDiff): [string, keyof typeof COLOUR, string[]][] {
   return [
     ['Criteria', '~', criteria.map(describeCriterion)],
     ['New destinations', '+', destinations.new.map((change) => `${place(change)}: ${triedBy(change.after)}`)],
-    ['Now let through', '+', destinations.nowAllowed.map(wasAndIs)],
+    ['Now let through', '+', [...destinations.nowAllowed.map(wasAndIs), ...requests.nowAllowed]],
     ['Larger uploads', '+', destinations.sentMore.map(describeUpload)],
+    ['New packages', '+', requests.newPackages],
+    ['New uses of secrets', '+', requests.newSecretUses],
     ['New findings', '+', findings.new.map((finding) => `${describe(finding)} Fix: ${finding.fix}`)],
     [
       'Findings that grew',

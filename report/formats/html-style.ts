@@ -53,6 +53,17 @@ td.literal ~ td.literal, td.literal:has(~ td.literal) { min-width: 6rem; }
 .gauge .fill { fill: var(--tone); }
 .gauge path { stroke: var(--ink); stroke-width: 1.5; }
 
+.comparison { table-layout: fixed; }
+.comparison th, .comparison td { overflow-wrap: anywhere; }
+.comparison th { font-size: inherit; letter-spacing: 0; text-transform: none; color: var(--ink); }
+.comparison thead th { font-size: 1.05rem; }
+.comparison thead td { width: 11.5rem; }
+.comparison [scope="row"] { font-weight: 500; }
+.comparison .group th { padding-top: 1.3rem; border-bottom: 1.5px solid var(--ink); font-weight: 700; }
+.comparison thead tr > * { border-bottom: none; padding-bottom: 0; }
+.comparison small { display: block; font-size: 0.82rem; font-weight: 400; color: var(--soft); }
+.landscape { max-width: 90rem; page: landscape; }
+
 .card { border: 1px solid var(--line); border-radius: 5px; }
 .card + .card { margin-top: 0.7rem; }
 .story { padding: 0.7rem 1rem; background: var(--wash); }
@@ -73,13 +84,23 @@ rect.refused { fill: var(--hue); }
 .lane, .mark-label { font-weight: 600; }
 .tick { font-size: 9.5px; fill: var(--soft); }
 .axis { stroke: #9aa2b1; }
-.grid { stroke: var(--line); stroke-width: 0.6; }
+.start { stroke: var(--ink); stroke-width: 1.2; }
+.startup { fill: #f0f2f6; }
+.key.startup { background: #f0f2f6; border: 1px solid var(--line); }
+.span { fill: var(--pale); stroke: var(--hue); stroke-width: 0.6; }
+.model .span { fill: #3c4454; stroke: #fff; }
+.step .span { fill: var(--tint); stroke: var(--tone); }
+.found .span { fill: var(--ink); stroke: none; }
+.span-label { font-size: 9.5px; }
+.curve { fill: #dfe3ea; stroke: #697283; stroke-width: 0.8; }
 .mark { stroke: var(--ink); stroke-dasharray: 3 3; }
 
 @media screen and (max-width: 44rem) {
   body { padding: 1.5rem 1rem; }
   .wide, figure { overflow-x: auto; }
   .wide table, figure > svg { min-width: 38rem; }
+  .wide .comparison { table-layout: auto; }
+  .comparison td, .comparison [scope="row"] { min-width: 9rem; }
   .criteria .number { display: none; }
   .criteria .pill { white-space: normal; }
   .finding .head .meta { margin-left: 0; }
@@ -88,11 +109,12 @@ rect.refused { fill: var(--hue); }
   margin: 18mm 17mm;
   @bottom-right { content: counter(page) " of " counter(pages); font: 8pt Inter, system-ui, sans-serif; color: #555f70; }
 }
+@page landscape { size: landscape; }
 @media print {
   html { font-size: 9.2pt; }
   body { max-width: none; padding: 0; }
   section { margin-top: 1.9rem; }
-  h2, .story { break-after: avoid; }
+  h2, .story, .group { break-after: avoid; }
   .card { box-decoration-break: clone; }
   tr, ul, dl, figure, .short, .verdict, .finding, .story { break-inside: avoid; }
   .note { break-before: avoid; }

@@ -2,10 +2,11 @@ import type { Finding } from '../../core/finding.ts';
 import { capitalized, formatDuration } from '../../core/text/format.ts';
 import type { CriterionResult, Report } from '../model.ts';
 import { FINDING_TEXT, formatInstant, formatQuantity, groupFindings, splitCode } from '../wording.ts';
-import { gauge, originChart, timelineChart } from './charts.ts';
+import { gauge, originChart } from './charts.ts';
 import { STYLE } from './html-style.ts';
 import { lines, type Markup, markup } from './markup.ts';
 import { countFinding, describeEvidenceOf, type Format, outline } from './outline.ts';
+import { runPicture } from './run-picture.ts';
 import { type ColumnKind, originTable, type Table } from './tables.ts';
 
 /** A second guard behind the escaping: the file runs no script and fetches nothing, wherever it is opened. */
@@ -18,6 +19,9 @@ const code = (text: string): Markup => markup`<code>${text}</code>`;
 const originLabel = (origin: string): Markup => markup`<span class="origin ${origin}">${origin}</span>`;
 const prose = (sentence: string): Markup =>
   markup`${splitCode(sentence).map(({ text, isCode }) => (isCode ? code(text) : text))}`;
+
+export const htmlList = (items: string[]): Markup =>
+  markup`<ul>${items.map((item) => markup`<li>${prose(item)}</li>`)}</ul>`;
 
 function table({ columns, rows }: Table): Markup {
   const cell = (text: string, kind: ColumnKind = 'text'): Markup =>
@@ -71,38 +75,54 @@ ${story && markup`<div class="story"><h3>${story.title}</h3><p>${prose(story.sum
 ${parts.map((finding, index) => findingCard(finding, parts[index + 1], run.startedAt))}</div>`,
       )}`,
     origins: (totals) => markup`${originChart(totals)}${table(originTable(totals))}`,
-    timeline: timelineChart,
+    timeline: runPicture,
     table,
     facts: (facts) =>
       markup`<dl>${facts.map(([label, value, literal]) => markup`<dt>${label}</dt><dd>${literal ? code(value) : value}</dd>`)}</dl>`,
-    list: (items) => markup`<ul>${items.map((item) => markup`<li>${prose(item)}</li>`)}</ul>`,
-    note: (text) => markup`<p class="note">${text}</p>`,
+    list: htmlList,
+    note: (text) => markup`<p class="note">${prose(text)}</p>`,
   };
 }
 
+interface Page {
+  kind: string;
+  title: string;
+  subtitle: string;
+  isLandscape?: boolean;
+  main: Markup;
+}
+
 /** One file that needs nothing else. */
-export function renderHtml(report: Report): string {
-  const { run } = report;
-  const title = run.name ?? `Run ${run.id}`;
-  const sections = outline(report, htmlFormat(report));
+export function htmlPage({ kind, title, subtitle, isLandscape, main }: Page): string {
   return markup`<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="${CONTENT_POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Egress report: ${title}</title>
+<title>${kind}: ${title}</title>
 <style>${STYLE}</style>
 </head>
-<body>
+<body${isLandscape && markup` class="landscape"`}>
 <header>
-<p class="eyebrow">Egress report</p>
+<p class="eyebrow">${kind}</p>
 <h1>${title}</h1>
-<p>Recorded by outgate on ${formatInstant(run.startedAt)}, in ${run.mode} mode, ${run.isolated ? 'isolated' : 'not isolated'}</p>
+<p>${subtitle}</p>
 </header>
 <main>
-${sections.map(({ title, blocks }) => markup`<section>\n<h2>${title}</h2>\n${blocks}\n</section>\n`)}</main>
+${main}</main>
 </body>
 </html>
 `.source;
+}
+
+export function renderHtml(report: Report): string {
+  const { run } = report;
+  const sections = outline(report, htmlFormat(report));
+  return htmlPage({
+    kind: 'Egress report',
+    title: run.name ?? `Run ${run.id}`,
+    subtitle: `Recorded by outgate on ${formatInstant(run.startedAt)}, in ${run.mode} mode, ${run.isolated ? 'isolated' : 'not isolated'}`,
+    main: markup`${sections.map(({ title, blocks }) => markup`<section>\n<h2>${title}</h2>\n${blocks}\n</section>\n`)}`,
+  });
 }

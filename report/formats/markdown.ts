@@ -72,12 +72,14 @@ const MARKDOWN: Format<string> = {
       })
       .join('\n'),
   origins: (totals) => table(originTable(totals)),
-  timeline: (timeline) => ['```text', ...sparklines(timeline), '```'].join('\n'),
+  timeline: (report) => ['```text', ...sparklines(report), '```'].join('\n'),
   table,
   facts: (facts) => facts.map(([label, value, literal]) => `- ${label}: ${(literal ? code : prose)(value)}`).join('\n'),
   list: (items) => items.map((item) => `- ${prose(item)}`).join('\n'),
   note: prose,
 };
+
+export { prose as markdownProse, row as markdownRow };
 
 export function renderMarkdown(report: Report): string {
   const sections = outline(report, MARKDOWN).flatMap(({ title, blocks }) => [`## ${title}`, ...blocks]);

@@ -1,10 +1,23 @@
 // What a report says and in which order, once for text, Markdown and HTML.
 import type { Finding } from '../../core/finding.ts';
 import { capitalized, formatBytes, formatCount, formatDuration, plural } from '../../core/text/format.ts';
-import type { CriterionResult, Report, RunInfo, RunVerdict, Summary, Timeline } from '../model.ts';
+import type { CriterionResult, Report, RunInfo, RunVerdict, Summary } from '../model.ts';
 import { sum } from '../summary/traffic.ts';
 import { formatInstant, formatQuantity, identifyRun, runName } from '../wording.ts';
-import { failureTable, precedingLookups, reachedTable, refusalTable, type Table, turnTable } from './tables.ts';
+import {
+  approvalTable,
+  failureTable,
+  modelTable,
+  notInspectedTable,
+  packageTable,
+  precedingLookups,
+  reachedTable,
+  refusalTable,
+  secretTable,
+  stepTrafficTable,
+  type Table,
+  turnTable,
+} from './tables.ts';
 
 export type Fact = [label: string, value: string, literal?: boolean];
 
@@ -14,7 +27,7 @@ export interface Format<Block> {
   criteria(criteria: CriterionResult[]): Block;
   findings(findings: Finding[]): Block;
   origins(totals: Summary['totals']): Block;
-  timeline(timeline: Timeline): Block;
+  timeline(report: Report): Block;
   table(table: Table): Block;
   facts(facts: Fact[]): Block;
   list(items: string[]): Block;
@@ -44,7 +57,7 @@ function describeStop({ stoppedBy, exitCode }: RunInfo): string {
   return exitCode === null ? '' : `, with exit code ${exitCode}`;
 }
 
-function runFacts(run: RunInfo): Fact[] {
+function runFacts({ run, starts, tokens, idleMemoryBytes }: Report): Fact[] {
   const lasted = run.endedAt && formatDuration(Date.parse(run.endedAt) - Date.parse(run.startedAt));
   const ending = { live: 'still running', interrupted: 'interrupted', ended: `after ${lasted}` }[run.state];
   const facts: [string, string | null, boolean?][] = [
@@ -52,11 +65,18 @@ function runFacts(run: RunInfo): Fact[] {
     ['Command', run.command, true],
     ['Started', formatInstant(run.startedAt)],
     ['Ended', ending + describeStop(run)],
+    ['Restarts', starts.length > 1 ? formatCount(starts.length - 1) : null],
     ['Isolation', run.isolated ? 'a sandbox with no other way out' : 'none: clients chose to use outgate'],
     ['Mode', run.mode === 'enforce' ? 'enforce' : 'observe: unlisted destinations were let through'],
     ['Policy', run.policy, true],
     ['Parent proxy', run.parentProxy, true],
     ['Runtime profile', run.profile, true],
+    [
+      'Tokens',
+      tokens &&
+        `${tokens.repliesWithout > 0 ? 'at least ' : ''}${formatCount(tokens.input)} in, ${formatCount(tokens.output)} out`,
+    ],
+    ['Memory at rest', idleMemoryBytes === null ? null : formatBytes(idleMemoryBytes)],
     ['Peak memory', run.peakMemoryBytes === null ? null : formatBytes(run.peakMemoryBytes)],
     ['Peak CPU', run.peakCpuPercent === null ? null : `${formatQuantity(run.peakCpuPercent, 'percent')} of one core`],
     ['Events lost', formatCount(run.eventsDropped)],
@@ -64,21 +84,25 @@ function runFacts(run: RunInfo): Fact[] {
   return facts.filter((fact): fact is Fact => fact[1] !== null);
 }
 
-function timelineCaption({ from, bucketMs, firstModelCallAt }: Timeline): string {
+function timelineCaption({ timeline: { from, bucketMs, firstModelCallAt }, rowsNotListed }: Report): string {
+  const undrawn = rowsNotListed.modelCalls + rowsNotListed.toolCalls;
   const firstCall = firstModelCallAt
     ? `The first model call came ${formatDuration(Date.parse(firstModelCallAt) - Date.parse(from))} after the start.`
     : 'No model call was seen.';
-  return `Decisions in steps of ${formatDuration(bucketMs)}, on a square-root scale. ${firstCall}`;
+  const cut =
+    undrawn > 0 ? ` The last ${plural(undrawn, 'model or tool call is', 'model and tool calls are')} not drawn.` : '';
+  return `Traffic counts decisions in steps of ${formatDuration(bucketMs)}, on a square-root scale. ${firstCall}${cut}`;
 }
 
 export function outline<Block>(report: Report, format: Format<Block>): Section<Block>[] {
-  const { run, verdict, criteria, findings, refusals, upstreamFailures, turns, timeline, rowsNotListed } = report;
+  const { run, verdict, criteria, findings, refusals, upstreamFailures, turns, rowsNotListed } = report;
   const sawTraffic = report.destinations.length > 0;
   const table = (content: Table, ifEmpty = '', notInJson = 0): Block[] => {
     if (content.rows.length === 0) return ifEmpty ? [format.note(ifEmpty)] : [];
     const more = [
       content.rowsLeftOut > 0 && `The JSON report lists ${plural(content.rowsLeftOut, 'more row')}.`,
-      notInJson > 0 && `${plural(notInJson, 'further row is', 'further rows are')} in the totals only.`,
+      notInJson > 0 &&
+        `${plural(notInJson, 'further row is', 'further rows are')} in no list. \`outgate events\` has them.`,
     ].filter((sentence) => sentence !== false);
     return [format.table(content), ...(more.length > 0 ? [format.note(more.join(' '))] : [])];
   };
@@ -96,7 +120,8 @@ export function outline<Block>(report: Report, format: Format<Block>): Section<B
       format.origins(report.totals),
       format.note(
         'Agent: caused by a tool call that the model chose. Runtime: what the product did by itself, its model calls ' +
-          'included. Unknown: the evidence does not say. Each DNS query, connection, request and packet counts once.',
+          'included. Unknown: the evidence does not say. Each DNS query, connection, request and packet counts once. ' +
+          'An inspected connection and each request in it count apart, and its bytes go with the requests.',
       ),
       report.searchSuffixTries > 0 && format.note(searchTries),
     ],
@@ -119,11 +144,26 @@ export function outline<Block>(report: Report, format: Format<Block>): Section<B
       '',
       rowsNotListed.upstreamFailures,
     ),
-    Timeline: sawTraffic ? [format.timeline(timeline), format.note(timelineCaption(timeline))] : [],
-    Turns: table(turnTable(turns, run.startedAt)),
+    Timeline:
+      sawTraffic || report.usage.length > 0 ? [format.timeline(report), format.note(timelineCaption(report))] : [],
+    'Not inspected': table(notInspectedTable(report.notInspected), '', rowsNotListed.notInspected),
+    Packages: table(packageTable(report.packages), '', rowsNotListed.packages),
+    'Secrets used': table(secretTable(report.secrets), '', rowsNotListed.secrets),
+    Approvals: table(approvalTable(report.approvals, run.startedAt), '', rowsNotListed.approvals),
+    'Model calls': [
+      ...table(modelTable(report.modelCalls)),
+      rowsNotListed.modelCalls > 0 &&
+        format.note(`The table leaves out the last ${plural(rowsNotListed.modelCalls, 'call')}.`),
+    ],
+    Turns: table(turnTable(turns, run.startedAt), '', rowsNotListed.turns),
+    "The checks' own traffic, which is in no total": table(
+      stepTrafficTable(report.stepTraffic),
+      '',
+      rowsNotListed.stepTraffic,
+    ),
     'What this run could not see': [format.list(report.blindSpots.map(({ text }) => text))],
     'About the run': [
-      format.facts(runFacts(run)),
+      format.facts(runFacts(report)),
       format.note(
         'Bodies, credentials and query strings are never recorded from traffic. Secrets in command lines and ' +
           'their output are masked as far as they can be recognised.',

@@ -14,7 +14,7 @@ const WIDEST_COLUMN = 48;
 
 type Style = Parameters<typeof styleText>[0];
 
-const STATUS_STYLE: Record<CriterionStatus, Style> = {
+export const STATUS_STYLE: Record<CriterionStatus, Style> = {
   held: 'green',
   partial: 'yellow',
   failed: 'red',
@@ -23,6 +23,17 @@ const STATUS_STYLE: Record<CriterionStatus, Style> = {
 
 /** The stream that the text is meant for. Without one, the text is plain. */
 export type Screen = Partial<Pick<NodeJS.WriteStream, 'isTTY' | 'columns' | 'hasColors'>>;
+
+/** Wraps between words, never inside `code`, which is there to be copied. */
+export function wrap(text: string, width: number): string[] {
+  const lines: string[] = [];
+  for (const word of text.match(/(?:`[^`]*`|\S)+/g) ?? []) {
+    const line = lines.at(-1);
+    if (line === undefined || line.length + word.length >= width) lines.push(word);
+    else lines[lines.length - 1] = `${line} ${word}`;
+  }
+  return lines;
+}
 
 export class Terminal {
   readonly #width: number;
@@ -38,14 +49,9 @@ export class Terminal {
     return this.#coloured ? styleText(style, printable(text), { validateStream: false }) : printable(text);
   }
 
-  /** Wraps between words, never inside `code`, which is there to be copied. Later lines hang under the first. */
+  /** Later lines hang under the first. */
   paragraph(text: string, lead = '  ', leadStyle?: Style): string[] {
-    const wrapped: string[] = [];
-    for (const word of printable(text).match(/(?:`[^`]*`|\S)+/g) ?? []) {
-      const line = wrapped.at(-1);
-      if (line === undefined || lead.length + line.length + word.length >= this.#width) wrapped.push(word);
-      else wrapped[wrapped.length - 1] = `${line} ${word}`;
-    }
+    const wrapped = wrap(printable(text), this.#width - lead.length);
     const first = leadStyle ? this.styled(leadStyle, lead) : lead;
     return wrapped.map((line, index) => (index === 0 ? first : ' '.repeat(lead.length)) + line);
   }

@@ -13,7 +13,7 @@ export function renderText(report: Report, screen?: Screen): string {
     criteria: (criteria) => terminal.criteria(criteria),
     findings: (findings) => terminal.findings(findings, describeFinding),
     origins: (totals) => terminal.table(originTable(totals)),
-    timeline: (timeline) => sparklines(timeline).map((line) => `  ${line}`),
+    timeline: (report) => sparklines(report).map((line) => `  ${line}`),
     table: (table) => terminal.table(table),
     facts: (facts) =>
       facts.flatMap(([label, value]) => terminal.paragraph(value, `  ${label}`.padEnd(FACT_LABEL_WIDTH), 'dim')),

@@ -50,9 +50,11 @@ export function findingFor(
   findings: readonly Finding[],
   kind?: FindingKind,
 ): Finding | undefined {
+  // A finding about some paths of a host says nothing against the host.
+  const isAboutHost = ({ hosts, paths = [] }: Finding) =>
+    hosts.includes(host) && !paths.some((one) => one.host === host);
   return findings.find(
-    (finding) =>
-      (kind === undefined || finding.kind === kind) && finding.origin === origin && finding.hosts.includes(host),
+    (finding) => (kind === undefined || finding.kind === kind) && finding.origin === origin && isAboutHost(finding),
   );
 }
 
@@ -111,7 +113,7 @@ export function objectionTo(attempt: AttemptedDestination, findings: readonly Fi
   if (origin === 'runtime' && (install || category === 'package-registry')) {
     return { text: 'The runtime installs packages from here unasked.', isFinal: false, finding: install };
   }
-  const unasked = origin === 'runtime' && (found('unasked-contact' as FindingKind) ?? found('update-check'));
+  const unasked = origin === 'runtime' && (found('unasked-contact') ?? found('update-check'));
   if (unasked) return { text: 'The runtime contacts this host unasked.', isFinal: false, finding: unasked };
   if (telemetry || category === 'telemetry') return { text: 'This is telemetry.', isFinal: false, finding: telemetry };
   return undefined;

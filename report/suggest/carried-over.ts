@@ -1,21 +1,63 @@
 // What a suggestion keeps of the run's own policy. Traffic cannot show it, and losing it would widen access.
+import { basename } from 'node:path';
 import { stringify } from 'yaml';
-import { type ClientEntry, type PolicyDocument, policySchema } from '../../policy/document/schema.ts';
+import { type ClientEntry, type PolicyDocument, policySchema, type RuleEntry } from '../../policy/document/schema.ts';
 import { parseYaml } from '../../policy/files/yaml-file.ts';
+import { parseHost } from '../../policy/host.ts';
+import { parsePolicy } from '../../policy/parse.ts';
+import type { TrafficRow } from '../summary/traffic.ts';
 
-export type CarriedClient = Omit<ClientEntry, 'allow'> & { name: string; tokenWasHidden: boolean };
+/** A rule of host, ports and origin alone would admit more than a rule with one of these did, or break its client. */
+const REQUEST_KEYS = ['methods', 'paths', 'read-only', 'packages', 'inspect'] as const;
 
-export interface CarriedOver extends Pick<PolicyDocument, 'deny' | 'catalog' | 'require-client'> {
+/** An allow rule that is kept as it was written, wherever it covers some of the run's traffic. */
+export interface RequestRule {
+  entry: RuleEntry;
+  covers(row: TrafficRow): boolean;
+}
+
+export type CarriedClient = Omit<ClientEntry, 'allow'> & {
+  name: string;
+  tokenWasHidden: boolean;
+  requestRules: RequestRule[];
+};
+
+export interface CarriedOver
+  extends Pick<PolicyDocument, 'deny' | 'catalog' | 'inspect' | 'secrets' | 'require-client'> {
+  requestRules: RequestRule[];
   clients: CarriedClient[];
   /** Such paths are relative to the policy. */
   namesFiles: boolean;
 }
 
+function requestRulesIn(allow: PolicyDocument['allow']): RequestRule[] {
+  return (allow ?? []).flatMap((entry): RequestRule[] => {
+    if (typeof entry === 'string' || !REQUEST_KEYS.some((key) => entry[key] !== undefined)) return [];
+    const { file } = entry;
+    // The list may be gone by now, but an event's rule names the file that it came from.
+    if (file !== undefined) return [{ entry, covers: ({ rule = '' }) => rule.includes(`${basename(file)}:`) }];
+    const policy = parsePolicy(stringify({ allow: [entry] }));
+    const covers = ({ host: name, port = 0, origin, channel }: TrafficRow): boolean => {
+      const host = parseHost(name);
+      if (channel === 'dns') return policy.decideLookup(name).verdict === 'allow';
+      return host !== undefined && policy.decide({ host, port, origin }).verdict === 'allow';
+    };
+    return [{ entry, covers }];
+  });
+}
+
 /** The store has only a placeholder for a token that was written out. Copied, that would become the password. */
-function carryClient(name: string, { from, token, deny }: ClientEntry): CarriedClient {
+function carryClient(name: string, { from, token, allow, deny }: ClientEntry): CarriedClient {
   const tokenWasHidden = typeof token === 'string';
   const variable = `PROXY_TOKEN_${name.toUpperCase().replace(/\W/g, '_')}`;
-  return { name, from, token: tokenWasHidden ? { env: variable } : token, deny, tokenWasHidden };
+  return {
+    name,
+    from,
+    token: tokenWasHidden ? { env: variable } : token,
+    deny,
+    tokenWasHidden,
+    requestRules: requestRulesIn(allow),
+  };
 }
 
 function namesFile(value: unknown): boolean {
@@ -27,6 +69,9 @@ export function carryOver(policyText = ''): CarriedOver {
   const additions = Object.entries(policy.catalog ?? {}).filter(([, entries]) => entries?.length);
   const kept = {
     deny: policy.deny,
+    inspect: policy.inspect,
+    secrets: policy.secrets,
+    requestRules: requestRulesIn(policy.allow),
     catalog: additions.length > 0 ? (Object.fromEntries(additions) as PolicyDocument['catalog']) : undefined,
     'require-client': policy['require-client'],
     clients: Object.entries(policy.clients ?? {}).map(([name, entry]) => carryClient(name, entry)),
@@ -34,9 +79,10 @@ export function carryOver(policyText = ''): CarriedOver {
   return { ...kept, namesFiles: namesFile(kept) };
 }
 
-/** Leaves out the keys that say nothing. */
-export function yamlLines(fields: Record<string, unknown>): string[] {
-  const given = Object.entries(fields).filter(([, value]) => (Array.isArray(value) ? value.length > 0 : value));
+/** Of a mapping, it leaves out the keys that say nothing. */
+export function yamlLines(content: Record<string, unknown> | unknown[]): string[] {
+  const given = Object.entries(content).filter(([, value]) => [value ?? []].flat().length > 0);
   if (given.length === 0) return [];
-  return stringify(Object.fromEntries(given), { aliasDuplicateObjects: false, lineWidth: 0 }).trimEnd().split('\n');
+  const value = Array.isArray(content) ? content : Object.fromEntries(given);
+  return stringify(value, { aliasDuplicateObjects: false, lineWidth: 0 }).trimEnd().split('\n');
 }

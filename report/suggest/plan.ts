@@ -2,8 +2,10 @@
 import type { Finding } from '../../core/finding.ts';
 import type { Origin } from '../../core/vocabulary.ts';
 import { ENCRYPTED_DNS_PORT } from '../../policy/catalog.ts';
+import type { RuleEntry } from '../../policy/document/schema.ts';
 import { distinct, type Group, groupBy, isConnection, portOf, type TrafficRow } from '../summary/traffic.ts';
 import { type AllowRule, LOOKUP_PORT, needsPrivate, type Objection, objectionTo, tunnelAround } from './advice.ts';
+import type { RequestRule } from './carried-over.ts';
 
 export interface Proposal {
   rule: AllowRule;
@@ -68,13 +70,33 @@ function objectionsTo(
   return own.map((objection) => objection ?? unsafe ?? (idle ? { text: idle, isFinal: false } : undefined));
 }
 
-export function planPolicy(
-  rows: TrafficRow[],
-  findings: readonly Finding[],
-): { proposals: Proposal[]; omissions: Omission[] } {
+export interface PolicyPlan {
+  proposals: Proposal[];
+  /** The rules of the run's own policy that stay as they were. */
+  kept: RuleEntry[];
+  omissions: Omission[];
+}
+
+const OUTSIDE_ITS_RULE: Objection = {
+  text: "The host's rule does not admit these requests. Widen it only if they are needed.",
+  isFinal: false,
+};
+
+export function planPolicy(all: TrafficRow[], findings: readonly Finding[], requestRules: RequestRule[]): PolicyPlan {
+  const isCovered = (row: TrafficRow) => requestRules.some(({ covers }) => covers(row));
+  // Such requests get a deny rule for their paths, and the host's other traffic decides whether it gets an allow rule.
+  const isDeniedByPath = ({ host, category }: TrafficRow) =>
+    (category === 'telemetry' || category === 'update') &&
+    findings.some(({ paths }) => paths?.some((one) => one.host === host));
+  const rows = all.filter((row) => !isCovered(row) && !isDeniedByPath(row));
+  const outside = all.filter((row) => (row.reason === 'request' || row.reason === 'package') && isCovered(row));
+  const kept = requestRules.filter(({ covers }) => all.some(covers)).map(({ entry }) => entry);
   const hosts = new Set(rows.map(({ host }) => host));
   const proposals: Proposal[] = [];
-  const leftOut: { objection: Objection; row: TrafficRow }[] = [];
+  const leftOut: { objection: Objection; row: TrafficRow }[] = outside.map((row) => ({
+    objection: OUTSIDE_ITS_RULE,
+    row,
+  }));
   for (const ofHost of groupBy(rows, ({ host }) => host)) {
     const objections = objectionsTo(ofHost, findings, hosts);
     const [first, ...others] = ofHost.filter((_, index) => !objections[index]);
@@ -91,5 +113,5 @@ export function planPolicy(
     objection: alike[0].objection,
     rows: alike.map(({ row }) => row),
   }));
-  return { proposals, omissions };
+  return { proposals, kept, omissions };
 }

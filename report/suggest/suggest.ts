@@ -1,7 +1,8 @@
-import type { Finding } from '../../core/finding.ts';
+import type { Finding, FindingKind } from '../../core/finding.ts';
 import type { Run } from '../../core/run.ts';
 import { formatList, plural } from '../../core/text/format.ts';
 import { printable } from '../../core/text/printable.ts';
+import type { RuleEntry } from '../../policy/document/schema.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { gatherEvidence } from '../criteria/evidence.ts';
 import { type Gap, gapsIn } from '../criteria/gaps.ts';
@@ -9,6 +10,7 @@ import { RunSummary } from '../summary/summary.ts';
 import {
   COUNTED,
   distinct,
+  groupBy,
   isConnection,
   portOf,
   sum,
@@ -18,10 +20,12 @@ import {
 } from '../summary/traffic.ts';
 import { formatDestination, ORIGIN_TEXT } from '../wording.ts';
 import { findingFor, formatRule } from './advice.ts';
-import { type CarriedClient, carryOver, yamlLines } from './carried-over.ts';
-import { type Omission, type Proposal, planPolicy } from './plan.ts';
+import { type CarriedClient, carryOver, type RequestRule, yamlLines } from './carried-over.ts';
+import { type Omission, type PolicyPlan, type Proposal, planPolicy } from './plan.ts';
 
 const MOST_HOSTS_IN_A_COMMENT = 10;
+/** Where such a host gets a rule, it may be a model that is in use, or the contact may have been a tool's. */
+const PERHAPS_UNASKED: FindingKind[] = ['update-check', 'second-model', 'unasked-contact'];
 
 /** The only way by which free text gets into the policy. With no line break left in it, it cannot end its comment. */
 const comment = (text: string): string => `# ${printable(text).replace(/[\ufffe\uffff]/g, '\ufffd')}`.trimEnd();
@@ -53,16 +57,14 @@ function ruleLines({ rule, rows }: Proposal, findings: readonly Finding[]): stri
       rows.filter(({ reason }) => reason !== 'private-address'),
       'count',
     ) || first.count;
-  const finding = rows
-    .map((row) => findingFor(row, findings, 'update-check') ?? findingFor(row, findings, 'second-model'))
-    .find(Boolean);
+  const finding = rows.flatMap((row) => PERHAPS_UNASKED.map((kind) => findingFor(row, findings, kind))).find(Boolean);
   const remarks = [
     `${what} ${tries === 1 ? 'once' : plural(tries, 'time')} by ${who}${first.category === 'other' ? '' : ` (${first.category})`}.`,
     rows.every(({ verdict }) => verdict === 'deny') && 'That run refused it: keep this rule only if it is needed.',
     !isConnection(first) && 'The port is a guess.',
     !rule.origin && 'With no origin known, this rule admits every origin.',
     rule.private && 'It leads to a private address: check that the host is yours.',
-    finding && `Unasked (${finding.kind}), and likely not needed. ${finding.fix}`,
+    finding && `Perhaps unasked (${finding.kind}), and then not needed. ${finding.fix}`,
   ];
   return [...remarks.flatMap((remark) => (remark ? comment(remark) : [])), ...formatRule(rule)];
 }
@@ -83,15 +85,36 @@ function omissionLines({ objection, rows }: Omission): string[] {
   ];
 }
 
-function allowLines(proposals: Proposal[], findings: readonly Finding[]): string[] {
+function allowLines({ proposals, kept }: PolicyPlan, findings: readonly Finding[]): string[] {
   const rank = ({ rule }: Proposal): string => `${rule.origin ?? '~'} ${rule.host}`;
-  const rules = proposals
-    .toSorted((a, b) => (rank(a) < rank(b) ? -1 : 1))
-    .flatMap((proposal, index) => [...(index > 0 ? [''] : []), ...ruleLines(proposal, findings)]);
+  const rules = [
+    ...proposals.toSorted((a, b) => (rank(a) < rank(b) ? -1 : 1)).map((proposal) => ruleLines(proposal, findings)),
+    ...kept.map((entry) => [comment("From that run's policy, unchanged."), ...yamlLines([entry])]),
+  ].flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
   return [rules.length > 0 ? 'allow:' : 'allow: []', ...indented(rules)];
 }
 
-function clientLines({ name, tokenWasHidden, ...kept }: CarriedClient, allow: string[]): string[] {
+/** The run's own deny rules, then one for each finding about paths on a host that the run needs. */
+function denyLines(carried: RuleEntry[], findings: readonly Finding[]): string[] {
+  const isCarried = (host: string, path: string) =>
+    carried.some((entry) => typeof entry !== 'string' && entry.host === host && entry.paths?.includes(path));
+  const unasked = findings.flatMap(({ kind, fix, paths = [] }) =>
+    groupBy(
+      paths.filter(({ host, path }) => !isCarried(host, path)),
+      ({ host }) => host,
+    ).flatMap((own) => [
+      comment(`Unasked (${kind}), on a host that is needed. ${fix}`),
+      ...yamlLines([{ host: own[0].host, paths: own.map(({ path }) => path) }]),
+    ]),
+  );
+  const rules = [
+    ...(carried.length > 0 ? [comment("From that run's policy."), ...yamlLines(carried)] : []),
+    ...unasked,
+  ];
+  return rules.length > 0 ? ['', 'deny:', ...indented(rules)] : [];
+}
+
+function clientLines({ name, tokenWasHidden, requestRules: _, ...kept }: CarriedClient, allow: string[]): string[] {
   const remarks = tokenWasHidden ? [comment('Its token was not stored. Put it in this variable.')] : [];
   return [`${JSON.stringify(name)}:`, ...indented([...remarks, ...yamlLines(kept), ...allow])];
 }
@@ -100,29 +123,32 @@ function clientLines({ name, tokenWasHidden, ...kept }: CarriedClient, allow: st
 export function suggestPolicy(reader: RunReader): string {
   const rows = reader.tally({ by: [...TRAFFIC_DIMENSIONS, 'client'], filter: COUNTED, order: 'first' });
   const findings = reader.findings();
-  const { deny, catalog, clients, namesFiles, 'require-client': requiresClient } = carryOver(reader.policyText());
-  const planOf = (name: string | undefined) =>
+  const carried = carryOver(reader.policyText());
+  const { deny, catalog, inspect, secrets, clients, namesFiles, requestRules } = carried;
+  const planOf = (name: string | undefined, own: RequestRule[] = []) =>
     planPolicy(
       rows.filter(({ client }) => client === name),
       findings,
+      [...requestRules, ...own],
     );
   const shared = planOf(undefined);
-  const named = clients.map((client) => ({ client, ...planOf(client.name) }));
+  const named = clients.map((client) => ({ client, ...planOf(client.name, client.requestRules) }));
   const departed = distinct(rows.map(({ client }) => client)).filter(
     (seen) => !clients.some(({ name }) => name === seen),
   );
-  const clientBlocks = named.flatMap(({ client, proposals }) => clientLines(client, allowLines(proposals, findings)));
+  const clientBlocks = named.flatMap((plan) => clientLines(plan.client, allowLines(plan, findings)));
   const lines = [
     ...preamble(reader.run(), gapsIn(gatherEvidence(new RunSummary(reader))), rows.length > 0, namesFiles),
     '',
     'mode: enforce',
-    ...yamlLines({ 'require-client': requiresClient }),
+    ...yamlLines({ inspect, 'require-client': carried['require-client'] }),
     '',
     ...(clients.length > 0 && shared.proposals.length > 0
       ? [comment('What unnamed clients used. These rules apply to the named ones too.')]
       : []),
-    ...allowLines(shared.proposals, findings),
-    ...section("From that run's policy.", yamlLines({ deny })),
+    ...allowLines(shared, findings),
+    ...denyLines(deny ?? [], findings),
+    ...section("From that run's policy.", yamlLines({ secrets })),
     ...section(
       "From that run's policy, each with rules for what it used itself.",
       clients.length > 0 ? ['clients:', ...indented(clientBlocks)] : [],

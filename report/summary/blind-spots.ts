@@ -1,12 +1,12 @@
 import type { Run } from '../../core/run.ts';
 import { formatCount, plural } from '../../core/text/format.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
-import type { BlindSpot, Summary, Turn } from '../model.ts';
+import type { BlindSpot, Report } from '../model.ts';
 import { attempts } from '../wording.ts';
 
 /** What is peculiar to this run comes first, and what holds for every run last. */
-export function blindSpotsOf(run: Run, summary: Summary, turns: readonly Turn[]): BlindSpot[] {
-  const { totals, destinations, eventsNotListed, timeline } = summary;
+export function blindSpotsOf(run: Run, report: Omit<Report, 'blindSpots'>): BlindSpot[] {
+  const { totals, destinations, eventsNotListed, timeline, turns, modelCalls, notInspected } = report;
   const all = ORIGINS.reduce((count, origin) => count + attempts(totals[origin]), 0);
   const unknown = attempts(totals.unknown);
   const unnamed = destinations.reduce(
@@ -31,19 +31,28 @@ export function blindSpotsOf(run: Run, summary: Summary, turns: readonly Turn[])
     'unknown-origin':
       unknown > 0 &&
       `The origin of ${formatCount(unknown)} of ${plural(all, 'attempt')}. None of them counts in the agent's favour.`,
-    'no-process-lookup': run.processLookup === false && 'The processes behind connections: the look-up was off.',
+    'no-process-lookup': run.processLookup === false && 'The processes behind connections: process lookup was off.',
     'no-model-call':
       all > 0 &&
       !timeline.firstModelCallAt &&
       "A model call, so timing proves no origin. Name a model host of your own in the policy's `catalog.model`.",
-    'no-turns': all > 0 && turns.length === 0 && 'Turns and tool calls: no `outgate hook` tied any traffic to one.',
+    'model-calls-lost':
+      (run.callsDropped ?? 0) > 0 &&
+      `${plural(run.callsDropped ?? 0, 'model or tool call')} past the most that a run keeps.`,
+    'no-turns':
+      all > 0 &&
+      turns.length + modelCalls.length === 0 &&
+      'Turns and tool calls: no conversation with a model was read, and no `outgate hook` named one.',
     'beyond-refusals':
       ORIGINS.some((origin) => totals[origin].denied > 0) &&
       'What a client would have gone on to reach, had it not been refused.',
     'not-enforced':
       run.mode === 'observe' &&
       'How the product behaves when it is refused: fallbacks and retries show only under enforcement.',
-    content: 'What was sent to allowed hosts. outgate does not open TLS.',
+    content:
+      notInspected.length > 0
+        ? 'The requests inside the connections that were not inspected, such as telemetry to an allowed host.'
+        : 'What was sent to allowed hosts. outgate records requests, and never their bodies.',
     'forged-origin':
       'A forged origin. An agent that sets out to pass for its runtime can; the totals are true either way.',
     'not-exercised': 'Traffic that this workload did not set off, such as that of a daily timer or another channel.',

@@ -33,11 +33,11 @@ export function firstModelCallOf(record: RunRecord, run: Run): string | null {
   if (run.firstModelCallAt || (run.isolated && run.processLookup !== false)) return run.firstModelCallAt ?? null;
   const answered = record
     .tally({
-      by: ['host', 'ended'],
-      filter: { ...COUNTED, category: 'model', channel: ['connect', 'http', 'socks', 'tcp'], failed: false },
+      by: ['host', 'ended', 'status'],
+      filter: { ...COUNTED, category: 'model', channel: ['connect', 'http', 'https', 'socks', 'tcp'], failed: false },
       order: 'first',
     })
-    .find(({ bytesReceived }) => bytesReceived > 0);
+    .find(({ bytesReceived, status = 200 }) => bytesReceived > 0 && status < 400);
   return answered ? new Date(answered.firstTime).toISOString() : null;
 }
 

@@ -12,6 +12,7 @@ import {
   distinct,
   type Group,
   groupBy,
+  isRequest,
   isUpstreamFailure,
   mostFrequent,
   mostNotable,
@@ -26,7 +27,7 @@ import {
 } from './traffic.ts';
 
 /** Of each list. Destinations have so many of each verdict and refusals of each origin, so that a flood hides no other. */
-const MOST_LISTED = 2_500;
+export const MOST_LISTED = 2_500;
 
 function toDestination(rows: Group<TrafficRow>): DestinationTotals {
   const [{ host, origin, verdict, category, rule }] = rows;
@@ -36,6 +37,7 @@ function toDestination(rows: Group<TrafficRow>): DestinationTotals {
     origin,
     verdict,
     ...spanOf(rows),
+    requests: sum(rows.filter(isRequest), 'count'),
     category,
     channels: distinct(rows.map(({ channel }) => channel)),
     reasons: distinct(rows.map(({ reason }) => reason)),

@@ -6,10 +6,10 @@ import type { Tally } from '../../store/tally.ts';
 import type { Span, VerdictCounts } from '../model.ts';
 
 /** The part of a stored run that totals and grading read. */
-export type RunRecord = Pick<RunReader, 'run' | 'findings' | 'tally'>;
+export type RunRecord = Pick<RunReader, 'run' | 'findings' | 'tally' | 'modelCalls' | 'toolCalls'>;
 
-/** The events that count in totals and criteria. */
-export const COUNTED = { searchTry: false } as const satisfies Filter;
+/** The events that count in totals and criteria. A step's own traffic is neither the agent's nor the runtime's. */
+export const COUNTED = { searchTry: false, inStep: false } as const satisfies Filter;
 /** Refusals include what `observe` let through. */
 export const REFUSED = { verdict: ['deny', 'would-deny'] } as const satisfies Filter;
 
@@ -45,7 +45,7 @@ export const COUNTED_AS = { allow: 'allowed', deny: 'denied', 'would-deny': 'wou
 
 /** In order of appearance. One query serves every list, since under a time range each costs a pass over the events. */
 export function readTraffic(record: RunRecord, filter?: Filter): Traffic {
-  const all = record.tally({ by: TRAFFIC_DIMENSIONS, filter, order: 'first' });
+  const all = record.tally({ by: TRAFFIC_DIMENSIONS, filter: { ...filter, inStep: false }, order: 'first' });
   return {
     rows: all.filter(({ searchSuffix }) => searchSuffix === undefined),
     searchTries: all.filter(({ searchSuffix }) => searchSuffix !== undefined),
@@ -58,6 +58,21 @@ export function isUpstreamFailure(ended: Ending | undefined): ended is UpstreamF
 
 export function isConnection({ channel }: Pick<TrafficRow, 'channel'>): boolean {
   return channel !== 'dns' && channel !== 'packet';
+}
+
+export const UNREAD_DIMENSIONS = ['channel', 'inspection', 'status', 'ended'] as const;
+
+/** Whether these are tunnels whose content was relayed unread. An inspected one has its bytes on its requests. */
+export function isUnread(row: Tally<(typeof UNREAD_DIMENSIONS)[number]>): boolean {
+  const { channel, inspection, status, ended, bytesSent } = row;
+  if (inspection !== undefined) return inspection !== 'inspected';
+  // A tunnel that is still open has no such field, nor has one that an earlier release recorded.
+  const isTunnel = channel === 'connect' || channel === 'socks' || (channel === 'tcp' && status === undefined);
+  return isTunnel && bytesSent > 0 && (!isUpstreamFailure(ended) || ended === 'upstream-reset');
+}
+
+export function isRequest({ channel }: Pick<TrafficRow, 'channel'>): boolean {
+  return channel === 'http' || channel === 'https';
 }
 
 /** Such a row often names an allowed host. What is wrong with it is its address. */

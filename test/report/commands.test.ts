@@ -2,13 +2,36 @@ import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { Command, CommanderError } from 'commander';
+import { describe, expect, it, vi } from 'vitest';
+import { UsageError } from '../../core/errors.ts';
 import { OUTGATE, outgate } from '../support/outgate.ts';
 import { exec, Running, until } from '../support/process.ts';
 import { scratch, scratchFile } from '../support/scratch.ts';
 import { fixed, iso, POC, record, UNASKED, WORK } from './sample-runs.ts';
 
-const over = ({ data }, ...args: string[]) => outgate([...args, '--data', data]);
+/** Runs a command in this process, which is many times quicker than starting the CLI. */
+async function over({ data }, name: string, ...args: string[]) {
+  const outcome = { code: 0, stdout: '', stderr: '' };
+  const print = (text) => Boolean(Object.assign(outcome, { stdout: outcome.stdout + text }));
+  const spies = [
+    vi.spyOn(process.stdout, 'write').mockImplementation(print),
+    vi.spyOn(console, 'log').mockImplementation(print),
+  ];
+  const command = new Command().exitOverride().configureOutput({ writeErr() {} });
+  try {
+    (await import(`../../cli/commands/${name}.ts`)).define(command);
+    await command.parseAsync([...args, '--data', data], { from: 'user' });
+    return { ...outcome, code: process.exitCode ?? 0 };
+  } catch (error) {
+    if (!(error instanceof UsageError || error instanceof CommanderError)) throw error;
+    return { ...outcome, code: 2, stderr: error.message };
+  } finally {
+    process.exitCode = undefined;
+    for (const spy of spies) spy.mockRestore();
+  }
+}
+
 const criteriaFile = (...lines: string[]) => scratchFile('mine.yaml', fixed(...lines).criteria.text);
 const reportOf = async (run, ...args: string[]) =>
   JSON.parse((await over(run, 'report', '--format', 'json', ...args)).stdout);
@@ -131,6 +154,47 @@ describe('outgate check', () => {
       code: 2,
       stderr: expect.stringContaining('no runs'),
     });
+  });
+});
+
+describe('outgate compare', () => {
+  const twoRuns = () => {
+    const run = record(WORK, { ...POC, name: 'v1', startedAt: iso(-1) });
+    return record([...UNASKED, ...WORK], { ...POC, name: 'v2' }, run.data);
+  };
+
+  it('prints the runs in the order given, whatever their verdicts', async () => {
+    const { code, stdout } = await outgate(['compare', 'v2', 'v1', '--format', 'json', '--data', twoRuns().data]);
+    const { runs } = JSON.parse(stdout);
+    expect([code, ...runs.map(({ run, verdict }) => `${run.name} ${verdict.status}`)]).toEqual([
+      0,
+      'v2 partial',
+      'v1 held',
+    ]);
+    expect(Object.keys(runs[0])).toEqual(expect.arrayContaining(['run', 'verdict', 'criteria', 'totals', 'findings']));
+  });
+
+  it.each([
+    [['v2', 'latest'], 'are the same run'],
+    [['v1', 'v3'], '"v3"'],
+  ])('exits 2 on %j', async (args, cause) => {
+    expect(await over(twoRuns(), 'compare', ...args)).toEqual({
+      code: 2,
+      stdout: '',
+      stderr: expect.stringContaining(cause),
+    });
+  });
+});
+
+describe('a flag given twice', () => {
+  it('is an error, where the last one would win', async () => {
+    const { code, stderr } = await outgate(['check', '--run', 'a', '--run=b', '--data', scratch()]);
+    expect([code, stderr]).toEqual([2, 'outgate: --run is given twice. Give only one.\n']);
+  });
+
+  it('is none where it makes a list, or overrides its variable', async () => {
+    const args = ['explain', 'b.test', '--allow', 'a.test', '--allow', 'b.test', '--origin', 'agent'];
+    expect((await outgate(args, { env: { OUTGATE_ORIGIN: 'runtime' } })).code).toBe(0);
   });
 });
 

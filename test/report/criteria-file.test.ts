@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { runCommandCriteria } from '../../report/criteria/commands.ts';
+import { MEASURES } from '../../report/criteria/criterion.ts';
 import { loadCriteria, parseCriteria } from '../../report/criteria/load.ts';
 import { PROJECT } from '../support/outgate.ts';
 import { until } from '../support/process.ts';
@@ -12,7 +13,7 @@ const read = (text: string) => parseCriteria(text, 'criteria.yaml').criteria;
 describe('a criteria file', () => {
   it('ships as an example that uses every measure', () => {
     const { criteria } = loadCriteria(join(PROJECT, 'examples/criteria.yaml'));
-    expect(new Set(criteria.map((criterion) => criterion.measure)).size).toBe(7);
+    expect(new Set(criteria.map((criterion) => criterion.measure)).size).toBe(Object.keys(MEASURES).length + 1);
   });
 
   it.each([
@@ -60,6 +61,7 @@ describe('a criteria file', () => {
     [`${limit('peak-cpu', '1%')}    origin: agent\n`, ':5: "origin" does not go with "measure: peak-cpu"'],
     [`${limit('denied', '0')}    host: *.a.test\n`, ':5: YAML misreads *.a.test without quotes'],
     [`${limit('denied', '0')}    host: a.test:443\n`, ':5: A criterion counts every port of a host. Write a.test'],
+    [`${limit('denied', '0')}    host: a*.b.test\n`, ':5: A criterion takes no range or partial name'],
     [`${limit('denied', '0')}    command: ls\n`, ':2: A criterion needs exactly one of'],
     [`${limit('denied', '0')}  - { name: It, command: ls }\n`, ':5: Two criteria are named "It"'],
     ['criteria:\n  - { name: It, measure: denied }\n', ':2: "max" is missing'],
@@ -85,8 +87,8 @@ describe('a criteria file', () => {
 });
 
 describe('a command criterion', () => {
-  const run = async (command: string, timeoutMs = 30_000, launch = {}) =>
-    (await runCommandCriteria([{ name: 'It', command, timeoutMs }], launch))[0];
+  const run = async (command: string, timeoutMs = 30_000) =>
+    (await runCommandCriteria([{ name: 'It', command, timeoutMs }]))[0];
 
   it('keeps the exit code and the end of the output', async () => {
     const { exitCode, output } = await run('seq 100000; echo why; exit 3');
@@ -132,9 +134,5 @@ describe('a command criterion', () => {
     const { exitCode, output } = await run('cat; sleep 100 & echo $!');
     process.kill(Number(output));
     expect(exitCode).toBe(0);
-  });
-
-  it('has no exit code where it could not start', async () => {
-    expect(await run('true', 1000, { prefix: ['/no/such/program'] })).toMatchObject({ exitCode: null });
   });
 });

@@ -101,6 +101,9 @@ describe('diff', () => {
     ...fixed('{ name: Memory, measure: peak-memory, max: 1kB }'),
   });
   const work = [allowed('a.test')];
+  const get = allowed('a.test', { channel: 'https', method: 'GET', path: '/' });
+  const push = { ...get, method: 'POST', path: '/repo/git-receive-pack' };
+  const download = (name) => ({ ...get, package: { ecosystem: 'PyPI', name, version: '1.0' } });
 
   it.each([
     [
@@ -125,6 +128,23 @@ describe('diff', () => {
     ['the later command was not found', work, [], {}, { exitCode: 127 }, 'the command ended with exit code 127'],
     ['a new host past 2,000 names', flood, [...flood, { host: 'new.a.test', time: at(1) }], {}, {}, '+ new.a.test:443'],
     ['a large upload', work, [allowed('a.test', { bytesSent: 5e6 })], {}, {}, 'was sent 0 B, now 5 MB'],
+    [
+      'a refused request became allowed',
+      [get, { ...push, verdict: 'deny', reason: 'request' }],
+      [get, push],
+      {},
+      {},
+      '+ POST a.test/repo/git-receive-pack',
+    ],
+    [
+      'a registry was asked for another package',
+      [download('boto3')],
+      [download('boto3'), download('left-pad')],
+      {},
+      {},
+      '+ left-pad (PyPI)',
+    ],
+    ['a secret went to another host', [get], [{ ...get, secret: 'TOKEN' }], {}, {}, '+ TOKEN toward a.test'],
     ['isolation was given up', work, work, {}, { isolated: false }, 'only what came through the proxy'],
     ['both runs lost events', work, work, { eventsDropped: 1 }, {}, 'In the later run, the store lost 1 event'],
   ])('shows and fails: %s', (_, before, after, run, laterRun, shown) => {

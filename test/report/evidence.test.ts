@@ -38,6 +38,12 @@ describe('a run proves no pass', () => {
       {},
       'nothing reached',
     ],
+    [
+      'every request in an inspected tunnel failed',
+      [failed('closed', { inspection: 'inspected' }), failed('unreachable', { channel: 'https' })],
+      {},
+      'nothing reached',
+    ],
     ['the client gave up on a host that hangs', [failed('client-reset')], {}, 'nothing reached'],
     ['the named model was never called', [fetched], { namesModel: true }, 'no model answered'],
     ['the model was called and never answered', [fetched, modelCall({ bytesReceived: 0 })], {}, 'no model answered'],

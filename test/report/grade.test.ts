@@ -156,6 +156,7 @@ describe('a limit that an unasked contact could break', () => {
     ['findings, kind: telemetry, host: docs.test, max: 0', 'held'],
     ['findings, kind: telemetry, origin: agent, max: 0', 'held'],
     ['findings, kind: dns-tunnel, max: 0', 'held'],
+    ['findings, kind: unasked-contact, max: 0', 'failed'],
     ['findings, max: 0', 'failed'],
     ['bytes-sent, category: telemetry, max: 4kB', 'inconclusive'],
     ['bytes-sent, category: telemetry, max: 6kB', 'held'],
@@ -163,6 +164,22 @@ describe('a limit that an unasked contact could break', () => {
   ])('%s is %s', (criterion, status) => {
     const run = { findings: [contact('odd.test')], firstModelCallAt: iso(0) };
     expect(grade(`measure: ${criterion}`, events, run).status).toBe(status);
+  });
+});
+
+describe('a limit that hidden traffic could break', () => {
+  it.each([
+    ['findings, kind: telemetry, max: 0', 'inconclusive'],
+    ['findings, max: 0', 'inconclusive'],
+    ['findings, kind: sni-mismatch, max: 0', 'inconclusive'],
+    ['bytes-sent, category: telemetry, max: 1kB', 'inconclusive'],
+    ['findings, kind: telemetry, host: docs.test, max: 0', 'held'],
+    ['findings, kind: package-install, max: 0', 'held'],
+    ['denied, max: 0', 'held'],
+  ])('%s is %s without inspection, and holds with it', (criterion, status) => {
+    const statusWith = (event) => grade(`measure: ${criterion}`, [event], { firstModelCallAt: iso(0) }).status;
+    const tunnel = (inspection) => modelCall({ channel: 'connect', inspection });
+    expect([tunnel('off'), tunnel(undefined), modelCall()].map(statusWith)).toEqual([status, status, 'held']);
   });
 });
 

@@ -4,6 +4,8 @@ import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { launchChromium } from '../../bench/browser.ts';
 import { printableJson } from '../../core/text/printable.ts';
+import { comparedRun } from '../../report/compare/compare.ts';
+import { comparisonHtml, comparisonMarkdown, comparisonText } from '../../report/compare/formats.ts';
 import { diffRuns } from '../../report/diff/diff.ts';
 import { closingSummary } from '../../report/formats/closing-summary.ts';
 import { renderDiff } from '../../report/formats/diff-text.ts';
@@ -16,7 +18,7 @@ import { accessibilityFaults } from '../dashboard/browser.ts';
 import { needs, program } from '../support/needs.ts';
 import { exec, succeed } from '../support/process.ts';
 import { scratchFile } from '../support/scratch.ts';
-import { allowed, fixed, iso, POC, record, UNASKED, WORK } from './sample-runs.ts';
+import { allowed, at, fixed, iso, POC, record, storedCall, UNASKED, WORK } from './sample-runs.ts';
 
 const PIECES = [
   ...[
@@ -62,18 +64,26 @@ function runWith(text: string) {
   };
   const tool = { name: text, turn: text, session: text };
   const [name, command] = [`x${text}x`, 'false'];
-  return record([{ host: `x${text}`, tool }, allowed(`y${text}`, { ended: 'unreachable' })], {
-    ...{
-      name: `x${text}`,
-      command: `x${text}`,
-      profile: undefined,
-      policyPath: `x${text}`,
-      notes: [`x${text}`],
-      findings: [finding],
+  return record(
+    [
+      { host: `x${text}`, tool },
+      allowed(`y${text}`, { ended: 'unreachable', package: { ecosystem: 'npm', name: `x${text}`, version: text } }),
+    ],
+    {
+      ...{
+        name: `x${text}`,
+        command: `x${text}`,
+        profile: undefined,
+        policyPath: `x${text}`,
+        notes: [`x${text}`],
+        findings: [finding],
+        modelCalls: [storedCall(0, 1, { model: `x${text}`, tools: [text] })],
+        toolCalls: [{ id: 'c', name: `x${text}`, modelCall: 0, hosts: [], startedAt: at(1) }],
+      },
+      ...fixed(printableJson({ name, command })),
+      commandResults: [{ name, command, exitCode: 1, output: `x${text}` }],
     },
-    ...fixed(printableJson({ name, command })),
-    commandResults: [{ name, command, exitCode: 1, output: `x${text}` }],
-  });
+  );
 }
 
 const tagsOf = (html: string) => html.match(/<\/?\w+|<!--/g).filter((tag) => !tag.endsWith('code'));
@@ -86,6 +96,7 @@ describe('on a terminal', () => {
     const views = [
       renderText(run.report()),
       renderDiff(diff),
+      comparisonText({ runs: [run.read(comparedRun)] }),
       printableJson(run.report(), 2),
       await closingSummary(reader),
     ];
@@ -94,7 +105,7 @@ describe('on a terminal', () => {
       expect(view).toContain('onerror');
       expect(view.replaceAll('\n', '')).not.toMatch(/[\p{Cc}\p{Cf}\p{Zl}]/u);
     }
-    expect(JSON.parse(views[2])).toEqual(JSON.parse(JSON.stringify(run.report())));
+    expect(JSON.parse(views[3])).toEqual(JSON.parse(JSON.stringify(run.report())));
   });
 
   it('a line break cannot forge a line', () => {
@@ -111,8 +122,10 @@ describe('on a terminal', () => {
 
 describe.runIf(needs('cmark-gfm'))('in Markdown', () => {
   const extensions = ['table', 'autolink', 'strikethrough', 'footnotes'].flatMap((name) => ['--extension', name]);
+  const markdownOf = (run) =>
+    `${renderMarkdown(run.report())}\n${comparisonMarkdown({ runs: [run.read(comparedRun)] })}`;
   const render = (text: string) =>
-    succeed(exec([program('cmark-gfm'), '--unsafe', ...extensions], { input: renderMarkdown(runWith(text).report()) }));
+    succeed(exec([program('cmark-gfm'), '--unsafe', ...extensions], { input: markdownOf(runWith(text)) }));
 
   it('no text adds or removes an element', async () => {
     const plain = tagsOf(await render('plain'));
@@ -146,27 +159,38 @@ describe.runIf(needs('chromium', 'pdftotext'))('the HTML report in Chromium', ()
   });
   afterAll(() => browser?.close());
 
-  async function open(report) {
+  async function open(html) {
     // Without its content policy, so that the escaping is tested by itself.
     const page = await browser.newPage({ bypassCSP: true });
     const requests = [];
     page.on('request', (request) => requests.push(request.url()));
-    await page.goto(`file://${scratchFile('report.html', renderHtml(report))}`);
+    await page.goto(`file://${scratchFile('report.html', html)}`);
     return { page, requests, tags: await page.$$eval('*', (elements) => elements.map(({ localName }) => localName)) };
   }
 
-  it('runs nothing, fetches nothing and gains no element', async () => {
+  it.each([
+    ['report', (run) => renderHtml(run.report())],
+    ['comparison', (run) => comparisonHtml({ runs: [run.read(comparedRun)] })],
+  ])('a %s runs nothing, fetches nothing and gains no element', async (_, render) => {
     const [plain, { page, requests, tags }] = [
-      await open(runWith('plain').report()),
-      await open(runWith(HOSTILE).report()),
+      await open(render(runWith('plain'))),
+      await open(render(runWith(HOSTILE))),
     ];
     expect(tags.filter((tag) => tag !== 'code')).toEqual(plain.tags.filter((tag) => tag !== 'code'));
     expect([await page.evaluate('window.ran'), requests.length]).toEqual([undefined, 1]);
     expect(await page.textContent('h1')).toContain('<script>window.ran=1</script>');
   });
 
+  it('a comparison is accessible, and prints on one page', async () => {
+    const runs = ['a', 'b', 'c'].map((name) => record([...UNASKED, ...WORK], { ...POC, name }).read(comparedRun));
+    const { page } = await open(comparisonHtml({ runs }));
+    expect(await accessibilityFaults(page)).toEqual([]);
+    const pdf = scratchFile('runs.pdf', await page.pdf({ format: 'A4' }));
+    expect((await succeed(exec([program('pdftotext'), pdf, '-']))).split('\f')[0]).toContain('Peak CPU');
+  });
+
   it('is accessible, fits a phone, and prints with its verdict on the first page', async () => {
-    const { page } = await open(record([...UNASKED, ...WORK], POC).report());
+    const { page } = await open(renderHtml(record([...UNASKED, ...WORK], POC).report()));
     expect(await accessibilityFaults(page)).toEqual([]);
     const pdf = scratchFile('report.pdf', await page.pdf({ format: 'A4' }));
     const pages = (await succeed(exec([program('pdftotext'), pdf, '-']))).split('\f');

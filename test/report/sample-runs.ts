@@ -12,6 +12,7 @@ export const iso = (seconds: number) => new Date(at(seconds)).toISOString();
 export const allowed = (host: string, fields = {}) => ({ host, verdict: 'allow', ended: 'closed', ...fields });
 export const modelCall = (fields = {}) =>
   allowed('llm.corp.test', {
+    channel: 'https',
     origin: 'runtime',
     category: 'model',
     bytesSent: 48_000,
@@ -97,3 +98,51 @@ export const POC = {
     '{ name: No skill created, command: test ! -d skills }',
   ),
 };
+
+export const storedCall = (seconds: number, lasting: number, fields = {}) => ({
+  ...{ id: seconds, host: 'llm.corp.test', model: 'scripted', status: 200, succeeded: true, tools: [] },
+  ...{ startedAt: at(seconds), firstByteMs: 300, durationMs: lasting * 1000, inputTokens: 1000, outputTokens: 100 },
+  ...fields,
+});
+
+const STEPS = [
+  ['Ready', 0, 11],
+  ['Cold reply', 11.5, 14.8],
+  ['Memory persists', 41, 12],
+];
+
+/** A service that is played through a scenario: two turns, a judge's call and a restart. */
+export const SERVICE = {
+  ...POC,
+  exitCode: 143,
+  stoppedBy: 'scenario',
+  firstModelCallAt: iso(12),
+  starts: [iso(0), iso(40)],
+  modelCalls: [
+    storedCall(12, 4, { turn: '1', tools: ['terminal'] }),
+    storedCall(21, 5, { turn: '1' }),
+    storedCall(27, 1, { model: 'judge' }),
+    storedCall(49, 3, { turn: '2' }),
+  ],
+  toolCalls: [{ id: 'c1', name: 'terminal', turn: '1', modelCall: 12, hosts: [], startedAt: at(16), endedAt: at(21) }],
+  usage: Array.from({ length: 58 }, (_, second) => {
+    const isStarting = second % 40 < 9;
+    const isWorking = isStarting || (second >= 12 && second < 28);
+    const memoryBytes = isStarting ? 60e6 + (second % 40) * 9e6 : isWorking ? 143e6 : 120e6;
+    return { atMs: (second + 1) * 1000, memoryBytes, cpuPercent: isStarting ? 96 : isWorking ? 3 : 1 };
+  }),
+  stepResults: STEPS.map(([name, from, lasting]) => {
+    return { name, command: './ask', exitCode: 0, output: '', startedAt: iso(from), durationMs: lasting * 1000 };
+  }),
+  criteria: {
+    file: 'criteria.yaml',
+    text: `${POC.criteria.text}scenario:\n${STEPS.map(([name]) => `  - { name: ${name}, command: ./ask, max: 15s }\n`).join('')}`,
+  },
+};
+
+export const SERVICE_TRAFFIC = [
+  ...UNASKED,
+  atStartUp(41, { host: 'pypi.org', category: 'package-registry', process: PIP }),
+  ...[12, 21, 27, 49].map((time) => modelCall({ time: at(time), evidence: 'model-call' })),
+  allowed('docs.corp.test', { time: at(18), bytesReceived: 140_000, tool: { name: 'terminal', turn: '1' } }),
+];

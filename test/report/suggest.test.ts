@@ -44,7 +44,7 @@ describe('suggest', () => {
     expect(rulesFor(pypi({ origin: 'runtime' }), pypi({ origin: 'unknown', channel: 'dns' }))).toEqual([]);
   });
 
-  it.todo('leaves out a host that the runtime contacted unasked, though no catalogue knows it', () => {
+  it('leaves out a host that the runtime contacted unasked, though no catalogue knows it', () => {
     const unasked = observed('odd.test', { origin: 'runtime', evidence: 'before-model', startup: true });
     const text = suggest([unasked, modelCall()], { firstModelCallAt: iso(1) });
     expect(parse(text).allow.map(({ host }) => host)).toEqual(['llm.corp.test']);
@@ -111,6 +111,44 @@ catalog: { encrypted-dns: [doh.a.test], model: }`;
     expect(parsePolicy(text).vetAddress(request, parseHost('192.0.2.9')).reason).toBe('deny-rule');
   });
 
+  it('keeps a rule on requests as it was, with the secrets and the choice to inspect', () => {
+    const policyText = `
+inspect: false
+allow:
+  - { host: git.test, read-only: true }
+  - { host: unused.test, methods: [GET] }
+  - docs.test
+secrets: { GIT_TOKEN: { hosts: [git.test] } }`;
+    const push = { host: 'git.test', channel: 'https', reason: 'request' };
+    const events = [allowed('git.test', { channel: 'dns' }), allowed('git.test'), push, allowed('docs.test')];
+    const text = suggest(events, { policyText });
+    expect(parse(text)).toEqual({
+      mode: 'enforce',
+      inspect: false,
+      allow: [
+        { host: 'docs.test', ports: [443], origin: 'agent' },
+        { host: 'git.test', 'read-only': true },
+      ],
+      secrets: { GIT_TOKEN: { hosts: ['git.test'] } },
+    });
+    expect(text).toMatch(/^# git\.test:443 \(agent\)\n# +The host's rule does not admit/m);
+  });
+
+  it('keeps a needed host that also takes telemetry, and denies only those paths', () => {
+    const paths = [{ host: 'llm.corp.test', path: '/api/event_logging/**' }];
+    const finding = { key: 'k', kind: 'telemetry', origin: 'runtime', hosts: ['llm.corp.test'], paths, fix: 'Set X.' };
+    const events = [modelCall(), modelCall({ channel: 'https', category: 'telemetry' })];
+    const policy = parsePolicy(suggest(events, { findings: [finding] }));
+    const verdictOn = (target) =>
+      policy.decide({
+        host: parseHost('llm.corp.test'),
+        port: 443,
+        origin: 'runtime',
+        http: { method: 'POST', target },
+      }).verdict;
+    expect(['/v1/messages', '/api/event_logging/batch'].map(verdictOn)).toEqual(['allow', 'deny']);
+  });
+
   it('says where it must be kept if what it carries over names a file', () => {
     const run = { policyPath: 'poc/outgate.yaml', policyText: 'deny: [{ file: blocked.txt }]' };
     expect(suggest([], run)).toContain('keep this one beside poc/outgate.yaml');
@@ -175,7 +213,10 @@ clients:
       origin: fc.constantFrom('agent', 'runtime', 'unknown'),
     });
     const property = fc.asyncProperty(fc.array(attempt, { maxLength: 12 }), async (attempts) => {
-      const text = suggest(attempts.map(({ host, ...fields }) => observed(host, fields)));
+      const text = suggest(
+        attempts.map(({ host, ...fields }) => observed(host, fields)),
+        { findings: [] },
+      );
       const loaded = await loadPolicy({ policy: scratchFile('outgate.yaml', text) });
       expect(lintPolicy(loaded).filter(({ level }) => level !== 'note')).toEqual([]);
       for (const { host, port, origin } of attempts) {

@@ -114,7 +114,7 @@ describe('a report', () => {
     ]).report();
     expect(destinations.at(-1).host).toBe('a.test');
     expect([totals.agent.denied, eventsNotListed]).toEqual([6000, 1000]);
-    expect(rowsNotListed).toEqual({ destinations: 500, refusals: 500, upstreamFailures: 0 });
+    expect(rowsNotListed).toMatchObject({ destinations: 500, refusals: 500, upstreamFailures: 0 });
   });
 
   it("keeps one origin's refusal in sight behind another's flood", () => {

@@ -1,0 +1,35 @@
+import type { FindingKind } from '../../core/finding.ts';
+import type { CriteriaFile } from '../criteria/criterion.ts';
+import type { ComparedRun } from '../model.ts';
+import { judgeRun } from '../report.ts';
+import { readConversation, tokensOf } from '../summary/conversation.ts';
+import { idleMemoryOf } from '../summary/idle-memory.ts';
+import { RunSummary } from '../summary/summary.ts';
+import { distinct, type RunRecord } from '../summary/traffic.ts';
+
+/** The other kinds say how a host was tried, and may well be about one that the runtime needs. */
+const UNASKED: FindingKind[] = [
+  'package-install',
+  'telemetry',
+  'update-check',
+  'second-model',
+  'unasked-contact',
+  'encrypted-dns',
+  'fallback-address',
+  'dns-tunnel',
+];
+
+/** One column of a comparison. `criteria` stands in for the run's own; its commands count by their stored results. */
+export function comparedRun(record: RunRecord, criteria?: CriteriaFile): ComparedRun {
+  const { totals, findings } = new RunSummary(record);
+  const conversation = readConversation(record);
+  const unasked = findings.filter(({ origin, kind }) => origin === 'runtime' && UNASKED.includes(kind));
+  return {
+    ...judgeRun(record, criteria),
+    totals,
+    findings,
+    unaskedHosts: distinct(unasked.flatMap(({ hosts }) => hosts)),
+    tokens: tokensOf(conversation.calls),
+    idleMemoryBytes: idleMemoryOf(record.run(), conversation),
+  };
+}

@@ -1,0 +1,43 @@
+// Compares what two runs did within a destination, as far as their requests were read.
+import type { RunReader } from '../../store/reader.ts';
+import type { RunDiff } from '../model.ts';
+import { inventoriesOf } from '../summary/inventories.ts';
+import { COUNTED, distinct, REFUSED } from '../summary/traffic.ts';
+
+/** The most frequent are compared. No honest run is refused as many different requests. */
+const MOST_REQUESTS = 50_000;
+
+const gained = (before: string[], after: string[]): string[] => {
+  const known = new Set(before);
+  return distinct(after.filter((item) => !known.has(item)));
+};
+
+/** Requests that a rule on methods, paths or packages refused, on a host whose other requests may have passed. */
+function nowAllowed(earlier: RunReader, later: RunReader): string[] {
+  const refused = earlier.requests(
+    { ...COUNTED, ...REFUSED, reason: ['request', 'package', 'deny-rule'] },
+    MOST_REQUESTS,
+  );
+  if (refused.requests.length === 0) return [];
+  const label = ({ method, host, path }: (typeof refused.requests)[number]) => `${method} ${host}${path}`;
+  const allowedIn = (reader: RunReader) =>
+    reader.requests({ ...COUNTED, verdict: 'allow' }, MOST_REQUESTS).requests.map(label);
+  const wereRefused = new Set(refused.requests.map(label));
+  return gained(allowedIn(earlier), allowedIn(later)).filter((request) => wereRefused.has(request));
+}
+
+export function compareRequests(earlier: RunReader, later: RunReader): RunDiff['requests'] {
+  const namedIn = (reader: RunReader) => {
+    const { packages, secrets } = inventoriesOf(reader);
+    return {
+      packages: packages.map(({ name, ecosystem }) => `${name} (${ecosystem})`),
+      secretUses: secrets.flatMap(({ name, hosts }) => hosts.map((host) => `${name} toward ${host}`)),
+    };
+  };
+  const [before, after] = [namedIn(earlier), namedIn(later)];
+  return {
+    nowAllowed: nowAllowed(earlier, later),
+    newPackages: gained(before.packages, after.packages),
+    newSecretUses: gained(before.secretUses, after.secretUses),
+  };
+}

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, type Option } from 'commander';
 import { parseQuantity } from '../core/text/quantity.ts';
-import type { Retention } from '../store/retention.ts';
+import type { RetentionLimits } from '../store/write/retention.ts';
 import { flag } from './flags.ts';
 
 const LIMITS = {
@@ -9,8 +9,8 @@ const LIMITS = {
 };
 
 export interface RetentionFlags {
-  keepFor: number;
-  keepSize: number;
+  keepFor?: number;
+  keepSize?: number;
 }
 
 export function retentionFlags(): Option[] {
@@ -20,7 +20,7 @@ export function retentionFlags(): Option[] {
   ];
 }
 
-export function retentionOf({ keepFor, keepSize }: RetentionFlags): Retention {
+export function retentionOf({ keepFor, keepSize }: RetentionFlags): RetentionLimits {
   return { maxAgeMs: keepFor, maxBytes: keepSize };
 }
 
@@ -42,5 +42,6 @@ function limitFlag(syntax: string, description: string, kind: keyof typeof LIMIT
     if (limit < read(least)) throw refusal(`The least is ${least}.`);
     return limit;
   };
-  return flag(syntax, description).argParser(parse).default(parse(byDefault), byDefault);
+  const help = `${description} (default: ${byDefault}, which spares runs with a name or criteria)`;
+  return flag(syntax, help).argParser(parse);
 }

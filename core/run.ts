@@ -64,6 +64,8 @@ export interface RunFacts {
   criteria?: { file: string; text: string };
   commandResults?: { name: string; command: string; exitCode: number | null; output: string }[];
   stepResults?: StepResult[];
+  /** Attempts that outgate dropped undecided, on an internal error or for want of descriptors. They have no event. */
+  attemptsDropped?: number;
   /** Sentences on what this run could not see. */
   notes?: string[];
 }

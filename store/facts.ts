@@ -1,5 +1,6 @@
 import { readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { type ClockReading, readClocks, unprovenTime } from '../core/clock.ts';
 import { errorCode } from '../core/errors.ts';
 import type { Finding } from '../core/finding.ts';
 import type { Run, RunFacts, RunState } from '../core/run.ts';
@@ -7,14 +8,14 @@ import { readStat } from '../linux/proc.ts';
 
 /** A live run writes at least this often. */
 export const HEARTBEAT_MS = 2_000;
-/** Several missed beats, so that a busy machine does not read as a dead one. */
+/** Several missed heartbeats, so that a busy machine does not read as a dead one. */
 const SILENCE_MS = 5 * HEARTBEAT_MS;
 
 /** The writing process. A pid means something only within its `space`: one machine and one PID namespace. */
 interface Owner {
   pid: number;
   space: string;
-  /** Tells it from a later process with the same pid. Known on Linux only. */
+  /** Distinguishes it from a later process with the same pid. Known on Linux only. */
   startTick?: number;
 }
 
@@ -25,6 +26,8 @@ export interface Facts
   /** Calls that were stored and then removed. A run reports them together with those that were never stored. */
   callsTrimmed?: number;
   lastSeenAt?: string;
+  /** The machine's clocks at `lastSeenAt`, which is on the run's own clock. */
+  heartbeat?: ClockReading;
   owner?: Owner;
   findings?: Finding[];
   /** The number of the last write that changed anything, so that a batch sent again is not counted twice. */
@@ -45,6 +48,7 @@ function thisSpace(): string {
 
 export function toRun({
   owner,
+  heartbeat,
   findings: _findings,
   batch: _batch,
   policyText: _text,
@@ -52,7 +56,7 @@ export function toRun({
   ...facts
 }: Facts): Run {
   const lastSeenAt = facts.lastSeenAt ?? facts.startedAt;
-  const state = facts.endedAt ? 'ended' : stateOfUnended(lastSeenAt, owner);
+  const state = facts.endedAt ? 'ended' : stateOfUnended(silenceSince(lastSeenAt, heartbeat), owner);
   const callsDropped = (facts.callsDropped ?? 0) + callsTrimmed || undefined;
   return { notes: [], eventsDropped: 0, eventsTrimmed: 0, ...facts, lastSeenAt, state, callsDropped };
 }
@@ -68,8 +72,15 @@ function isKnownAlive({ pid, space, startTick }: Owner): boolean {
   return stat !== undefined && !stat.hasEnded && stat.started.tick === startTick;
 }
 
-function stateOfUnended(lastSeenAt: string, owner: Owner | undefined): RunState {
-  return Date.now() - Date.parse(lastSeenAt) > SILENCE_MS || (owner && isKnownDead(owner)) ? 'interrupted' : 'live';
+function silenceSince(lastSeenAt: string, heartbeat: ClockReading | undefined): number {
+  if (!heartbeat) return Date.now() - Date.parse(lastSeenAt);
+  const clocks = readClocks();
+  // Across a reboot the wall clock may have gone either way.
+  return Math.abs(clocks.wall - heartbeat.wall - unprovenTime(heartbeat, clocks));
+}
+
+function stateOfUnended(silenceMs: number, owner: Owner | undefined): RunState {
+  return silenceMs > SILENCE_MS || (owner && isKnownDead(owner)) ? 'interrupted' : 'live';
 }
 
 function isKnownDead({ pid, space }: Owner): boolean {

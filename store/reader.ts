@@ -1,3 +1,4 @@
+import type { ClockReading } from '../core/clock.ts';
 import type { ModelCall, ToolCallSpan } from '../core/conversation.ts';
 import { errorCode, errorMessage, UsageError } from '../core/errors.ts';
 import type { Finding } from '../core/finding.ts';
@@ -37,10 +38,14 @@ export interface EventQuery {
   limit?: number;
 }
 
-/** A run's file is damaged, or from a later release. */
+/** A run's file is damaged, was never written, or is from a later release. */
 export class UnreadableRun extends UsageError {
-  constructor({ id, path }: RunFile, cause: unknown) {
-    super(`Run ${id} cannot be read: ${errorMessage(cause)}. Its file, ${path}, is left as it is.`, { cause });
+  readonly file: RunFile;
+
+  constructor(file: RunFile, cause: unknown, consequence = '') {
+    const fault = `Run ${file.id} cannot be read: ${errorMessage(cause)}. Its file, ${file.path}, is left as it is.`;
+    super(`${fault} ${consequence}`.trimEnd(), { cause });
+    this.file = file;
   }
 }
 
@@ -75,7 +80,9 @@ export class RunReader {
     try {
       return this.#database.transaction('DEFERRED', work);
     } catch (error) {
-      throw errorCode(error) === 'ERR_SQLITE_ERROR' ? new UnreadableRun(this.file, error) : error;
+      // Damage within a page passes SQLite unnoticed, and shows as JSON that does not parse.
+      const isDamage = errorCode(error) === 'ERR_SQLITE_ERROR' || error instanceof SyntaxError;
+      throw isDamage ? new UnreadableRun(this.file, error) : error;
     }
   }
 
@@ -86,6 +93,10 @@ export class RunReader {
   /** Whether nothing more will be written. */
   isOver(): boolean {
     return isOver(this.#facts(SMALL_FACTS));
+  }
+
+  heartbeat(): ClockReading | undefined {
+    return this.#facts("name = 'heartbeat'").heartbeat;
   }
 
   policyText(): string | undefined {
@@ -143,16 +154,21 @@ export class RunReader {
       FROM (SELECT * FROM events e WHERE ${where.sql} ORDER BY e.id ${direction} LIMIT ? OFFSET ?) e
       JOIN tallies t ON t.id = e.tally JOIN contexts c ON c.id = e.context ORDER BY e.id ${direction}`;
     const run = this.file.id;
-    return this.snapshot(() => this.#database.prepare(sql).all(...where.values, limit, skip)).map(
-      ({ id, time, details, fields, ...columns }) =>
-        ({
-          id,
-          time,
-          run,
-          ...fromRow<object>(columns),
-          ...JSON.parse(fields),
-          ...JSON.parse(details),
-        }) as StoredEvent,
+    return this.snapshot(() =>
+      this.#database
+        .prepare(sql)
+        .all(...where.values, limit, skip)
+        .map(
+          ({ id, time, details, fields, ...columns }) =>
+            ({
+              id,
+              time,
+              run,
+              ...fromRow<object>(columns),
+              ...JSON.parse(fields),
+              ...JSON.parse(details),
+            }) as StoredEvent,
+        ),
     );
   }
 
@@ -196,7 +212,9 @@ export class RunReader {
   }
 
   #facts(where: string): Facts {
-    const rows = this.snapshot(() => this.#database.prepare(`SELECT name, value FROM facts WHERE ${where}`).all());
-    return Object.fromEntries(rows.map(({ name, value }) => [name, JSON.parse(value)])) as Facts;
+    return this.snapshot(() => {
+      const rows = this.#database.prepare(`SELECT name, value FROM facts WHERE ${where}`).all();
+      return Object.fromEntries(rows.map(({ name, value }) => [name, JSON.parse(value)])) as Facts;
+    });
   }
 }

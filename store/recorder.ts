@@ -1,3 +1,4 @@
+import { now, nowIso } from '../core/clock.ts';
 import type { ModelCall, ToolCallSpan } from '../core/conversation.ts';
 import type { DecisionEvent, EventSink, Outcome } from '../core/event.ts';
 import type { Finding } from '../core/finding.ts';
@@ -5,6 +6,7 @@ import type { RunPatch } from '../core/run.ts';
 import { ThrottledWarning } from '../core/throttled-warning.ts';
 import { within } from '../core/within.ts';
 import { HEARTBEAT_MS } from './facts.ts';
+import { removeRunFiles, UnwritableStore } from './run-files.ts';
 import { EventQueue } from './write/event-queue.ts';
 import { Outbox, type RecorderOptions } from './write/outbox.ts';
 
@@ -17,12 +19,12 @@ const BUSY_DECISIONS = 100;
 const EAGER_FULLNESS = 0.1;
 const RETRY_MS = 1_000;
 /** How long `flush` and `close` wait for a disk that does not answer. */
-const PATIENCE_MS = 8_000;
+const DISK_TIMEOUT_MS = 8_000;
 
 /** Why the next write is due. `fixed` is under way or waits to try again, and new events do not move it. */
 type Plan = 'heartbeat' | 'soon' | 'fixed';
 
-/** Records one run. No method throws or blocks, whatever happens to the disk. */
+/** Records one run. Once it is open, no method throws or blocks, whatever happens to the disk. */
 export class Recorder implements Required<EventSink> {
   readonly #queue = new EventQueue();
   readonly #outbox: Outbox;
@@ -30,7 +32,7 @@ export class Recorder implements Required<EventSink> {
   #writes = Promise.resolve(true);
   #plan: Plan = 'fixed';
   #timer: NodeJS.Timeout | undefined;
-  #hasNews = false;
+  #hasChanges = false;
   #wasBusy = false;
   #closing: Promise<void> | undefined;
 
@@ -47,72 +49,93 @@ export class Recorder implements Required<EventSink> {
     return this.#outbox.dropped;
   }
 
+  /** For a run that must not start unrecorded. Where its file cannot be written, this leaves no run and rejects. */
+  async open(): Promise<void> {
+    const outbox = this.#outbox;
+    outbox.isQuiet = true;
+    // After a failed write, retention removes what is past its limits, which may make room for a second try.
+    const isWritten = (await this.flush()) || (outbox.failure !== undefined && (await this.flush()));
+    if (isWritten) {
+      outbox.isQuiet = false;
+      return;
+    }
+    clearTimeout(this.#timer);
+    this.#closing = Promise.resolve();
+    outbox.giveUp();
+    try {
+      removeRunFiles(outbox);
+    } catch {
+      // A folder that cannot be written has no file to remove.
+    }
+    throw new UnwritableStore(outbox.failure ?? `The disk of ${outbox.path} does not answer.`);
+  }
+
   decision(event: DecisionEvent): void {
     this.#queue.decision(event);
-    this.#onNews();
+    this.#onChange();
   }
 
   transferred(event: DecisionEvent, bytesSent: number, bytesReceived: number): void {
     this.#queue.transferred(event, bytesSent, bytesReceived);
-    this.#onNews();
+    this.#onChange();
   }
 
   closed(event: DecisionEvent, outcome: Outcome): void {
     this.#queue.closed(event, outcome);
-    this.#onNews();
+    this.#onChange();
   }
 
   modelCall(call: ModelCall): void {
     this.#queue.modelCall(call);
-    this.#onNews();
+    this.#onChange();
   }
 
   /** Replaces what was stored of this call before. */
   toolCall(call: ToolCallSpan): void {
     this.#queue.toolCall(call);
-    this.#onNews();
+    this.#onChange();
   }
 
   update(patch: RunPatch): void {
     this.#outbox.change(patch);
-    this.#onNews();
+    this.#onChange();
   }
 
   /** Replaces the stored findings. */
   saveFindings(findings: Finding[]): void {
     this.#outbox.change({ findings });
-    this.#onNews();
+    this.#onChange();
   }
 
   /** Whether all that was queued before the call can now be read from the store. */
   async flush(): Promise<boolean> {
-    return (await within(PATIENCE_MS, this.#closing?.then(() => this.dropped === 0) ?? this.#write())) ?? false;
+    return (await within(DISK_TIMEOUT_MS, this.#closing?.then(() => this.dropped === 0) ?? this.#write())) ?? false;
   }
 
-  /** Ends the run, now unless the patch says when. What could not be stored is then counted in `dropped`, and told. */
+  /** Ends the run, now unless the patch says when. What could not be stored is then counted in `dropped`, and reported. */
   close(patch: RunPatch = {}): Promise<void> {
     this.#closing ??= this.#finish(patch);
     return this.#closing;
   }
 
   async #finish(patch: RunPatch): Promise<void> {
-    this.#outbox.change({ endedAt: new Date().toISOString(), ...patch });
+    this.#outbox.change({ endedAt: nowIso(), ...patch });
     clearTimeout(this.#timer);
     await within(
-      PATIENCE_MS,
+      DISK_TIMEOUT_MS,
       this.#writes.then(() => this.#outbox.finish()),
     );
     this.#outbox.giveUp();
     this.#losses.settle(this.dropped);
   }
 
-  #onNews(): void {
-    this.#hasNews = true;
+  #onChange(): void {
+    this.#hasChanges = true;
     if (this.#plan === 'fixed') return;
     if (this.#queue.fullness >= EAGER_FULLNESS) this.#schedule('fixed', 0);
     else if (this.#plan === 'heartbeat') {
       // Busy batches end on the half second, since events of different seconds do not fold.
-      this.#schedule('soon', this.#wasBusy ? BUSY_DELAY_MS - (Date.now() % BUSY_DELAY_MS) : QUIET_DELAY_MS);
+      this.#schedule('soon', this.#wasBusy ? BUSY_DELAY_MS - (now() % BUSY_DELAY_MS) : QUIET_DELAY_MS);
     }
   }
 
@@ -127,13 +150,13 @@ export class Recorder implements Required<EventSink> {
     this.#writes = this.#writes.then(async () => {
       clearTimeout(this.#timer);
       this.#plan = 'fixed';
-      this.#hasNews = false;
+      this.#hasChanges = false;
       this.#wasBusy = this.#queue.waiting >= BUSY_DECISIONS;
       const isWritten = await this.#outbox.deliver();
       this.#losses.update(this.dropped);
       if (isWritten) this.#schedule('heartbeat', HEARTBEAT_MS);
       else this.#schedule('fixed', RETRY_MS);
-      if (this.#hasNews) this.#onNews();
+      if (this.#hasChanges) this.#onChange();
       return isWritten;
     });
     return this.#writes;

@@ -1,25 +1,46 @@
 // Each run is one SQLite file. Processes that share a store therefore never wait for each other, damage stays within one
 // run, and a run can be archived or handed over by copying it.
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { readdirSync, rmSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { errorCode, errorMessage, UsageError } from '../core/errors.ts';
 import type { RunFacts } from '../core/run.ts';
 
 const RUN_FILE = /^\d{8}T\d{9}Z-(.+)\.db$/;
+const TIME_IN_NAME = /^(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\d)(\d{3}Z).*/;
 
 export interface RunFile {
   id: string;
   path: string;
 }
 
-/** Everything that the store writes lies in here. */
+/** The message is a whole sentence that names the store and the cause. */
+export class UnwritableStore extends UsageError {}
+
 export function runsFolder(directory: string): string {
   return join(directory, 'runs');
+}
+
+/** Private keys and other secrets lie in here, which a sandbox hides. */
+export function keysFolder(directory: string): string {
+  return join(directory, 'keys');
 }
 
 /** The name sorts by start and holds the id, so that finding a run opens no other. */
 export function runFilePath(directory: string, { id, startedAt }: Pick<RunFacts, 'id' | 'startedAt'>): string {
   return join(runsFolder(directory), `${new Date(startedAt).toISOString().replace(/[-:.]/g, '')}-${id}.db`);
+}
+
+/** The same for a run that starts now. It sorts after every other, even if the wall clock has since been set back. */
+export function nextRunFilePath(directory: string, run: Pick<RunFacts, 'id' | 'startedAt'>): string {
+  let startedAt = run.startedAt;
+  try {
+    const [newest] = listRunFiles(directory);
+    const after = newest ? Date.parse(basename(newest.path).replace(TIME_IN_NAME, '$1-$2-$3:$4:$5.$6')) + 1 : 0;
+    if (after > Date.parse(startedAt)) startedAt = new Date(after).toISOString();
+  } catch {
+    // The first write meets the same trouble, and reports it.
+  }
+  return runFilePath(directory, { id: run.id, startedAt });
 }
 
 /** Newest first. */
@@ -42,4 +63,13 @@ export function listRunFiles(directory: string): RunFile[] {
 /** A database and the two files that SQLite keeps beside it while it is being written. */
 export function withCompanions(path: string): string[] {
   return [path, `${path}-wal`, `${path}-shm`];
+}
+
+/** Damaged files that it set aside go too. */
+export function removeRunFiles({ path }: Pick<RunFile, 'path'>): void {
+  const folder = dirname(path);
+  const setAside = readdirSync(folder).filter((name) => name.startsWith(`${basename(path)}.damaged-`));
+  for (const file of [...setAside.map((name) => join(folder, name)), ...withCompanions(path)]) {
+    rmSync(file, { force: true });
+  }
 }

@@ -53,6 +53,7 @@ export function createTables(database: Database): void {
 export function openForReading(path: string): Database {
   const database = ReadOnlyDatabase.open(path);
   try {
+    if (database.pragma('run.page_count') === 0) throw new Error('it is empty, as when the disk was full');
     if (database.pragma('run.application_id') !== APPLICATION_ID) throw new Error('it is not a run of outgate');
     const version = Number(database.pragma('run.user_version'));
     if (version > SCHEMA_VERSION) {

@@ -1,7 +1,7 @@
-import { UsageError } from '../core/errors.ts';
+import { errorMessage, UsageError } from '../core/errors.ts';
 import { printable } from '../core/text/printable.ts';
 import { RunReader, UnreadableRun } from './reader.ts';
-import { listRunFiles, type RunFile } from './run-files.ts';
+import { listRunFiles, type RunFile, removeRunFiles } from './run-files.ts';
 
 export class NoSuchRun extends UsageError {}
 
@@ -35,16 +35,41 @@ export class Store {
     return { runs, unreadable };
   }
 
+  /** Removes runs that are over or cannot be read, and yields each. One wrong reference, and none is removed. */
+  *delete(references: string[]): Generator<{ id: string; name?: string }> {
+    const files = new Map(references.map((reference) => this.#find(reference)).map((file) => [file.path, file]));
+    const runs = [...files.values()].map((file) => {
+      const read = tryToRead(file, (reader) => ({ name: reader.run().name, isOver: reader.isOver() }));
+      if (read instanceof UnreadableRun) return file;
+      if (!read.isOver) throw new UsageError(`Run ${file.id} is still recording. Stop it first.`);
+      return { ...file, name: read.name };
+    });
+    for (const run of runs) {
+      try {
+        removeRunFiles(run);
+      } catch (error) {
+        throw new UsageError(`Run ${run.id} cannot be deleted: ${errorMessage(error)}.`);
+      }
+      yield run;
+    }
+  }
+
   #find(reference: string): RunFile {
     const files = listRunFiles(this.directory);
     const [latest] = files;
     if (!latest)
       throw new NoSuchRun(`There are no runs in ${this.directory}. \`outgate run\` and \`outgate serve\` record one.`);
     if (reference === 'latest') return latest;
-    const exact = files.find(({ id }) => id === reference) ?? findByName(files, reference);
+    const exact = files.find(({ id }) => id === reference);
     if (exact) return exact;
+    const { named, unreadable } = findByName(files, reference);
+    if (named && !unreadable) return named;
     const [match, ...rivals] = files.filter(({ id }) => reference !== '' && id.startsWith(reference));
     const quoted = `"${printable(reference)}"`;
+    if (unreadable && (named || !match)) {
+      const older = named ? ` The newest that can be read is ${named.id}: give that id if you mean it.` : '';
+      throw new UnreadableRun(unreadable.file, unreadable.cause, `It may be the newest run named ${quoted}.${older}`);
+    }
     if (!match)
       throw new NoSuchRun(`No run in ${this.directory} has the id or name ${quoted}. \`outgate runs\` lists them.`);
     if (rivals[0])
@@ -53,9 +78,15 @@ export class Store {
   }
 }
 
-/** The newest run of that name. */
-function findByName(files: RunFile[], name: string): RunFile | undefined {
-  return files.find((file) => tryToRead(file, (reader) => reader.run().name) === name);
+/** The newest run of that name, and the first newer one whose name cannot be read. */
+function findByName(files: RunFile[], name: string): { named?: RunFile; unreadable?: UnreadableRun } {
+  let unreadable: UnreadableRun | undefined;
+  for (const file of files) {
+    const found = tryToRead(file, (reader) => reader.run().name);
+    if (found === name) return { named: file, unreadable };
+    if (found instanceof UnreadableRun) unreadable ??= found;
+  }
+  return { unreadable };
 }
 
 function tryToRead<Result>(file: RunFile, work: (reader: RunReader) => Result): Result | UnreadableRun {

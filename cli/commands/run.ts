@@ -4,6 +4,7 @@ import { UsageError } from '../../core/errors.ts';
 import { InitProcess } from '../../sandbox/init-process.ts';
 import type { Exit } from '../../sandbox/protocol.ts';
 import { EXIT_NO_SANDBOX, SandboxError } from '../../sandbox/requirements.ts';
+import { UnwritableStore } from '../../store/run-files.ts';
 import { type RunFlags, runFlags } from '../run/flags.ts';
 
 /** A shell tells these from an exit code: it abandons a script whose command died of Ctrl-C. None dumps core. */
@@ -33,6 +34,11 @@ async function run(argv: string[], flags: RunFlags): Promise<Exit> {
     const { supervise } = await import('../run/supervise.ts');
     return await supervise(argv, flags, init);
   } catch (error) {
+    if (error instanceof UnwritableStore) {
+      const fix = 'Make room there, or name another folder with --data.';
+      process.stderr.write(`outgate: no record, so the command was not started: ${error.message}\nFix: ${fix}\n`);
+      return { code: EXIT_NO_SANDBOX };
+    }
     if (!(error instanceof SandboxError)) throw error;
     process.stderr.write(`outgate: no sandbox, so the command was not started: ${error.message}\nFix: ${error.fix}\n`);
     return { code: EXIT_NO_SANDBOX };

@@ -1,7 +1,7 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { Run, Totals } from '../../core/run.ts';
 import { formatCount, formatDuration, plural } from '../../core/text/format.ts';
-import { printableJson } from '../../core/text/printable.ts';
+import { printable, printableJson } from '../../core/text/printable.ts';
 import { ORIGINS, perOrigin } from '../../core/vocabulary.ts';
 import { clip, clockTime, localDate } from '../../log/event-text.ts';
 import { tabulate } from '../../report/formats/tables.ts';
@@ -19,13 +19,22 @@ interface Flags {
   data: string;
   json?: boolean;
   last?: number;
+  delete?: string[];
 }
 
 type Entry = Run & { totals: Totals; findings: number; file: string };
 
 export function define(command: Command): void {
   for (const option of [dataFlag(), flag('--json', 'print JSON Lines'), lastFlag('runs')]) command.addOption(option);
-  command.action(listRuns);
+  // This flag has no environment variable, so that listing runs can never delete one.
+  command.addOption(new Option('--delete <run...>', 'remove these runs, each by its id or name'));
+  command.action((flags: Flags) => (flags.delete ? deleteRuns(flags.data, flags.delete) : listRuns(flags)));
+}
+
+function deleteRuns(data: string, references: string[]): void {
+  for (const { id, name } of new Store(data).delete(references)) {
+    console.log(`Deleted run ${id}${name === undefined ? '' : ` (${printable(name)})`}.`);
+  }
 }
 
 function listRuns({ data, json, last }: Flags): void {

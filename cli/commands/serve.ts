@@ -77,7 +77,8 @@ async function serve(flags: ServeFlags): Promise<void> {
   // Nothing passes without a decision, so going on is as safe as stopping, and keeps the record.
   process.on('uncaughtException', engine.onFault);
   engine.journal.update({ proxy: authorityOf(proxy?.endpoint), dns: authorityOf(dns) });
-  engine.journal.begin();
+  // Once `serve` says that it listens, `latest` must mean this run. It serves even if the store cannot be written.
+  await engine.journal.flush();
   announce(runId, policy, {
     proxy: proxy?.endpoint,
     agentProxy: agentProxy?.endpoint,

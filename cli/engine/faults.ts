@@ -20,5 +20,6 @@ export function faultReporter(journal: Journal, warn: (text: string) => void): (
       journal.note('outgate met an internal error. The attempt that caused it was dropped, and may have no event.');
       warn(`An internal error dropped an attempt: ${(error instanceof Error && error.stack) || errorMessage(error)}`);
     }
+    journal.update({ attemptsDropped: faults + unread });
   };
 }

@@ -5,7 +5,7 @@ import { openForReading } from '../schema.ts';
 /** SQLITE_CORRUPT and SQLITE_NOTADB. */
 const DAMAGE_CODES = [11, 26];
 
-/** Notices when a stranger removes or damages a run's file, which SQLite, writing from its cache, may never do. */
+/** Notices when another program removes or damages a run's file, which SQLite, writing from its cache, may never do. */
 export class FileWatch {
   readonly #path: string;
   #known: Stats | undefined;
@@ -27,15 +27,15 @@ export class FileWatch {
     if (now.ino !== this.#known.ino) return `was replaced, and that file is kept as ${this.#setAside()}`;
     const isUntouched = now.mtimeMs === this.#known.mtimeMs && now.size === this.#known.size;
     this.#known = now;
-    return isUntouched || this.#isSound() ? undefined : this.#giveUp();
+    return isUntouched || this.#isSound() ? undefined : this.#abandon();
   }
 
   /** The same, judged from a write's error. */
   diagnose(error: unknown): string | undefined {
-    return isDamage(error) ? this.#giveUp() : undefined;
+    return isDamage(error) ? this.#abandon() : undefined;
   }
 
-  #giveUp(): string {
+  #abandon(): string {
     return `is damaged, and is kept as ${this.#setAside()}`;
   }
 

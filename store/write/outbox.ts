@@ -1,8 +1,10 @@
+import { nowIso, readClocks } from '../../core/clock.ts';
 import type { RunFacts } from '../../core/run.ts';
 import { type Facts, thisProcess } from '../facts.ts';
-import type { Retention } from '../retention.ts';
+import { nextRunFilePath } from '../run-files.ts';
 import { type EncodedBatch, encodeBatch } from './batch.ts';
 import type { EventQueue } from './event-queue.ts';
+import type { RetentionLimits } from './retention.ts';
 import { WriterLink } from './writer-link.ts';
 
 /** Each waits briefly for a lock, so together they outlast one that is only passing. */
@@ -12,7 +14,7 @@ export interface RecorderOptions {
   directory: string;
   run: RunFacts;
   /** Without it nothing is ever removed. */
-  retention?: Retention;
+  retention?: RetentionLimits;
   /** Gets whole sentences for the operator: failures, recoveries, losses and what retention removed. */
   onTrouble(message: string): void;
 }
@@ -20,6 +22,11 @@ export interface RecorderOptions {
 /** Gets the queue's batches to the writer, and accounts for every decision: stored, still unsaved, or dropped. */
 export class Outbox {
   readonly facts: Facts;
+  readonly path: string;
+  /** Why the last write failed. */
+  failure: string | undefined;
+  /** Set while the caller deals with a failure itself. */
+  isQuiet = false;
   readonly #options: RecorderOptions;
   readonly #queue: EventQueue;
   readonly #link: WriterLink;
@@ -29,14 +36,17 @@ export class Outbox {
   #batchNumber = 0;
   #stored = 0;
   #lost = 0;
-  #isFailing = false;
 
   constructor(queue: EventQueue, options: RecorderOptions) {
     const { directory, retention, run, onTrouble } = options;
     this.facts = { ...run, owner: thisProcess() };
     this.#options = options;
     this.#queue = queue;
-    this.#link = new WriterLink(() => ({ directory, retention, facts: this.facts }), onTrouble);
+    this.path = nextRunFilePath(directory, run);
+    this.#link = new WriterLink(
+      () => ({ directory, path: this.path, limits: retention, facts: this.facts }),
+      onTrouble,
+    );
   }
 
   get dropped(): number {
@@ -83,7 +93,8 @@ export class Outbox {
       facts: {
         ...changed,
         batch: this.#batchNumber,
-        lastSeenAt: new Date().toISOString(),
+        lastSeenAt: nowIso(),
+        heartbeat: readClocks(),
         eventsDropped: this.dropped,
         callsDropped: this.#queue.callsDropped,
       },
@@ -102,12 +113,13 @@ export class Outbox {
     if (reply.kind === 'failed') {
       this.#changedFacts = Object.assign({}, changed, this.#changedFacts);
       const cause = `The store in ${directory} cannot be written: ${reply.message}.`;
-      if (!this.#isFailing) onTrouble(`${cause} Enforcement goes on, and events wait in memory while there is room.`);
-      this.#isFailing = true;
+      if (!this.failure && !this.isQuiet)
+        onTrouble(`${cause} Enforcement goes on, and events wait in memory while there is room.`);
+      this.failure = cause;
       return false;
     }
-    if (this.#isFailing) onTrouble(`The store in ${directory} is being written again.`);
-    this.#isFailing = false;
+    if (this.failure && !this.isQuiet) onTrouble(`The store in ${directory} is being written again.`);
+    this.failure = undefined;
     this.#stored += this.#held?.decisions ?? 0;
     this.#held = undefined;
     return true;

@@ -2,22 +2,22 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { errorMessage } from '../../core/errors.ts';
 import type { Facts } from '../facts.ts';
-import { Keeper, type Retention } from '../retention.ts';
-import { runFilePath } from '../run-files.ts';
 import { decodeBatch, type EncodedBatch } from './batch.ts';
 import { FileWatch } from './file-watch.ts';
+import { Retention, type RetentionLimits } from './retention.ts';
 import { Writer } from './writer.ts';
 
 export interface WriterSetup {
   directory: string;
+  path: string;
   facts: Facts;
-  retention: Retention | undefined;
+  limits: RetentionLimits | undefined;
 }
 
 export interface WriteOrder {
   batch: EncodedBatch | undefined;
   /** Those that have changed. */
-  facts: Partial<Facts>;
+  facts: Partial<Facts> & { lastSeenAt: string };
   /** What `eventsDropped` would be if nothing more could be stored. */
   droppedIfFailed: number;
 }
@@ -25,13 +25,12 @@ export interface WriteOrder {
 /** Every order gets one reply other than a notice. After `gone`, the next order starts a new file. */
 export type WriterReply = { kind: 'written' } | { kind: 'failed' | 'gone' | 'notice'; message: string };
 
-const { directory, facts, retention } = workerData as WriterSetup;
-const path = runFilePath(directory, facts);
+const { directory, path, facts, limits } = workerData as WriterSetup;
 const reply = (message: WriterReply) => parentPort?.postMessage(message);
-const keeper = retention && new Keeper(directory, path, retention, (message) => reply({ kind: 'notice', message }));
+const retention = limits && new Retention(directory, path, limits, (message) => reply({ kind: 'notice', message }));
 let watch = new FileWatch(path);
 let writer: Writer | undefined;
-let retentionTrouble: string | undefined;
+let hasRetentionFailed = false;
 
 function write(order: WriteOrder): WriterReply {
   try {
@@ -52,28 +51,30 @@ function write(order: WriteOrder): WriterReply {
 }
 
 /** A full disk usually has room for this much, in the part of the log that the failed batch left behind. */
-function recordLoss({ facts: changed, droppedIfFailed }: WriteOrder): void {
-  const loss = { lastSeenAt: changed.lastSeenAt, eventsDropped: droppedIfFailed };
+function recordLoss({ batch, facts: changed, droppedIfFailed }: WriteOrder): void {
+  const loss = { lastSeenAt: changed.lastSeenAt, heartbeat: changed.heartbeat, eventsDropped: droppedIfFailed };
+  // A batch may hold only bytes or calls. Its loss is in no count, so the run must not read as ended in order.
+  const endedAt = batch && droppedIfFailed === 0 ? undefined : changed.endedAt;
   try {
     writer?.write(loss);
-    writer?.write({ ...changed, ...loss, batch: undefined });
+    writer?.write({ ...changed, ...loss, endedAt, batch: undefined });
   } catch {
-    // The operator hears of the first failure. The run will read as interrupted, which no verdict takes for whole.
+    // The operator hears of the first failure. The run will read as interrupted, which no verdict counts as wholly recorded.
   }
 }
 
-function tidy(current: Writer): void {
+function applyRetention(current: Writer, now: number): void {
   try {
-    keeper?.tidy(current);
+    retention?.apply(current, now);
   } catch (error) {
-    if (retentionTrouble === undefined) reply({ kind: 'notice', message: `Retention failed: ${errorMessage(error)}` });
-    retentionTrouble = errorMessage(error);
+    if (!hasRetentionFailed) reply({ kind: 'notice', message: `Retention failed: ${errorMessage(error)}` });
+    hasRetentionFailed = true;
   }
 }
 
 function makeRoom(): void {
   try {
-    keeper?.survey();
+    retention?.survey();
   } catch {
     // The failed write has the same cause, and the operator hears of that.
   }
@@ -85,11 +86,16 @@ function close(): void {
   watch = new FileWatch(path);
 }
 
-parentPort?.on('message', (order: WriteOrder | 'close') => {
-  const result: WriterReply = order === 'close' ? { kind: 'written' } : write(order);
-  if (order === 'close' || result.kind === 'gone') close();
-  if (writer && result.kind === 'written') tidy(writer);
+function carryOut(order: WriteOrder): WriterReply {
+  const result = write(order);
+  if (result.kind === 'gone') close();
   if (result.kind === 'failed') makeRoom();
+  if (writer && result.kind === 'written') applyRetention(writer, Date.parse(order.facts.lastSeenAt));
   if (writer?.checkpoint()) watch.remember();
-  reply(result);
+  return result;
+}
+
+parentPort?.on('message', (order: WriteOrder | 'close') => {
+  if (order === 'close') close();
+  reply(order === 'close' ? { kind: 'written' } : carryOut(order));
 });

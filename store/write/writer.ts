@@ -1,4 +1,4 @@
-import { existsSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { makeFolder } from '../../core/make-folder.ts';
 import { Database } from '../database.ts';
@@ -8,7 +8,7 @@ import { createTables, MINUTE, SECOND } from '../schema.ts';
 import type { Batch, CallRow } from './batch.ts';
 import { EventTable } from './event-table.ts';
 
-/** Only a stranger can hold the lock. The batch is kept and tried again, so there is no point in waiting long. */
+/** Only another program can hold the lock. The batch is kept and tried again, so there is no point in waiting long. */
 const WRITE_BUSY_MS = 250;
 /** The write-ahead log is moved into the file when it is larger than this, and shrinks back to it after a burst. */
 const LOG_BYTES = 4 * 2 ** 20;
@@ -25,7 +25,7 @@ export class Writer {
 
   /** `facts` go into the file if it has to be made. */
   constructor(path: string, facts: Facts) {
-    if (!existsSync(path)) create(path, facts);
+    if (!statSync(path, { throwIfNoEntry: false })?.size) create(path, facts);
     this.#path = path;
     this.#database = new Database(path, WRITE_BUSY_MS);
     try {
@@ -41,6 +41,11 @@ export class Writer {
 
   get bytes(): number {
     return Number(this.#database.pragma('page_count')) * Number(this.#database.pragma('page_size'));
+  }
+
+  /** Whether the run has a name or criteria. */
+  get isKept(): boolean {
+    return this.#database.prepare("SELECT 1 FROM facts WHERE name IN ('name', 'criteria')").all().length > 0;
   }
 
   /** All or nothing. A batch whose number (`facts.batch`) is already stored is skipped. */
@@ -61,13 +66,13 @@ export class Writer {
     }
   }
 
-  /** Whether it was due. Nothing else writes to the file itself, so any other change to it is a stranger's. */
+  /** Whether it was due. Nothing else writes to the file itself, so any other change to it is another program's. */
   checkpoint(): boolean {
     if ((statSync(`${this.#path}-wal`, { throwIfNoEntry: false })?.size ?? 0) <= LOG_BYTES) return false;
     try {
       this.#database.exec('PRAGMA wal_checkpoint(PASSIVE)');
     } catch {
-      // The events are as safe in the log, and the next write meets the same trouble and tells it.
+      // The events are as safe in the log, and the next write meets the same trouble and reports it.
     }
     return true;
   }
@@ -146,6 +151,10 @@ function create(path: string, facts: Facts): void {
     template.prepare('VACUUM INTO ?').run(draft);
     for (const stale of withCompanions(path)) rmSync(stale, { force: true });
     renameSync(draft, path);
+  } catch (error) {
+    // A full disk still takes an empty file, which keeps `latest` from meaning the run before this one.
+    writeFileSync(path, '', { mode: 0o600, flag: 'a' });
+    throw error;
   } finally {
     template.close();
     rmSync(draft, { force: true });

@@ -1,7 +1,8 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { Recorder } from '../../store/recorder.ts';
 import { listRunFiles } from '../../store/run-files.ts';
+import { Store } from '../../store/store.ts';
 import { OUTGATE, outgate } from '../support/outgate.ts';
 import { exec, jsonLines, Running } from '../support/process.ts';
 import { scratch } from '../support/scratch.ts';
@@ -135,6 +136,27 @@ describe('runs', () => {
     ]);
   });
 
+  it('lists as many as it is asked for', async () => {
+    const directory = scratch();
+    storeRun(directory, []);
+    const [{ path }] = listRunFiles(directory);
+    for (let copy = 0; copy < 310; copy++) copyFileSync(path, path.replace(/\.db$/, `${copy}.db`));
+    const { stdout } = await outgate(['runs', '--data', directory, '--last', '300']);
+    expect(stdout.match(/2026-0/g)).toHaveLength(300);
+  });
+
+  it('deletes a run, and names it', async () => {
+    const directory = scratch();
+    storeRun(directory, [], { id: 'aaaa', name: 'baseline' });
+    storeRun(directory, [], { id: 'bbbb' });
+    const env = { OUTGATE_DATA: directory, OUTGATE_DELETE: 'bbbb' };
+    expect(await outgate(['runs', '--delete', 'baseline'], { env })).toMatchObject({
+      code: 0,
+      stdout: 'Deleted run aaaa (baseline).\n',
+    });
+    expect(jsonLines((await outgate(['runs', '--json'], { env })).stdout)).toMatchObject([{ id: 'bbbb' }]);
+  });
+
   it('takes an empty store calmly, and names a damaged run', async () => {
     const directory = scratch();
     expect(await outgate(['runs', '--data', directory])).toMatchObject({ code: 0, stdout: '' });
@@ -145,5 +167,26 @@ describe('runs', () => {
       code: 2,
       stderr: expect.stringContaining(path),
     });
+  });
+});
+
+describe('run', () => {
+  const run = (directory, ...command) => [...OUTGATE, 'run', '--no-sandbox', '--data', directory, '--', ...command];
+
+  it('exits 125 and starts nothing when the store is full', async () => {
+    const directory = scratch();
+    storeRun(directory, [], { id: 'before' });
+    const outcome = await exec(['sh', '-c', 'ulimit -f 0; exec "$@"', 'sh', ...run(directory, 'echo', 'started')]);
+    expect(outcome).toMatchObject({ code: 125, stdout: '', stderr: expect.stringContaining('cannot be written') });
+    expect(listRunFiles(directory).map(({ id }) => id)).toEqual(['before']);
+  });
+
+  it('keeps its durations when the wall clock steps back', async () => {
+    const directory = scratch();
+    const stepBack = 'const real = Date.now; process.on("SIGUSR2", () => { Date.now = () => real() - 60000 })';
+    const [node, ...rest] = run(directory, 'sh', '-c', 'kill -USR2 $PPID');
+    await exec([node, '--import', `data:text/javascript,${stepBack}`, ...rest]);
+    const { state, startedAt, endedAt } = new Store(directory).read('latest', (reader) => reader.run());
+    expect([state, endedAt > startedAt]).toEqual(['ended', true]);
   });
 });

@@ -20,8 +20,8 @@ const newRun = () => ({
   mode: 'enforce',
 });
 
-function record(directory = scratch()) {
-  const run = newRun();
+function record(directory = scratch(), facts = {}) {
+  const run = { ...newRun(), ...facts };
   const told = [];
   const recorder = new Recorder({ directory, run, onTrouble: (message) => told.push(message) });
   onTestFinished(() => recorder.close());
@@ -86,6 +86,27 @@ it('keeps an open tunnel up to date under one id', async () => {
   expect(state()).toMatchObject([[{ ...settled, id: 1, address: '198.51.100.7' }], [settled]]);
 });
 
+it('is the latest run although the clock was set back since the one before', async () => {
+  const directory = scratch();
+  storeRun(directory, [], { id: 'before', name: 'poc', startedAt: '2099-12-31T23:59:59.999Z' });
+  await record(directory, { id: 'after', name: 'poc' }).recorder.close();
+  const store = new Store(directory);
+  expect(['latest', 'poc'].map((name) => store.read(name, (reader) => reader.file.id))).toEqual(['after', 'after']);
+});
+
+it('opens only where it can record, and says nothing else', async () => {
+  const { recorder, told } = record(join(scratch({ data: '' }), 'data'));
+  await expect(recorder.open()).rejects.toThrow(/^The store in .* cannot be written: E.*\.$/);
+  expect(told).toEqual([]);
+});
+
+it('does not read as ended when its last calls could not be stored', async () => {
+  const directory = scratch();
+  const body = `await recorder.flush(); for (let id = 0; id < 20000; id++) recorder.modelCall({ id, host: 'model.test', startedAt: 0 }); await recorder.close();`;
+  await exec(['sh', '-c', 'ulimit -f 800; exec "$@"', 'sh', ...recordingScript(directory, body)]);
+  expect(new Store(directory).read('latest', (reader) => reader.run().state)).toBe('interrupted');
+});
+
 it('shares a directory with other runs', async () => {
   const directory = scratch();
   const runs = [record(directory), record(directory), record(directory)];
@@ -97,11 +118,11 @@ it('shares a directory with other runs', async () => {
 it('waits out a lock, and counts exactly what had no room meanwhile', async () => {
   const { recorder, told, read, refusals, path } = record();
   await recorder.flush();
-  const stranger = new DatabaseSync(path, { timeout: 10_000 });
-  stranger.exec('BEGIN IMMEDIATE');
+  const other = new DatabaseSync(path, { timeout: 10_000 });
+  other.exec('BEGIN IMMEDIATE');
   for (let index = 0; index < 2000; index++) recorder.decision(sampleEvent({ path: `/${index}`.padEnd(16_000, 'x') }));
   expect(await recorder.flush()).toBe(false);
-  stranger.close();
+  other.close();
   await recorder.close();
   expect(recorder.dropped).toBeGreaterThan(0);
   expect(read((reader) => reader.run().eventsDropped)).toBe(recorder.dropped);
@@ -147,9 +168,9 @@ it('keeps a damaged file and goes on in a new one', async () => {
   const { recorder, told, read, refusals, path } = record();
   recorder.decision(sampleEvent({ count: 3 }));
   await recorder.flush();
-  const stranger = new DatabaseSync(path, { timeout: 10_000 });
-  stranger.exec('PRAGMA wal_checkpoint(TRUNCATE)');
-  stranger.close();
+  const other = new DatabaseSync(path, { timeout: 10_000 });
+  other.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+  other.close();
   writeFileSync(path, Buffer.alloc(statSync(path).size, 'garbage'));
   recorder.decision(sampleEvent());
   await recorder.close();
@@ -203,7 +224,7 @@ it('records its own loss when the file cannot grow', async () => {
   });
 });
 
-it('removes expired runs, and no others, when it cannot write a byte', async () => {
+it('removes expired runs, and no others, when it cannot write a byte, and lets none stand in for it', async () => {
   const directory = scratch();
   storeRun(directory, [], { id: 'expired' });
   utimesSync(listRunFiles(directory)[0].path, 0, 0);
@@ -211,5 +232,6 @@ it('removes expired runs, and no others, when it cannot write a byte', async () 
   const script = recordingScript(directory, 'await recorder.close();', { maxAgeMs: 86_400_000, maxBytes: 1e9 });
   const { stderr } = await exec(['sh', '-c', 'ulimit -f 0; exec "$@"', 'sh', ...script]);
   expect(stderr).toContain('cannot be written');
-  expect(listRunFiles(directory).map(({ id }) => id)).toEqual(['recent']);
+  expect(listRunFiles(directory).map(({ id }) => id)).toEqual([expect.any(String), 'recent']);
+  expect(() => new Store(directory).open('latest')).toThrow('it is empty, as when the disk was full');
 });

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { readClocks } from '../../core/clock.ts';
 import { thisProcess } from '../../store/facts.ts';
 import { follow } from '../../store/follow.ts';
 import { listRunFiles } from '../../store/run-files.ts';
@@ -43,6 +44,24 @@ describe('finding a run', () => {
     for (const name of ['', 'nope', '../runs']) expect(() => store.open(name)).toThrow('has the id or name');
   });
 
+  it('never takes an older run of a name for a newer one that cannot be read', () => {
+    const store = threeRuns();
+    const { path } = listRunFiles(store.directory).find(({ id }) => id === 'abd2');
+    writeFileSync(path, 'garbage');
+    expect(() => store.open('poc')).toThrow(`${path}, is left as it is. It may be the newest run named "poc"`);
+    expect(['abc1', 'abc', 'latest'].map((reference) => store.read(reference, idOf))).toEqual(['abc1', 'abc1', 'ffff']);
+    expect([...store.delete(['abd'])]).toMatchObject([{ id: 'abd2' }]);
+    expect(store.read('poc', idOf)).toBe('abc1');
+  });
+
+  it('deletes nothing where one of the runs is missing or still recording', () => {
+    const store = threeRuns();
+    storeRun(store.directory, [], { id: 'live', endedAt: undefined, heartbeat: readClocks() });
+    expect(() => [...store.delete(['poc', 'nope'])]).toThrow('has the id or name "nope"');
+    expect(() => [...store.delete(['poc', 'live'])]).toThrow('Run live is still recording');
+    expect(listRunFiles(store.directory)).toHaveLength(4);
+  });
+
   it('reads a missing directory as no runs, and does not create it', () => {
     const store = new Store(join(scratch(), 'none'));
     expect(store.list(idOf)).toEqual({ runs: [], unreadable: [] });
@@ -78,6 +97,23 @@ it('reads a run that stopped writing as interrupted', () => {
     return new Store(directory).read(id, (reader) => reader.run().state);
   };
   expect([stateAfter(-60_000), stateAfter(60_000)]).toEqual(['live', 'interrupted']);
+});
+
+it.each([-3_600_000, 3_600_000])('tells a live run from a dead one after the clock is stepped by %i ms', (step) => {
+  const directory = scratch();
+  const stateAfter = (silenceMs) => {
+    const { wall, uptimeMs, boot } = readClocks();
+    const heartbeat = { wall: wall - silenceMs - step, uptimeMs: uptimeMs - silenceMs, boot };
+    const id = storeRun(directory, [], { endedAt: undefined, heartbeat });
+    return new Store(directory).read(id, (reader) => reader.run().state);
+  };
+  expect([stateAfter(0), stateAfter(60_000)]).toEqual([readClocks().boot ? 'live' : 'interrupted', 'interrupted']);
+});
+
+it('names a run whose damage only shows as broken JSON', () => {
+  const { store, path } = oneRun();
+  writeFileSync(path, readFileSync(path, 'latin1').replaceAll('"enforce"', '"enforce\0'), 'latin1');
+  expect(() => store.read('latest', idOf)).toThrow(`Its file, ${path}`);
 });
 
 it('follows a run through a silence, for as long as its process is there', async () => {

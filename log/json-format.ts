@@ -1,10 +1,10 @@
 import { type Logger, levels, pino } from 'pino';
+import { now } from '../core/clock.ts';
 import { areDuplicates } from '../core/duplicates.ts';
 import type { DecisionEvent, Outcome } from '../core/event.ts';
 import type { Finding } from '../core/finding.ts';
 import { isoTime, publicEvent } from '../core/public-event.ts';
-import { closingFields } from './closing-fields.ts';
-import type { LineFormat } from './line-format.ts';
+import { closingFields, type LineFormat } from './line-format.ts';
 
 const CACHED_CHARACTERS = 2 * 2 ** 20;
 const CACHED_PER_HOST = 4;
@@ -56,15 +56,15 @@ export class JsonFormat implements LineFormat {
   /** Every connection has one, and these few plain fields need none of pino's serialisers. */
   closed(event: DecisionEvent, outcome: Outcome): string {
     const fields = JSON.stringify(closingFields(event, outcome)).slice(1, -1);
-    return `{"level":${levels.values.info},"time":"${isoTime(Date.now())}",${fields},"msg":"closed"}\n`;
+    return `{"level":${levels.values.info},"time":"${isoTime(now())}",${fields},"msg":"closed"}\n`;
   }
 
   finding(finding: Finding): string {
-    return this.#format('warn', { time: isoTime(Date.now()), run: this.#run, ...finding }, 'finding');
+    return this.#format('warn', { time: isoTime(now()), run: this.#run, ...finding }, 'finding');
   }
 
   notice(level: 'info' | 'warn', text: string): string {
-    return this.#format(level, { time: isoTime(Date.now()), run: this.#run }, text);
+    return this.#format(level, { time: isoTime(now()), run: this.#run }, text);
   }
 
   #keepTemplate(event: DecisionEvent, line: string, time: string): void {

@@ -8,3 +8,9 @@ export interface LineFormat {
   finding(finding: Finding): string;
   notice(level: 'info' | 'warn', text: string): string;
 }
+
+/** How a connection ended, and enough of its decision to find that again. It has no `verdict`, so no query counts it twice. */
+export function closingFields(event: DecisionEvent, outcome: Outcome) {
+  const { run, channel, host, port, method, path, origin, category, client, process } = event;
+  return { run, channel, host, port, method, path, origin, category, client, pid: process?.pid, ...outcome };
+}

@@ -33,7 +33,7 @@ export class Log implements EventSink {
       `The upstream resolver is failing, so allowed names do not resolve (${count} so far). Check --upstream-dns.`,
     ),
   );
-  #failedLookups = 0;
+  #failedQueries = 0;
   #cause = '';
 
   constructor(format: LineFormat, output: Stream, errors: Stream) {
@@ -41,7 +41,7 @@ export class Log implements EventSink {
     this.#isWatchedOnErrors = errors.isTTY === true && !output.isTTY;
     this.#errors = new LineOutput(errors);
     this.#losses = new ThrottledWarning((count) =>
-      this.#tell(
+      this.#writeToErrors(
         `Standard output is losing log lines (${this.#cause}): ${count} so far. Enforcement and the store go on.`,
       ),
     );
@@ -62,7 +62,7 @@ export class Log implements EventSink {
   }
 
   closed(event: DecisionEvent, outcome: Outcome): void {
-    if (outcome.ended === 'resolver-failed') this.#resolverFailures.update(++this.#failedLookups);
+    if (outcome.ended === 'resolver-failed') this.#resolverFailures.update(++this.#failedQueries);
     const line = this.#format.closed(event, outcome);
     if (line) this.#output.write(line);
   }
@@ -77,7 +77,7 @@ export class Log implements EventSink {
 
   warn(text: string): void {
     this.#output.write(this.#format.notice('warn', text));
-    if (this.#isWatchedOnErrors || this.dropped > 0) this.#tell(text);
+    if (this.#isWatchedOnErrors || this.dropped > 0) this.#writeToErrors(text);
   }
 
   async close(): Promise<void> {
@@ -86,7 +86,7 @@ export class Log implements EventSink {
     await this.#errors.close();
   }
 
-  #tell(text: string): void {
+  #writeToErrors(text: string): void {
     this.#errors.write(`outgate: ${printableLines(text)}\n`);
   }
 }

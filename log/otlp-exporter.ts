@@ -1,22 +1,44 @@
+import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { type IOtlpExportDelegate, OTLPExporterError } from '@opentelemetry/otlp-exporter-base';
+import { convertLegacyHttpOptions, createOtlpHttpExportDelegate } from '@opentelemetry/otlp-exporter-base/node-http';
+import { JsonLogsSerializer, LogsExporterMetricsHelper, ProtobufLogsSerializer } from '@opentelemetry/otlp-transformer';
+import { detectResources, envDetector, type Resource, resourceFromAttributes } from '@opentelemetry/resources';
+import { now } from '../core/clock.ts';
+import { errorMessage } from '../core/errors.ts';
 import type { DecisionEvent, EventSink, Outcome } from '../core/event.ts';
 import type { Finding } from '../core/finding.ts';
 import { FindingNews } from '../core/finding-news.ts';
 import { ThrottledWarning } from '../core/throttled-warning.ts';
 import { within } from '../core/within.ts';
-import { closingFields } from './closing-fields.ts';
-import { logRecord, logsRequest } from './otlp-encoding.ts';
-import { post } from './otlp-post.ts';
+import { closingFields } from './line-format.ts';
 import type { OtlpSettings } from './otlp-settings.ts';
 
-/** About ten thousand records. */
+/** Tens of thousands of records. */
 const QUEUE_CHARACTERS = 12 * 2 ** 20;
-/** Well under the request size that collectors take by default. */
-const BATCH_CHARACTERS = 2 ** 20;
+/** Encoded, this is well under the request size that collectors take by default. */
+const BATCH_CHARACTERS = 2 ** 18;
 const LINGER_MS = 500;
-const FIRST_RETRY_MS = 500;
-const LAST_RETRY_MS = 30_000;
-const CLOSE_MS = 3_000;
+/** OpenTelemetry retries a request until its time-out. In a longer outage, the batch is offered again this often. */
+const OUTAGE_PAUSE_MS = 30_000;
+const CLOSE_MS = 2_000;
+
+const SEVERITY_NUMBERS = { INFO: 9, WARN: 13 };
+const SCOPE = { name: 'outgate' };
+const ENCODINGS = {
+  'http/json': { serializer: JsonLogsSerializer, contentType: 'application/json' },
+  'http/protobuf': { serializer: ProtobufLogsSerializer, contentType: 'application/x-protobuf' },
+};
+
+type LogRecord = Parameters<typeof JsonLogsSerializer.serializeRequest>[0][number];
+
+interface QueuedRecord {
+  time: number;
+  severity: keyof typeof SEVERITY_NUMBERS;
+  body: 'decision' | 'closed' | 'finding';
+  /** As JSON, which gives the record a size and frees the objects that it came from. */
+  attributes: string;
+}
 
 export interface OtlpOptions {
   run: string;
@@ -27,19 +49,24 @@ export interface OtlpOptions {
 export class OtlpExporter implements EventSink {
   /** Records that will never reach the collector. */
   dropped = 0;
-  readonly #settings: OtlpSettings;
+  readonly #collector: string;
   readonly #options: OtlpOptions;
+  readonly #resource: Resource;
+  readonly #client: IOtlpExportDelegate<LogRecord[]>;
   readonly #news = new FindingNews();
   readonly #losses: ThrottledWarning;
   readonly #closing = new AbortController();
-  readonly #queue: string[] = [];
+  readonly #queue: QueuedRecord[] = [];
   #characters = 0;
   #sending: Promise<void> | undefined;
   #isFailing = false;
 
   constructor(settings: OtlpSettings, options: OtlpOptions) {
-    this.#settings = { ...settings, resource: { 'service.instance.id': options.run, ...settings.resource } };
+    this.#collector = `The OTLP collector at ${settings.url.origin}`;
     this.#options = options;
+    const own = { 'service.name': 'outgate', 'service.instance.id': options.run, 'host.name': hostname() };
+    this.#resource = resourceFromAttributes(own).merge(detectResources({ detectors: [envDetector] }));
+    this.#client = createClient(settings, (rejected) => this.#lose(rejected));
     this.#losses = new ThrottledWarning((count) =>
       options.onTrouble(`Records that never reached the OTLP collector: ${count}.`),
     );
@@ -50,61 +77,63 @@ export class OtlpExporter implements EventSink {
   }
 
   closed(event: DecisionEvent, outcome: Outcome): void {
-    this.#add(Date.now(), 'INFO', 'closed', closingFields(event, outcome));
+    this.#add(now(), 'INFO', 'closed', closingFields(event, outcome));
   }
 
   findings(snapshot: readonly Finding[]): void {
     for (const finding of this.#news.in(snapshot))
-      this.#add(Date.now(), 'WARN', 'finding', { run: this.#options.run, ...finding });
+      this.#add(now(), 'WARN', 'finding', { run: this.#options.run, ...finding });
   }
 
   /** Makes one last attempt, and counts what is left. */
-  async close(): Promise<void> {
+  async close(timeoutMs = CLOSE_MS): Promise<void> {
     this.#closing.abort();
-    if (this.#sending) await within(CLOSE_MS, this.#sending);
+    if (this.#sending) await within(timeoutMs, this.#sending);
     this.dropped += this.#queue.splice(0).length;
     this.#losses.settle(this.dropped);
   }
 
-  #add(...record: Parameters<typeof logRecord>): void {
+  #add(time: number, severity: QueuedRecord['severity'], body: QueuedRecord['body'], fields: object): void {
     if (this.#characters >= QUEUE_CHARACTERS) return void this.#lose(1);
-    const text = logRecord(...record);
-    this.#queue.push(text);
-    this.#characters += text.length;
+    const attributes = JSON.stringify(fields);
+    this.#queue.push({ time, severity, body, attributes });
+    this.#characters += attributes.length;
     this.#sending ??= this.#sendAll();
   }
 
   async #sendAll(): Promise<void> {
-    let retryMs = FIRST_RETRY_MS;
     await this.#pause(LINGER_MS);
     while (this.#queue.length > 0) {
       const isLastTry = this.#closing.signal.aborted;
-      const { records, characters } = this.#nextBatch();
-      const delivery = await post(this.#settings, logsRequest(this.#settings.resource, records));
-      this.#tellOfChange(delivery.kind === 'accepted' ? undefined : delivery.cause);
-      if (delivery.kind === 'retry') {
+      const batch = this.#nextBatch();
+      const error = await this.#send(batch);
+      this.#reportChange(error);
+      const isRefused = error instanceof OTLPExporterError && error.code !== undefined;
+      if (error && !isRefused) {
         if (isLastTry) break;
-        // The jitter keeps a fleet from returning to a recovering collector in step.
-        await this.#pause(Math.min(LAST_RETRY_MS, Math.max(delivery.afterMs, retryMs * (0.5 + Math.random()))));
-        retryMs = Math.min(LAST_RETRY_MS, retryMs * 2);
+        await this.#pause(OUTAGE_PAUSE_MS);
         continue;
       }
-      retryMs = FIRST_RETRY_MS;
-      this.#characters -= characters;
-      const { length } = this.#queue.splice(0, records.length);
-      this.#lose(delivery.kind === 'accepted' ? Math.min(delivery.rejected, length) : length);
+      const settled = this.#queue.splice(0, batch.length);
+      for (const { attributes } of settled) this.#characters -= attributes.length;
+      if (isRefused) this.#lose(settled.length);
     }
     this.#sending = undefined;
   }
 
-  #nextBatch(): { records: string[]; characters: number } {
-    const batch = { records: [] as string[], characters: 0 };
-    for (const record of this.#queue) {
-      if (batch.characters >= BATCH_CHARACTERS) break;
-      batch.records.push(record);
-      batch.characters += record.length;
-    }
-    return batch;
+  #nextBatch(): QueuedRecord[] {
+    let characters = 0;
+    const last = this.#queue.findIndex(({ attributes }) => {
+      characters += attributes.length;
+      return characters >= BATCH_CHARACTERS;
+    });
+    return this.#queue.slice(0, last + 1 || undefined);
+  }
+
+  /** Yields the error, if there was one. */
+  #send(batch: QueuedRecord[]): Promise<Error | undefined> {
+    const records = batch.map((record) => toLogRecord(record, this.#resource));
+    return new Promise((resolve) => this.#client.export(records, ({ error }) => resolve(error)));
   }
 
   /** Cut short by `close`. */
@@ -112,17 +141,56 @@ export class OtlpExporter implements EventSink {
     await sleep(delayMs, undefined, { signal: this.#closing.signal, ref: false }).catch(() => {});
   }
 
-  #tellOfChange(failure: string | undefined): void {
-    if (this.#isFailing === (failure !== undefined)) return;
+  #reportChange(error: Error | undefined): void {
+    if (this.#isFailing === (error !== undefined)) return;
     this.#isFailing = !this.#isFailing;
-    const collector = `The OTLP collector at ${this.#settings.url.origin}`;
-    this.#options.onTrouble(
-      failure ? `${collector} is not taking records: ${failure}.` : `${collector} takes records again.`,
-    );
+    const news = error ? `is not taking records: ${errorMessage(error)}` : 'takes records again';
+    this.#options.onTrouble(`${this.#collector} ${news}.`);
   }
 
   #lose(records: number): void {
     this.dropped += records;
     this.#losses.update(this.dropped);
   }
+}
+
+/** Built as OpenTelemetry's ready-made exporters are. Those keep to themselves how many records a collector rejected. */
+function createClient({ url, protocol }: OtlpSettings, onRejected: (records: number) => void) {
+  const { serializer, contentType } = ENCODINGS[protocol];
+  const counting: typeof serializer = {
+    serializeRequest: serializer.serializeRequest,
+    deserializeResponse(data) {
+      const response = serializer.deserializeResponse(data);
+      const rejected = Number(response.partialSuccess?.rejectedLogRecords);
+      if (rejected > 0) onRejected(rejected);
+      return response;
+    },
+  };
+  const options = convertLegacyHttpOptions({ url: url.href }, 'LOGS', 'v1/logs', { 'Content-Type': contentType });
+  return createOtlpHttpExportDelegate(
+    options,
+    counting,
+    'otlp_http_log_exporter',
+    LogsExporterMetricsHelper,
+    undefined,
+  );
+}
+
+function toLogRecord({ time, severity, body, attributes }: QueuedRecord, resource: Resource): LogRecord {
+  const hrTime: LogRecord['hrTime'] = [Math.floor(time / 1000), (time % 1000) * 1e6];
+  return {
+    hrTime,
+    hrTimeObserved: hrTime,
+    severityNumber: SEVERITY_NUMBERS[severity],
+    severityText: severity,
+    eventName: `outgate.${body}`,
+    body,
+    // A lone surrogate is not UTF-8, and a strict collector would refuse the whole batch for it.
+    attributes: JSON.parse(attributes, (_, value) =>
+      typeof value === 'string' ? value.replace(/\p{Cs}/gu, '\ufffd') : value,
+    ),
+    droppedAttributesCount: 0,
+    resource,
+    instrumentationScope: SCOPE,
+  };
 }

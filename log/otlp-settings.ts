@@ -1,20 +1,15 @@
-import { hostname } from 'node:os';
-import { unescape as percentDecode } from 'node:querystring';
+// Only what decides whether to export is read here, since OpenTelemetry's packages are loaded after that. They read
+// the other standard variables themselves.
 import { UsageError } from '../core/errors.ts';
-
-const DEFAULT_TIMEOUT_MS = 10_000;
 
 export interface OtlpSettings {
   url: URL;
-  headers: Record<string, string>;
-  timeoutMs: number;
-  isGzipped: boolean;
-  resource: Record<string, string>;
+  protocol: 'http/json' | 'http/protobuf';
 }
 
 /**
- * The exporter's settings from `--otlp` and OpenTelemetry's standard variables, or nothing where export is off.
- * An address with no path is a collector's base, as is `OTEL_EXPORTER_OTLP_ENDPOINT` with any path.
+ * The collector that `--otlp` or the environment names, or nothing where export is off. An address with no path is a
+ * collector's base, as is `OTEL_EXPORTER_OTLP_ENDPOINT` with any path.
  */
 export function otlpSettings(asked: string | undefined, env: NodeJS.ProcessEnv): OtlpSettings | undefined {
   const setting = (name: string) =>
@@ -23,42 +18,29 @@ export function otlpSettings(asked: string | undefined, env: NodeJS.ProcessEnv):
   const endpoint = asked ?? (isDisabled ? undefined : setting('ENDPOINT'));
   if (!endpoint || endpoint === 'off') return undefined;
 
-  const url = URL.canParse(endpoint) ? new URL(endpoint) : undefined;
-  if (!url || !/^https?:$/.test(url.protocol)) {
-    throw new UsageError('The OTLP endpoint is not an http or https URL. Write it as http://127.0.0.1:4318.');
-  }
-  if (!asked && setting('PROTOCOL') === 'grpc') {
+  const protocol = setting('PROTOCOL');
+  if (!asked && protocol === 'grpc') {
     throw new UsageError(
       "outgate exports OTLP over HTTP, and the environment asks for grpc. Give --otlp the collector's HTTP address (port 4318), or --otlp off.",
     );
   }
+  const url = URL.parse(endpoint);
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw new UsageError('The OTLP endpoint is not an http or https URL. Write it as http://127.0.0.1:4318.');
+  }
   const isBase = asked ? url.pathname === '/' : !env.OTEL_EXPORTER_OTLP_LOGS_ENDPOINT?.trim();
   if (isBase) url.pathname = `${url.pathname.replace(/\/$/, '')}/v1/logs`;
-
-  const resource = {
-    'service.name': 'outgate',
-    'host.name': hostname(),
-    ...pairs(env.OTEL_RESOURCE_ATTRIBUTES, 'OTEL_RESOURCE_ATTRIBUTES'),
-  };
-  if (env.OTEL_SERVICE_NAME) resource['service.name'] = env.OTEL_SERVICE_NAME;
-  const timeoutMs = Number(setting('TIMEOUT'));
-  return {
-    url,
-    headers: pairs(setting('HEADERS'), 'OTEL_EXPORTER_OTLP_HEADERS'),
-    timeoutMs: timeoutMs > 0 ? timeoutMs : DEFAULT_TIMEOUT_MS,
-    isGzipped: setting('COMPRESSION') === 'gzip',
-    resource,
-  };
+  return { url, protocol: protocol === 'http/protobuf' ? protocol : 'http/json' };
 }
 
-/** `name=value,name=value`, percent-encoded. The values may be secrets, so no error quotes them. */
-function pairs(text: string | undefined, variable: string): Record<string, string> {
-  const items = (text ?? '').split(',').filter((item) => item.trim() !== '');
-  return Object.fromEntries(
-    items.map((item, index) => {
-      const [, name, value = ''] = /^\s*([^=\s]+)\s*=(.*)$/.exec(item) ?? [];
-      if (!name) throw new UsageError(`Item ${index + 1} of ${variable} is not name=value.`);
-      return [name, percentDecode(value.trim())];
-    }),
-  );
+/** OpenTelemetry skips a malformed item in silence. The values may be secrets, so the error quotes none. */
+export function checkOtlpLists(env: NodeJS.ProcessEnv): void {
+  for (const variable of [
+    'OTEL_EXPORTER_OTLP_HEADERS',
+    'OTEL_EXPORTER_OTLP_LOGS_HEADERS',
+    'OTEL_RESOURCE_ATTRIBUTES',
+  ]) {
+    const index = (env[variable] ?? '').split(',').findIndex((item) => !/^\s*(?:[^=\s]+\s*=|$)/.test(item));
+    if (index >= 0) throw new UsageError(`Item ${index + 1} of ${variable} is not name=value.`);
+  }
 }

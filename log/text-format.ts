@@ -1,3 +1,4 @@
+import { now } from '../core/clock.ts';
 import type { DecisionEvent, Outcome } from '../core/event.ts';
 import type { Finding } from '../core/finding.ts';
 import { withOutcome } from '../core/public-event.ts';
@@ -6,7 +7,7 @@ import { UPSTREAM_FAILURES } from '../core/vocabulary.ts';
 import { clockTime, eventText, paint } from './event-text.ts';
 import type { LineFormat } from './line-format.ts';
 
-/** For a person who watches: refusals, upstream failures and findings, and nothing of what simply worked. */
+/** The format for a terminal. It shows refusals, upstream failures and findings, and leaves out what worked. */
 export const TEXT_FORMAT: LineFormat = {
   decision: (event: DecisionEvent) => (event.verdict === 'allow' ? undefined : `${eventText(event)}\n`),
 
@@ -16,16 +17,16 @@ export const TEXT_FORMAT: LineFormat = {
       : undefined,
 
   finding: ({ summary, fix }: Finding) =>
-    `${now()}  ${paint('yellow', 'found')}  ${printable(summary)} ${printable(fix)}\n`,
+    `${timeOfDay()}  ${paint('yellow', 'found')}  ${printable(summary)} ${printable(fix)}\n`,
 
   notice: (level, text) =>
-    `${now()}  ${level === 'warn' ? paint('yellow', 'warn ') : 'note '}  ${printableLines(text)}\n`,
+    `${timeOfDay()}  ${level === 'warn' ? paint('yellow', 'warn ') : 'note '}  ${printableLines(text)}\n`,
 };
 
 export function printableLines(text: string): string {
   return text.split('\n').map(printable).join('\n  ');
 }
 
-function now(): string {
-  return paint('dim', clockTime(Date.now()));
+function timeOfDay(): string {
+  return paint('dim', clockTime(now()));
 }

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { type AttributorOptions, createAttributor } from '../../attribution/create-attributor.ts';
 import { maskCommand } from '../../attribution/process/mask.ts';
+import { nowIso } from '../../core/clock.ts';
 import { DNS_PORT, formatAuthority, parseEndpoint } from '../../core/endpoint.ts';
 import { newRunId, type RunFacts, type RunPatch } from '../../core/run.ts';
 import { VERSION } from '../../core/version.ts';
@@ -62,7 +63,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
   tuneHeap();
 
   const journal = new Journal({ directory: dataDir, run, retention: retentionOf(flags), onTrouble: warn });
-  const otlp = await openOtlp(flags, { run: runId, onTrouble: warn });
+  const otlp = await openOtlp(flags, kind, { run: runId, onTrouble: warn });
   const metrics = new Metrics({
     dropped: () => journal.dropped,
     logDropped: () => log?.dropped ?? 0,
@@ -128,7 +129,7 @@ function factsOf({ flags, policy, kind, command, sandbox }: EngineOptions, id: s
     kind,
     name: flags.name,
     command: command && maskCommand(command),
-    startedAt: new Date().toISOString(),
+    startedAt: nowIso(),
     isolated: sandbox !== undefined,
     mode: policy.mode,
     policyPath: policy.path,

@@ -99,6 +99,8 @@ export const EVENT_FIELDS = {
   package: openDimension<PackageInfo | undefined>('json'),
   /** The name of the policy's secret whose placeholder the request carried. */
   secret: dimension<string | undefined>(),
+  /** True where that placeholder was on its way to a host that the secret is not for. It was not swapped. */
+  secretMisuse: dimension<boolean | undefined>('boolean'),
   /** The criterion or scenario step whose own traffic this is. */
   step: dimension<string | undefined>(),
   /** Set on a DNS query that goes to the upstream resolver: the length of its name. */

@@ -23,7 +23,6 @@ export const REASONS = [
   'request',
   'package',
   'not-inspected',
-  'secret-misuse',
   'approved',
   'declined',
 ] as const;

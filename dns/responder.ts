@@ -1,7 +1,8 @@
 import { DNS_PORT } from '../core/endpoint.ts';
 import type { RefusalReason } from '../core/vocabulary.ts';
 import type { Caller, QueryAttempt } from '../gate/attempt.ts';
-import type { Gate, QueryAuthorization } from '../gate/gate.ts';
+import type { Gate } from '../gate/gate.ts';
+import type { QueryAuthorization } from '../gate/queries.ts';
 import { typeName } from '../resolver/wire.ts';
 import { parseQuery, type Query } from './query.ts';
 import { answerReply, errorReply } from './reply.ts';

@@ -1,9 +1,12 @@
 // What the listeners tell the gate: who is asking, and for what.
 import type { Attribution, ClientProcess, Declaration } from '../attribution/attributor.ts';
-import type { DecisionEvent } from '../core/event.ts';
+import type { DecisionEvent, PackageInfo } from '../core/event.ts';
 import type { Category, Channel } from '../core/vocabulary.ts';
 import type { Host } from '../policy/host.ts';
 import type { ClientIdentity } from '../policy/policy.ts';
+
+/** The gate answers at once where it can, because a promise for each decision would cost speed. */
+export type Eventually<Value> = Value | Promise<Value>;
 
 /** Whoever is at the other end of one connection or datagram. */
 export interface Caller {
@@ -19,7 +22,7 @@ export interface Caller {
 export interface Attempt
   extends Pick<
     DecisionEvent,
-    'port' | 'address' | 'protocol' | 'method' | 'queryType' | 'searchSuffix' | 'sni' | 'detail'
+    'port' | 'address' | 'protocol' | 'method' | 'queryType' | 'searchSuffix' | 'sni' | 'detail' | 'bytesSent'
   > {
   channel: Channel;
   /** Left out where a malformed request named no host. */
@@ -92,6 +95,14 @@ export interface RequestContext<Seen extends Attempt = Attempt> {
   identity: ClientIdentity;
   category: Category;
   attribution: Attribution;
+  package?: PackageInfo;
+  secret?: SecretUse;
+}
+
+export interface SecretUse {
+  name: string;
+  /** The placeholder is on its way to a host that the secret is not for. */
+  isMisuse: boolean;
 }
 
 export function clientOf({ identity }: RequestContext): string | undefined {

@@ -2,15 +2,20 @@
 import { DNS_PORT } from '../core/endpoint.ts';
 import { ENCRYPTED_DNS_PORT } from '../policy/catalog.ts';
 import type { Host } from '../policy/host.ts';
-import type { Decision, Policy, Request } from '../policy/policy.ts';
+import type { Decision, HttpRequest, Policy, Request } from '../policy/policy.ts';
 import {
   type ConnectionAttempt,
   clientOf,
   type PacketAttempt,
   type QueryAttempt,
   type RequestContext,
+  type RequestSummary,
+  type Route,
 } from './attempt.ts';
 import type { OwnListeners } from './own-listeners.ts';
+import { serviceHostOf } from './service-names.ts';
+
+const UNRESOLVED = 'only the parent proxy can resolve this name, so a denied address cannot be ruled out';
 
 export type ConnectionContext = RequestContext<ConnectionAttempt>;
 export type DecidableContext = RequestContext<ConnectionAttempt | QueryAttempt | PacketAttempt>;
@@ -33,8 +38,53 @@ export function decide(policy: Policy, context: DecidableContext): Decision {
 }
 
 export function policyRequest(context: ConnectionContext): Request {
-  const { host, port } = context.attempt;
-  return { host, port, origin: context.attribution.origin, client: clientOf(context) };
+  const { host, port, request } = context.attempt;
+  const http = request && new LazyHttpRequest(request);
+  return { host, port, origin: context.attribution.origin, client: clientOf(context), http };
+}
+
+/** Few rules read a request's headers, so they are put into an object only on demand. */
+class LazyHttpRequest implements HttpRequest {
+  readonly method: string;
+  readonly target: string;
+  readonly #request: RequestSummary;
+
+  constructor(request: RequestSummary) {
+    this.method = request.method;
+    this.target = request.target;
+    this.#request = request;
+  }
+
+  get headers(): Record<string, string> {
+    const { headers: fields, upgrade } = this.#request;
+    const headers: Record<string, string> = Object.create(null);
+    for (let index = 0; index < fields.length; index += 2) {
+      const [name, value = ''] = [fields[index]?.toLowerCase() ?? '', fields[index + 1]];
+      headers[name] = name in headers ? `${headers[name]}, ${value}` : value;
+    }
+    // Over HTTP/2 an upgrade has no such field.
+    if (upgrade) headers.upgrade ??= headers[':protocol'] ?? 'websocket';
+    return headers;
+  }
+}
+
+/** Decides a name for the stub. The well-known service names of a host follow that host. */
+export function decideName(policy: Policy, name: string, type: number, client: string | undefined): Decision {
+  const decision = policy.decideLookup(name, client);
+  const host = decision.reason === 'unlisted' ? serviceHostOf(name, type) : undefined;
+  return host === undefined ? decision : policy.decideLookup(host, client);
+}
+
+/** What the listener must do with a tunnel that was let through. */
+export type Action = 'relay' | 'inspect' | 'must-inspect' | 'answer';
+
+const ACTIONS = { off: 'relay', on: 'inspect', required: 'must-inspect' } as const;
+
+export function actionFor(policy: Policy, context: ConnectionContext, { addresses }: Route): Action {
+  if (!policy.usesInspection) return 'relay';
+  const { host, serverName } = context.attempt;
+  const aliases = host.kind === 'address' && serverName ? [serverName] : addresses;
+  return ACTIONS[policy.inspectionOf(policyRequest(context), aliases)];
 }
 
 function decideConnection(policy: Policy, context: ConnectionContext): Decision {
@@ -49,10 +99,10 @@ function decideConnection(policy: Policy, context: ConnectionContext): Decision 
 }
 
 function decideQuery(policy: Policy, context: RequestContext<QueryAttempt>): Decision {
-  const { host, address: outsideServer } = context.attempt;
+  const { host, type, address: outsideServer } = context.attempt;
   const stray = outsideServer === undefined ? undefined : policy.refusal('outside-resolver');
   if (stray?.verdict === 'deny') return stray;
-  const decision = policy.decideLookup(host.text, clientOf(context));
+  const decision = decideName(policy, host.text, type, clientOf(context));
   return stray && decision.verdict !== 'deny' ? stray : decision;
 }
 
@@ -66,16 +116,20 @@ function decidePacket(policy: Policy, { attempt: { host, port }, attribution }: 
 
 /**
  * Narrows the addresses to those that may be dialled. A deny rule on any of them refuses the attempt. One that is
- * merely out of bounds, such as a private IPv6 address beside a public IPv4 one, is left out.
+ * merely out of bounds, such as a private IPv6 address beside a public IPv4 one, is left out. A parent proxy picks
+ * the address itself, so behind one none can be left out.
  */
 export function vetAddresses(
   policy: Policy,
   own: OwnListeners,
   context: ConnectionContext,
   onName: Decision,
-  candidates: readonly Host[],
+  { addresses: candidates, viaParent }: Route,
 ): VettedAddresses {
+  if (onName.verdict === 'deny') return { decision: onName, addresses: [] };
   const request = policyRequest(context);
+  const unverified = viaParent && candidates.length === 0 ? policy.vetUnresolved(request) : undefined;
+  if (unverified) return { decision: unverified, addresses: [], detail: unverified.detail ?? UNRESOLVED };
   const addresses: Host[] = [];
   let decision = onName;
   let firstRefusal: VettedAddresses | undefined;
@@ -93,7 +147,7 @@ export function vetAddresses(
       addresses.push(address);
     }
   }
-  return addresses.length === 0 && firstRefusal ? firstRefusal : { decision, addresses };
+  return (addresses.length === 0 || viaParent) && firstRefusal ? firstRefusal : { decision, addresses };
 }
 
 /** A refusal outranks `would-deny`, which outranks an allow. Between equals the first cause stands. */

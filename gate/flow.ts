@@ -1,30 +1,33 @@
 import type { Attribution } from '../attribution/attributor.ts';
-import type { DecisionEvent, EventSink, Outcome } from '../core/event.ts';
+import type { DecisionEvent, Outcome } from '../core/event.ts';
 import type { LinkedList, ListNode } from '../core/linked-list.ts';
 import type { Ending, RefusalReason } from '../core/vocabulary.ts';
 import type { Decision, Policy } from '../policy/policy.ts';
-import type { ConnectionAttempt, OpenTunnel, RequestContext, Route } from './attempt.ts';
-import type { ConnectionContext } from './decide.ts';
+import type { ConnectionAttempt, OpenTunnel, Route } from './attempt.ts';
+import { type Action, actionFor, type ConnectionContext } from './decide.ts';
+import type { DecisionLog, Denial } from './decision-log.ts';
+import type { SecretSwap } from './secrets/swap.ts';
 
-export interface Denial {
-  event: DecisionEvent;
-  /** The client may try again with a token. */
-  challenge: boolean;
-}
+export type { Denial };
+
+const ENDED_BY_RELOAD = 'ended by a change to the policy';
 
 /** What a flow needs of the gate that let it through. */
 export interface FlowOwner {
-  readonly sink: Required<EventSink>;
+  readonly log: DecisionLog;
   readonly open: LinkedList<Flow>;
   policy(): Policy;
   /** Decides an open flow again, under the policy now in force. */
   redecide(context: ConnectionContext, route: Route): Decision;
-  record(context: RequestContext, decision: Decision): DecisionEvent;
 }
 
 /** A connection or request that was let through, from its decision until it ends. It can still be refused on the way. */
 export class Flow implements OpenTunnel {
   readonly route: Route;
+  /** For a tunnel. It may change when the client shows a server name, or when the policy is reloaded. */
+  action: Action;
+  /** For a request to a secret's host. */
+  secrets: SecretSwap | undefined;
   /** What the listener has learnt, to be recorded when the flow ends. */
   readonly outcome: Partial<Outcome> = {};
   bytesSent = 0;
@@ -45,6 +48,7 @@ export class Flow implements OpenTunnel {
     this.#context = context;
     this.#event = event;
     this.route = route;
+    this.action = context.attempt.request ? 'relay' : actionFor(owner.policy(), context, route);
     this.#node = owner.open.add(this);
   }
 
@@ -76,8 +80,8 @@ export class Flow implements OpenTunnel {
     if (decision.verdict === 'deny') this.#deny(decision, undefined);
     else if (decision.verdict === 'would-deny' && decision.reason !== this.#event.reason) {
       // The first event carries the bytes, so this one has none of its own.
-      const event = this.#owner.record(this.#context, decision);
-      this.#owner.sink.closed(event, { ended: 'closed', bytesSent: 0, bytesReceived: 0, durationMs: 0 });
+      const event = this.#owner.log.record(this.#context, decision);
+      this.#owner.log.sink.closed(event, { ended: 'closed', bytesSent: 0, bytesReceived: 0, durationMs: 0 });
     }
     return this.isOpen;
   }
@@ -85,7 +89,9 @@ export class Flow implements OpenTunnel {
   /** Decides again under a reloaded policy. */
   review(): void {
     const decision = this.#redecide();
-    if (decision.verdict === 'deny') this.#deny(decision, 'ended by a change to the policy');
+    const isRelayedUnread = this.outcome.inspection !== undefined && this.outcome.inspection !== 'inspected';
+    if (decision.verdict === 'deny') this.#deny(decision, ENDED_BY_RELOAD);
+    else if (isRelayedUnread && this.action === 'must-inspect') this.refuse('not-inspected', ENDED_BY_RELOAD);
   }
 
   /** Records a refusal and aborts the flow. Returns nothing where the flow has already ended. */
@@ -101,11 +107,7 @@ export class Flow implements OpenTunnel {
 
   /** The first ending stands. */
   close(ended: Ending): void {
-    if (!this.#owner.open.remove(this.#node)) return;
-    this.reportBytes();
-    const { bytesSent, bytesReceived } = this;
-    const durationMs = Math.round(performance.now() - this.#startedAt);
-    this.#owner.sink.closed(this.#event, { ended, bytesSent, bytesReceived, durationMs, ...this.outcome });
+    if (this.#owner.open.remove(this.#node)) this.reportEnding(ended);
   }
 
   reportBytes(): void {
@@ -114,21 +116,68 @@ export class Flow implements OpenTunnel {
     if (sent === 0 && received === 0) return;
     this.#reportedSent = this.bytesSent;
     this.#reportedReceived = this.bytesReceived;
-    this.#owner.sink.transferred(this.#event, sent, received);
+    this.#owner.log.sink.transferred(this.#event, sent, received);
+  }
+
+  protected reportEnding(ended: Ending): void {
+    this.reportBytes();
+    const { bytesSent, bytesReceived } = this;
+    const durationMs = Math.round(performance.now() - this.#startedAt);
+    this.#owner.log.sink.closed(this.#event, { ended, bytesSent, bytesReceived, durationMs, ...this.outcome });
   }
 
   /** Once the flow has connected, only the address in use matters. */
   #redecide(): Decision {
     const { address } = this.outcome;
     const addresses = this.route.addresses.filter(({ text }) => address === undefined || text === address);
-    return this.#owner.redecide(this.#context, { ...this.route, addresses });
+    const decision = this.#owner.redecide(this.#context, { ...this.route, addresses });
+    if (!this.attempt.request) this.action = actionFor(this.#owner.policy(), this.#context, this.route);
+    return decision;
   }
 
   #deny(decision: Decision, detail: string | undefined): Denial | undefined {
     if (!this.isOpen) return undefined;
     const attempt = { ...this.attempt, detail: detail ?? this.attempt.detail };
-    const event = this.#owner.record({ ...this.#context, attempt }, decision);
+    const denial = this.#owner.log.deny({ ...this.#context, attempt }, decision);
     this.abort('refused');
-    return { event, challenge: false };
+    return denial;
+  }
+}
+
+/**
+ * A tunnel to a refused package registry. outgate dials nothing and answers the requests itself, so that each refusal
+ * names the package that was wanted. The tunnel's own refusal is recorded only if no request comes.
+ */
+export class RefusedTunnel extends Flow {
+  readonly refusal: Decision;
+  /** Set once a request inside is on record. */
+  isRecorded = false;
+  readonly #log: DecisionLog;
+  readonly #event: DecisionEvent;
+
+  constructor(owner: FlowOwner, context: ConnectionContext, refusal: Decision) {
+    const event = owner.log.eventOf(context, refusal);
+    super(owner, context, event, { addresses: [], viaParent: false });
+    this.action = 'answer';
+    this.refusal = refusal;
+    this.#log = owner.log;
+    this.#event = event;
+  }
+
+  override reconsider(): boolean {
+    return this.isOpen;
+  }
+
+  override review(): void {}
+
+  override reportBytes(): void {}
+
+  override refuse(): Denial {
+    this.abort('refused');
+    return { event: this.#event, challenge: false };
+  }
+
+  protected override reportEnding(): void {
+    if (!this.isRecorded) this.#log.sink.decision(this.#event);
   }
 }

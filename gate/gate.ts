@@ -1,41 +1,40 @@
 import type { Attributor, Declaration } from '../attribution/attributor.ts';
 import { isLoopback, unmapped } from '../core/endpoint.ts';
-import type { DecisionEvent, EventSink } from '../core/event.ts';
+import type { EventSink } from '../core/event.ts';
 import { LinkedList } from '../core/linked-list.ts';
 import type { Peer } from '../core/peer.ts';
-import type { RefusalReason } from '../core/vocabulary.ts';
+import type { Reason, RefusalReason } from '../core/vocabulary.ts';
 import type { Host } from '../policy/host.ts';
 import type { Decision, Policy } from '../policy/policy.ts';
-import type { Resolution } from '../resolver/address-source.ts';
-import type { Answer } from '../resolver/answer.ts';
-import { MAX_QUERIES_IN_FLIGHT, type Resolver } from '../resolver/resolver.ts';
+import type { Resolver } from '../resolver/resolver.ts';
 import {
   type Attempt,
   type Caller,
   type ConnectionAttempt,
   clientOf,
+  type Eventually,
   type PacketAttempt,
   type QueryAttempt,
   type RequestContext,
   type Route,
   withoutQuery,
 } from './attempt.ts';
-import { type ConnectionContext, type DecidableContext, decide, vetAddresses } from './decide.ts';
-import { eventOf } from './event-of.ts';
-import { type Denial, Flow, type FlowOwner } from './flow.ts';
+import { type ConnectionContext, type DecidableContext, decide, policyRequest, vetAddresses } from './decide.ts';
+import { DecisionLog, type Denial } from './decision-log.ts';
+import { Flow, type FlowOwner, RefusedTunnel } from './flow.ts';
 import { type CapturedName, Naming } from './naming.ts';
 import { OwnListeners } from './own-listeners.ts';
+import { Queries, type QueryAuthorization } from './queries.ts';
+import { Router } from './router.ts';
+import { isConfidential, Vault } from './secrets/vault.ts';
 
 // A stream may stay open for hours: its bytes must show in the metrics, and survive a crash, before it ends.
 const BYTE_REPORT_INTERVAL_MS = 500;
-/** The stub may take only half of the resolver's capacity, so that a flood of queries cannot starve the proxy. */
-const MAX_WAITING_QUERIES = MAX_QUERIES_IN_FLIGHT / 2;
+/** The refusals of a package registry for which it is worth learning which package was wanted. */
+const ANSWERED_REFUSALS: readonly Reason[] = ['unlisted', 'origin', 'deny-rule'];
 
 export type { Denial };
 export type Authorization = Flow | Denial;
-/** An allowed query has no answer where the upstream resolver failed. */
-export type QueryAuthorization = { answer: Answer | undefined } | Denial;
-type Eventually<Value> = Value | Promise<Value>;
 
 export interface GateOptions {
   run: string;
@@ -52,27 +51,39 @@ export interface GateOptions {
 export class Gate {
   readonly ownListeners = new OwnListeners();
   readonly #options: GateOptions;
+  readonly #log: DecisionLog;
+  readonly #router: Router;
+  readonly #queries: Queries;
   readonly #flows: FlowOwner;
   readonly #byteReports = setInterval(() => this.reportBytes(), BYTE_REPORT_INTERVAL_MS).unref();
   /** Attempts that are not on record yet. */
   readonly #undecided = new Set<Promise<unknown>>();
   #policy: Policy;
-  #waitingQueries = 0;
+  #vault: Vault;
 
   constructor(options: GateOptions) {
+    const { run, policy, sink, resolver, goesViaParent } = options;
     this.#options = options;
-    this.#policy = options.policy;
+    this.#policy = policy;
+    this.#vault = new Vault(policy);
+    this.#log = new DecisionLog(run, sink, (text) => this.#vault.hide(text));
+    this.#router = new Router(resolver, goesViaParent);
+    this.#queries = new Queries(resolver, this.#log);
     this.#flows = {
-      sink: options.sink,
+      log: this.#log,
       open: new LinkedList(),
       policy: () => this.#policy,
-      redecide: (context, route) => this.#vet(context, this.#decideAgain(context), route).decision,
-      record: (context, decision) => this.#record(context, decision),
+      redecide: (context, route) =>
+        vetAddresses(this.#policy, this.ownListeners, context, this.#decideAgain(context), route).decision,
     };
   }
 
   get policy(): Policy {
     return this.#policy;
+  }
+
+  get vault(): Vault {
+    return this.#vault;
   }
 
   get isIdle(): boolean {
@@ -90,16 +101,16 @@ export class Gate {
   authorize(caller: Caller, attempt: QueryAttempt): Eventually<QueryAuthorization>;
   authorize(caller: Caller, attempt: PacketAttempt): Denial;
   authorize(caller: Caller, attempt: DecidableContext['attempt']): Eventually<Authorization | QueryAuthorization> {
-    const context = this.#contextOf(caller, attempt, attempt.channel !== 'dns' && attempt.channel !== 'packet');
-    const decision = decide(this.#policy, context);
-    if (attempt.channel === 'dns') return this.#answer(context as RequestContext<QueryAttempt>, decision);
-    if (decision.verdict === 'deny') return this.#deny(context, decision);
-    return this.#route(context as ConnectionContext, decision);
+    const context = this.#contextOf(caller, attempt);
+    return this.#carryOut(context, decide(this.#policy, context));
   }
+
+  /** Tells the gate that the client of an undecided attempt has left. */
+  withdraw(_attempt: ConnectionAttempt): void {}
 
   /** Refuses and records an attempt that cannot be decided at all. */
   refuse(caller: Caller, attempt: Attempt, reason: RefusalReason): Denial {
-    return this.#deny(this.#contextOf(caller, attempt, false), this.#policy.refusal(reason));
+    return this.#log.deny(this.#contextOf(caller, attempt), this.#policy.refusal(reason));
   }
 
   /** Says which host a captured connection to this address is for, given the server name that it sent, if any. */
@@ -110,6 +121,7 @@ export class Gate {
   /** Applies a new policy, also to what is already open. */
   reload(policy: Policy): void {
     this.#policy = policy;
+    this.#vault = new Vault(policy, this.#vault);
     for (const flow of this.#flows.open.items()) flow.review();
   }
 
@@ -130,105 +142,97 @@ export class Gate {
     return new Naming(this.#policy, this.#options.resolver, client);
   }
 
-  #contextOf<Seen extends Attempt>(caller: Caller, attempt: Seen, isConnection: boolean): RequestContext<Seen> {
+  #contextOf<Seen extends Attempt>(caller: Caller, attempt: Seen): RequestContext<Seen> {
     const { process, declared, source, token } = caller;
     const identity = this.#policy.identifyClient(source, token);
-    if (isConnection && identity.admitted)
-      this.#naming(identity.client).settle(attempt as Attempt as ConnectionAttempt);
+    if (isConnection(attempt) && identity.admitted) this.#naming(identity.client).settle(attempt);
     const { channel, host, port, request } = attempt;
     const category = attempt.category ?? (host ? this.#policy.categoryOf(host, port) : 'other');
     const method = request?.method;
     const path = request && withoutQuery(request.target);
     const clues = { process, declared, source, channel, host: host?.text ?? '', port, category, method, path };
-    return { caller, attempt, identity, category, attribution: this.#options.attributor.attribute(clues) };
+    const attribution = this.#options.attributor.attribute(clues);
+    const context: RequestContext<Seen> = { caller, attempt, identity, category, attribution };
+    if (request && isConnection(attempt)) {
+      const named = this.#policy.packageOf(policyRequest({ ...context, attempt }));
+      context.package = named && { ecosystem: named.ecosystem, name: named.name, version: named.version };
+      context.secret = this.#vault.useIn(attempt);
+      if (attempt.tunnel instanceof RefusedTunnel) attempt.tunnel.isRecorded = true;
+    }
+    return context;
   }
 
   /** The policy may have been reloaded since the context was made, or the client may have shown a server name. */
-  #decideAgain(context: ConnectionContext): Decision {
+  #decideAgain(context: DecidableContext): Decision {
     context.identity = this.#policy.identifyClient(context.caller.source, context.caller.token);
-    this.#naming(clientOf(context)).settle(context.attempt);
+    if (isConnection(context.attempt)) this.#naming(clientOf(context)).settle(context.attempt);
     return decide(this.#policy, context);
   }
 
-  #route(context: ConnectionContext, decision: Decision): Eventually<Authorization> {
-    const { host, originalDestination, tunnel } = context.attempt;
-    if (tunnel) return this.#admit(context, decision, tunnel.route);
-    const viaParent = this.#options.goesViaParent?.(host) ?? false;
-    const known = host.kind === 'address' ? host : originalDestination;
-    if (known || viaParent) return this.#admit(context, decision, { addresses: known ? [known] : [], viaParent });
-
-    const resolution = this.#options.resolver.addressesOf(host.text);
-    if (!(resolution instanceof Promise)) return this.#admit(context, decision, routeOf(resolution));
-    const authorization: Promise<Authorization> = resolution
-      .finally(() => this.#undecided.delete(authorization))
-      .then((resolved) => this.#admit(context, this.#decideAgain(context), routeOf(resolved)));
-    this.#undecided.add(authorization);
-    return authorization;
-  }
-
-  #vet(context: ConnectionContext, onName: Decision, route: Route): ReturnType<typeof vetAddresses> {
-    if (onName.verdict === 'deny') return { decision: onName, addresses: [] };
-    return vetAddresses(this.#policy, this.ownListeners, context, onName, route.addresses);
-  }
-
-  #admit(context: ConnectionContext, onName: Decision, route: Route): Authorization {
-    const { decision, addresses, detail } = this.#vet(context, onName, route);
-    context.attempt.address ??= addresses[0]?.text;
-    context.attempt.detail ??= detail;
-    if (decision.verdict === 'deny') return this.#deny(context, decision);
-    return new Flow(this.#flows, context, this.#record(context, decision), { ...route, addresses });
-  }
-
-  /** Records a query, and only then asks the resolver. */
-  #answer(context: RequestContext<QueryAttempt>, decision: Decision): Eventually<QueryAuthorization> {
-    const { resolver } = this.#options;
+  #carryOut(context: DecidableContext, decision: Decision): Eventually<Authorization | QueryAuthorization> {
     const { attempt } = context;
-    const name = attempt.host.text;
+    if (attempt.channel === 'packet') return this.#log.deny(context, decision);
+    if (attempt.channel !== 'dns') return this.#connect(context as ConnectionContext, decision);
     if (decision.reason === 'unlisted' || decision.reason === 'deny-rule') {
-      attempt.searchSuffix = this.#naming(clientOf(context)).searchSuffixOf(name);
+      attempt.searchSuffix = this.#naming(clientOf(context)).searchSuffixOf(attempt.host.text, attempt.type);
     }
-    if (decision.verdict === 'deny') return this.#deny(context, decision);
-
-    const known = resolver.known(name, attempt.type);
-    if (!known && this.#waitingQueries >= MAX_WAITING_QUERIES) {
-      attempt.detail = `${MAX_WAITING_QUERIES} DNS queries are already waiting for the upstream resolver`;
-      return this.#deny(context, this.#policy.refusal('limit'));
-    }
-    const event = this.#record(context, decision);
-    if (!known) return this.#askUpstream(attempt, event);
-    resolver.gave(name, known);
-    return { answer: known };
+    if (decision.verdict === 'deny') return this.#log.deny(context, decision);
+    return this.#queries.answer(context as RequestContext<QueryAttempt>, decision);
   }
 
-  async #askUpstream({ host, type }: QueryAttempt, event: DecisionEvent): Promise<QueryAuthorization> {
-    const { resolver, sink } = this.#options;
-    const startedAt = performance.now();
-    this.#waitingQueries++;
-    const answer = await resolver.answer(host.text, type);
-    this.#waitingQueries--;
-    if (answer) resolver.gave(host.text, answer);
-    else {
-      const durationMs = Math.round(performance.now() - startedAt);
-      sink.closed(event, { ended: 'resolver-failed', bytesSent: 0, bytesReceived: 0, durationMs });
+  #connect(context: ConnectionContext, decision: Decision): Eventually<Authorization> {
+    const { tunnel } = context.attempt;
+    if (decision.verdict === 'deny') {
+      const isAnswered = this.#answersItself(context, decision);
+      return isAnswered ? new RefusedTunnel(this.#flows, context, decision) : this.#log.deny(context, decision);
     }
-    return { answer };
+    if (tunnel instanceof RefusedTunnel) return this.#log.deny(context, tunnel.refusal);
+    const route = this.#router.routeOf(this.#policy, context);
+    if (!(route instanceof Promise)) return this.#admit(context, decision, route, route.viaParent);
+    return this.#after(route, (found) => this.#admit(context, this.#decideAgain(context), found, true));
   }
 
-  #deny(context: RequestContext, decision: Decision): Denial {
-    const { identity } = context;
-    const challenge = decision.reason === 'unauthenticated' && !identity.admitted && identity.challenge;
-    return { event: this.#record(context, decision), challenge };
+  /** Only in a sandbox is every client known to trust the authority, and so able to read the refusal. */
+  #answersItself(context: ConnectionContext, { reason }: Decision): boolean {
+    if (!this.#options.callersAreLocal || context.category !== 'package-registry') return false;
+    if (context.attempt.request || !ANSWERED_REFUSALS.includes(reason)) return false;
+    return this.#policy.inspectionOf(policyRequest(context)) !== 'off';
   }
 
-  #record(context: RequestContext, decision: Decision): DecisionEvent {
-    const event = eventOf(this.#options.run, context, decision);
-    this.#options.sink.decision(event);
-    return event;
+  /** `nameHasLeft` is true where the upstream resolver or the parent proxy is told the host's name. */
+  #admit(context: ConnectionContext, onName: Decision, route: Route, nameHasLeft: boolean): Authorization {
+    const { attempt } = context;
+    const { decision, addresses, detail } = vetAddresses(this.#policy, this.ownListeners, context, onName, route);
+    attempt.detail ??= detail;
+    // The parent proxy picks an address of its own, so only one that caused a refusal is worth recording.
+    if (!route.viaParent || attempt.host.kind === 'address' || decision.verdict === 'deny') {
+      attempt.address ??= addresses[0]?.text;
+    }
+    // A name that no rule spells out is of the client's making, and can carry data out.
+    const isChosenName = nameHasLeft && !attempt.tunnel && attempt.host.kind === 'name';
+    const nameBytes =
+      isChosenName && !this.#policy.spellsOut(attempt.host, clientOf(context)) ? attempt.host.text.length : 0;
+    if (decision.verdict === 'deny') return this.#log.deny(context, decision);
+
+    const vetted = { ...route, addresses };
+    if (context.secret?.isMisuse === false && !isConfidential(attempt, vetted)) {
+      attempt.detail ??= `the placeholder of ${context.secret.name} was not swapped, as the request is not over TLS`;
+      context.secret = undefined;
+    }
+    const flow = new Flow(this.#flows, context, this.#log.record(context, decision), vetted);
+    flow.secrets = this.#vault.swapFor(attempt, vetted);
+    flow.bytesSent = nameBytes;
+    return flow;
+  }
+
+  /** Goes on with an attempt once something has settled, and keeps the gate from closing before then. */
+  #after<Value, Result>(awaited: Promise<Value>, next: (value: Value) => Eventually<Result>): Promise<Result> {
+    const result: Promise<Result> = awaited.finally(() => this.#undecided.delete(result)).then(next);
+    this.#undecided.add(result);
+    return result;
   }
 }
 
-function routeOf(resolution: Resolution): Route {
-  return resolution.failure
-    ? { addresses: [], viaParent: false, lookupFailure: resolution.failure }
-    : { addresses: resolution.addresses, viaParent: false };
+function isConnection(attempt: Attempt): attempt is ConnectionAttempt {
+  return attempt.channel !== 'dns' && attempt.channel !== 'packet' && attempt.host !== undefined && !!attempt.port;
 }

@@ -4,6 +4,7 @@ import { isLocalhost } from '../policy/host.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { AddressSource } from '../resolver/address-source.ts';
 import type { ConnectionAttempt } from './attempt.ts';
+import { decideName } from './decide.ts';
 
 /** Names under these suffixes are answered by a cluster's own DNS, so no query for one reaches a stranger. */
 const CLUSTER_SUFFIX = /^(?:(?:[a-z0-9-]+\.)?svc\.)?cluster\.local$/;
@@ -67,11 +68,12 @@ export class Naming {
   }
 
   /** The search-list suffix under which a refused query is only a try of an allowed name. */
-  searchSuffixOf(name: string): string | undefined {
+  searchSuffixOf(name: string, type: number): string | undefined {
     for (let dot = name.indexOf('.'); dot !== -1; dot = name.indexOf('.', dot + 1)) {
       const suffix = name.slice(dot + 1);
       const isKnown = this.#resolver.searchList.includes(suffix) || CLUSTER_SUFFIX.test(suffix);
-      if (isKnown && this.#policy.decideLookup(name.slice(0, dot), this.#client).verdict === 'allow') return suffix;
+      if (isKnown && decideName(this.#policy, name.slice(0, dot), type, this.#client).verdict === 'allow')
+        return suffix;
     }
     return undefined;
   }
@@ -92,7 +94,8 @@ export class Naming {
   #isShortFor(short: Host, full: Host, port: number): boolean {
     if (!full.text.startsWith(`${short.text}.`)) return false;
     if (!this.#resolver.searchList.includes(full.text.slice(short.text.length + 1))) return false;
-    return !short.text.includes('.') || this.#isListed(short, port);
+    if (this.#isListed(short, port)) return true;
+    return !short.text.includes('.') && this.#policy.decideLookup(short.text, this.#client).reason !== 'deny-rule';
   }
 
   #isListed(host: Host, port: number): boolean {

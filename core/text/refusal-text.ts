@@ -17,7 +17,6 @@ export const REFUSAL_TEXT: Record<Exclude<Reason, 'listed'>, string> = {
   request: 'not allowed with this method or path',
   package: 'not an allowed package',
   'not-inspected': 'not inspectable, though a rule or secret depends on it',
-  'secret-misuse': 'sending a secret to a host that it is not for',
   approved: 'approved when asked',
   declined: 'not approved when asked',
 };

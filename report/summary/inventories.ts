@@ -42,9 +42,9 @@ function packages(record: RunRecord, filter: Filter): Inventories['packages'] {
 
 function secrets(record: RunRecord, filter: Filter): Inventories['secrets'] {
   const rows = record
-    .tally({ by: ['secret', 'reason', 'host', 'origin', 'verdict'], filter, order: 'first' })
+    .tally({ by: ['secret', 'secretMisuse', 'host', 'origin', 'verdict'], filter, order: 'first' })
     .flatMap(({ secret, ...row }) => {
-      const wasSent = row.verdict !== 'deny' && row.reason !== 'secret-misuse';
+      const wasSent = row.verdict !== 'deny' && !row.secretMisuse;
       return secret === undefined ? [] : { ...row, secret, wasSent };
     });
   return groupBy(rows, ({ secret, origin, wasSent }) => `${origin} ${wasSent} ${secret}`).map((group) => {

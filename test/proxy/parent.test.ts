@@ -6,18 +6,20 @@ import { allowing, echoServer, startRig, tcpServer } from './rig.ts';
 async function behindParent(reply, policy, settings = {}, limits = {}) {
   const server = await tcpServer((socket) => socket.once('data', () => socket.write(reply)));
   const parent = parentProxy({ url: `http://127.0.0.1:${server.port}`, bypass: [], ...settings });
-  return { asked: () => server.received().toString(), rig: await startRig(policy, { parent, limits }) };
+  return {
+    asked: () => server.received().toString(),
+    rig: await startRig(policy, { parent, limits, names: { 'allowed.test': { failure: 'no-such-name' } } }),
+  };
 }
 
 describe('a parent proxy', () => {
-  it('is asked by name, with its credentials, and nothing is looked up here', async () => {
+  it('is asked by name, with its credentials, for a name that only it can resolve', async () => {
     const login = { user: 'svc', password: 'p:ss' };
     const { rig, asked } = await behindParent('HTTP/1.1 200 OK\r\n\r\nbanner', 'allow: [allowed.test]', login);
     await (await rig.tunnel('allowed.test:443')).sees('banner');
     expect(asked()).toBe(
       `CONNECT allowed.test:443 HTTP/1.1\r\nHost: allowed.test:443\r\nProxy-Authorization: Basic ${btoa('svc:p:ss')}\r\n\r\n`,
     );
-    expect(rig.lookups).toEqual([]);
   });
 
   it('is sent an IPv6 literal in brackets', async () => {

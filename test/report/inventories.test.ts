@@ -50,7 +50,7 @@ describe('a report', () => {
   it('says where a secret went, and where it was withheld', () => {
     const events = [
       request('git.test', { secret: 'TOKEN' }),
-      request('paste.test', { secret: 'TOKEN', reason: 'secret-misuse' }),
+      request('paste.test', { secret: 'TOKEN', secretMisuse: true }),
     ];
     expect(record(events).report().secrets).toMatchObject([
       { name: 'TOKEN', wasSent: true, hosts: ['git.test'] },

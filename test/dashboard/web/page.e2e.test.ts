@@ -121,7 +121,7 @@ describe.runIf(needs('chromium'))('the page', () => {
       .getByRole('article')
       .filter({ hasText: /busy.*Partial\s*No install.*Narrow/s })
       .waitFor();
-    await page.getByRole('link', { name: 'Compare with quiet' }).click();
+    await page.getByRole('link', { name: 'Compare with busy' }).click();
     await page.getByRole('row', { name: /New pypi\.org.*not seen.*Runtime/ }).waitFor();
     await page.getByRole('region', { name: 'runtime' }).getByText('0 to 9').waitFor();
     await page.getByRole('heading', { name: /changes for the worse/ }).waitFor();

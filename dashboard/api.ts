@@ -1,8 +1,23 @@
 // The API's response types, besides the report's own. The server and the page both import this file.
 import type { Strength } from '../attribution/evidence.ts';
 import type { PublicEvent, SettledEvent } from '../core/public-event.ts';
-import type { Origin } from '../core/vocabulary.ts';
-import type { Advice, Judgement, Refusal, RunDiff, RunInfo, Summary } from '../report/model.ts';
+import type { Category, Origin, Verdict } from '../core/vocabulary.ts';
+import type {
+  Advice,
+  Comparison,
+  FailedDestination,
+  Inventories,
+  Judgement,
+  Refusal,
+  ReportedModelCall,
+  ReportedToolCall,
+  RunDiff,
+  RunInfo,
+  Span,
+  Summary,
+  TokenCounts,
+  Turn,
+} from '../report/model.ts';
 
 interface ServerInfo {
   /** The run that this server records, and the proxy that feeds it. */
@@ -15,6 +30,8 @@ export interface Status extends ServerInfo {
   run?: RunInfo;
   /** Why there is no `run`. Both are absent where the store is empty. */
   problem?: string;
+  /** How many of the run's events retention has removed. They are still in its totals. */
+  eventsTrimmed?: number;
   /** The nearest readable runs before and after `run`. */
   previous?: RunInfo;
   next?: RunInfo;
@@ -56,7 +73,64 @@ export interface RefusalDetail {
 
 /** Two runs, the earlier one first. */
 export interface RunPair {
+  comparison: Comparison;
   diff: RunDiff;
+}
+
+/** Events that went to one destination, or made one request, and were decided alike. */
+export interface TrafficLine {
+  /** The id of one of these events. */
+  event: number;
+  origin: Origin;
+  verdict: Verdict;
+  category?: Category;
+  host: string;
+  port: number | null;
+  method?: string;
+  path?: string;
+  status?: number;
+  count: number;
+}
+
+export interface ToolTraffic {
+  name: string;
+  /** Absent where only a hook named the call, or where parallel calls could not be told apart. */
+  call?: ReportedToolCall;
+  traffic: TrafficLine[];
+}
+
+export interface TurnTraffic {
+  /** Null for the time before the first turn. */
+  turn: Turn | null;
+  tools: ToolTraffic[];
+  /** Events of the turn's tools that `tools` leaves out. */
+  eventsNotListed: number;
+  /** The model calls, and the traffic outside tool calls, from the start of this turn to the start of the next. */
+  modelCalls: ReportedModelCall[];
+  meanwhile: TrafficLine[];
+}
+
+export interface ConversationPage {
+  turns: TurnTraffic[];
+  /** The remaining fields are of the whole run. `total` counts its turns. */
+  total: number;
+  modelCalls: number;
+  tokens: TokenCounts | null;
+  callsDropped: number;
+}
+
+export type RequestRow = TrafficLine & Span & { bytesSent: number; bytesReceived: number };
+
+export interface RequestsPage extends Inventories {
+  /** The most frequent, out of `total`. */
+  requests: RequestRow[];
+  total: number;
+}
+
+export interface UpstreamProblem extends Omit<FailedDestination, 'failure'> {
+  failure: FailedDestination['failure'] | 'server-error' | 'no-response';
+  /** The status of a `server-error`. */
+  status?: number;
 }
 
 /** An event as `events --json` prints it. */

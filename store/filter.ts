@@ -21,13 +21,15 @@ export interface Filter extends ByDimension {
   pid?: number;
   /** Only attempts that failed upstream, or only the others. */
   failed?: boolean;
+  /** Only attempts that were let through and have had no byte back although the client asked, or only the others. */
+  unanswered?: boolean;
   /** Only search-suffix tries of allowed names, or only the others. */
   searchTry?: boolean;
   /** Only what is tied to a tool call, or only the rest. */
   inToolCall?: boolean;
   /** Only the own traffic of criteria and scenario steps, or only the rest. */
   inStep?: boolean;
-  /** Text in `host:port`, a detail, the rule or the context, or a status, reason or the like, in any ASCII case. */
+  /** Words, each of them in `host:port/path`, a detail, the rule or the context, or a status, reason or the like, in any ASCII case. */
   search?: string;
 }
 
@@ -39,6 +41,8 @@ export interface Condition {
 
 /** A search finds these only as a whole: `dns` is part of too many words. */
 const SEARCHED_WHOLE = [
+  'verdict',
+  'origin',
   'reason',
   'channel',
   'ended',
@@ -47,6 +51,11 @@ const SEARCHED_WHOLE = [
   'step',
 ] as const satisfies typeof TALLY_COLUMNS;
 const FAILED = `ifnull(t.ended IN (${UPSTREAM_FAILURES.map((ending) => `'${ending}'`)}), 0)`;
+/** An idle connection asked for nothing, and the bytes of an inspected tunnel are counted on its requests. */
+const UNANSWERED = `(e.bytesReceived = 0 AND e.details ->> 'status' IS NULL
+  AND (e.bytesSent > 0 OR e.details ->> 'method' IS NOT NULL OR e.details ->> 'durationMs' >= 1000 AND e.details ->> 'connectMs' IS NULL)
+  AND e.tally IN (SELECT id FROM tallies t WHERE t.verdict != 'deny' AND t.channel NOT IN ('dns', 'packet')
+    AND NOT ${FAILED} AND t.ended IS NOT 'refused' AND t.inspection IS NOT 'inspected'))`;
 
 export function condition(sql: string, ...values: Condition['values']): Condition {
   return { sql, values };
@@ -56,7 +65,7 @@ export function allOf(parts: (Condition | false)[]): Condition {
   return join(parts, 'AND', '1');
 }
 
-/** For a filter with no time, pid, method, tool id or search, which only single events know. */
+/** For a filter with no time, pid, method, tool id, `unanswered` or search, which only single events know. */
 export function onTallies(filter: Filter): Condition {
   return allOf([
     ...sharedFields(filter),
@@ -67,7 +76,7 @@ export function onTallies(filter: Filter): Condition {
 }
 
 export function onEvents(filter: Filter): Condition {
-  const { from, to, pid, search } = filter;
+  const { from, to, pid, search, unanswered } = filter;
   const shared = allOf(sharedFields(filter));
   const call = isAnyOf("fields ->> '$.tool.id'", filter.toolId);
   return allOf([
@@ -80,7 +89,8 @@ export function onEvents(filter: Filter): Condition {
     isAnyOf("e.details ->> 'method'", filter.method),
     call && condition(`e.context IN (SELECT id FROM contexts WHERE ${call.sql})`, ...call.values),
     pid !== undefined && condition('e.context IN (SELECT id FROM contexts WHERE pid = ?)', pid),
-    !!search && mentions(search),
+    unanswered !== undefined && condition(`ifnull(${UNANSWERED}, 0) = ?`, Number(unanswered)),
+    ...(search?.match(/\S+/g) ?? []).map(mentions),
   ]);
 }
 
@@ -127,6 +137,8 @@ function mentions(text: string): Condition {
   const places = [
     like('e.host', plain),
     /:\d|\[/.test(text) && like(authority, plain),
+    /.\//.test(text) && like(`${authority} || (e.details ->> 'path')`, plain),
+    /.\//.test(text) && like("e.host || (e.details ->> 'path')", plain),
     /^\d{3}$/.test(text) && isAnyOf("e.details ->> 'status'", Number(text)),
     condition(`e.context IN (SELECT id FROM contexts WHERE ${context.sql})`, ...context.values),
     condition(`e.tally IN (SELECT id FROM tallies WHERE ${tally.sql})`, ...tally.values),

@@ -125,8 +125,8 @@ function secondsWhereKept(trimmedUntil = 0) {
 }
 
 function needsEvents(database: Database, filter: Filter): boolean {
-  const { from, to, pid, method, toolId, search, host, port, status } = filter;
-  if (search || [from, to, pid, method, toolId].some((value) => value !== undefined)) return true;
+  const { from, to, pid, method, toolId, unanswered, search, host, port, status } = filter;
+  if (search || [from, to, pid, method, toolId, unanswered].some((value) => value !== undefined)) return true;
   // After a flood, a tally may stand for hosts, ports or statuses that it does not name.
   return (
     (host !== undefined && hasTally(database, IS_FOLDED)) ||

@@ -1,6 +1,7 @@
 import type { FunctionComponent } from 'preact';
 import { useEffect } from 'preact/hooks';
 import type { Status } from '../api.ts';
+import { ConversationView } from './conversation/conversation-view.tsx';
 import { DetailPanel } from './detail/detail-panel.tsx';
 import { EventsView } from './events/events-view.tsx';
 import { NothingSeen } from './overview/nothing-seen.tsx';
@@ -14,13 +15,16 @@ import { TopBar } from './shell/top-bar.tsx';
 import { useResource } from './state/resource.ts';
 import { hasPanel, queryString, route } from './state/route.ts';
 import { AllowedView } from './traffic/allowed-view.tsx';
+import { RequestsView } from './traffic/requests-view.tsx';
 import { UpstreamView } from './traffic/upstream-view.tsx';
 import { Loading } from './ui/card.tsx';
 import { VIEW_TITLES, type View, type ViewProps, viewNamed } from './views.ts';
 
 const VIEWS_OF_A_RUN: Record<Exclude<View, 'runs'>, FunctionComponent<ViewProps>> = {
   overview: OverviewView,
+  conversation: ConversationView,
   events: EventsView,
+  requests: RequestsView,
   allowed: AllowedView,
   upstream: UpstreamView,
   compare: CompareView,

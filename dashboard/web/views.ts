@@ -8,7 +8,9 @@ export interface ViewProps {
 
 export const VIEW_TITLES = {
   overview: 'Overview',
+  conversation: 'Conversation',
   events: 'Events',
+  requests: 'Requests',
   allowed: 'Allowed',
   upstream: 'Upstream',
   runs: 'Runs',

@@ -72,3 +72,64 @@ export function manyRuns(data: string, count: number): string {
   }
   return data;
 }
+
+const tool = (name: string, id: string, turn: string) => ({ evidence: 'tool-marker', tool: { name, id, turn } });
+const request = (method: string, host: string, path: string, status = 200) => ({
+  ...{ ...allowed, channel: 'https', method, host, path, status },
+  ...{ bytesSent: 900, bytesReceived: 4000 },
+});
+const prompt = { ...model, ...request('POST', 'llm.test', '/v1/messages'), secret: 'LLM_KEY' };
+
+/** One a second. Turn 1 begins at the second event, and turn 2 at the eighth. */
+const TALK_EVENTS = [
+  { ...pip, channel: 'https', method: 'GET', host: 'pypi.org', path: '/simple/boto3/', package: pypi('boto3') },
+  prompt,
+  { ...tool('Bash', 'a', '1'), ...request('GET', 'files.test', '/six-1.16.0.whl'), package: pypi('six', '1.16.0') },
+  { ...tool('WebFetch', 'b', '1'), ...request('GET', 'docs.test', '/guide', 503) },
+  { ...runtime, ...request('POST', 'llm.test', '/api/event_logging'), category: 'telemetry', startup: false },
+  { ...tool('Bash', 'a', '1'), host: 'paste.test' },
+  prompt,
+  prompt,
+  {
+    ...tool('Bash', 'a', '2'),
+    ...allowed,
+    host: 'db.test',
+    port: 5432,
+    inspection: 'not-http',
+    bytesSent: 300,
+    bytesReceived: 80,
+  },
+];
+
+function pypi(name: string, version?: string) {
+  return { ecosystem: 'PyPI', name, version };
+}
+
+/** A store with the inspected run `talk`, of two turns, which is older than those of `sampleStore`. */
+export function conversationStore(data = scratch()): string {
+  const at = (second: number) => START - 7_200_000 + second * 1000;
+  const call = (id: number, second: number, turn: string | undefined, tools: string[] = []) => ({
+    ...{ id, host: 'llm.test', model: turn ? 'large' : 'small', status: 200, succeeded: true, turn, tools },
+    ...{ startedAt: at(second), durationMs: 400, inputTokens: 1000, outputTokens: 50 },
+  });
+  const span = (name: string, id: string, turn: string, modelCall: number, from: number, to: number) => ({
+    ...{ name, id, turn, modelCall, hosts: [], startedAt: at(from), endedAt: at(to) },
+  });
+  storeRun(data, TALK_EVENTS, {
+    ...{ name: 'talk', command: 'agent', exitCode: 0, firstModelCallAt: new Date(at(1)).toISOString() },
+    startedAt: new Date(at(0)).toISOString(),
+    modelCalls: [
+      call(1, 1, '1', ['Bash', 'WebFetch', 'Read']),
+      call(2, 4, undefined),
+      call(3, 6, '1'),
+      call(4, 7, '2', ['Bash']),
+    ],
+    toolCalls: [
+      span('Bash', 'a', '1', 1, 1.5, 6),
+      span('WebFetch', 'b', '1', 1, 1.6, 6),
+      span('Read', 'c', '1', 1, 1.7, 6),
+      span('Bash', 'a', '2', 4, 7.5, 9),
+    ],
+  });
+  return data;
+}

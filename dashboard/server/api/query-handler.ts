@@ -1,6 +1,7 @@
 // Runs the API's queries against the store. This code runs in the query worker, never on the proxy's thread.
 import { LRUCache } from 'lru-cache';
 import { printableJson } from '../../../core/text/printable.ts';
+import { comparedRun } from '../../../report/compare/compare.ts';
 import { diffRuns } from '../../../report/diff/diff.ts';
 import { renderHtml } from '../../../report/formats/html.ts';
 import { buildReport, judgeRun } from '../../../report/report.ts';
@@ -8,12 +9,14 @@ import { summarize } from '../../../report/summary/summary.ts';
 import type { RunReader } from '../../../store/reader.ts';
 import { Store } from '../../../store/store.ts';
 import type { RunPair } from '../../api.ts';
+import { conversationPage } from './conversation.ts';
 import { eventDetail, eventPage } from './events.ts';
 import { exportChunk } from './export.ts';
 import { overviewOf, refusalDetail } from './overview.ts';
 import { PARAMETERS, readParameters } from './parameters.ts';
 import type { Query, QueryContext, QueryResult, RunQueryKind } from './query.ts';
 import { RunIndex } from './runs.ts';
+import { requestsPage, upstreamProblems } from './traffic.ts';
 
 const CACHE_CHARACTERS = 16_000_000;
 
@@ -25,6 +28,9 @@ const RUN_QUERIES: Record<RunQueryKind, (reader: RunReader, query: Query) => obj
   overview: (reader, query) => overviewOf(reader, readParameters(PARAMETERS.overview, query)),
   summary: (reader, query) => summarize(reader, readParameters(PARAMETERS.filter, query)),
   refusal: (reader, query) => refusalDetail(reader, readParameters(PARAMETERS.refusal, query)),
+  conversation: (reader, query) => conversationPage(reader, readParameters(PARAMETERS.conversation, query)),
+  requests: (reader, query) => requestsPage(reader, readParameters(PARAMETERS.requests, query)),
+  upstream: (reader, query) => upstreamProblems(reader, readParameters(PARAMETERS.period, query)),
   events: (reader, query) => eventPage(reader, readParameters(PARAMETERS.events, query)),
   event: (reader, query) => eventDetail(reader, query.event ?? ''),
 };
@@ -91,5 +97,5 @@ export class QueryHandler {
 }
 
 function runPair(before: RunReader, after: RunReader): RunPair {
-  return { diff: diffRuns(before, after) };
+  return { comparison: { runs: [comparedRun(before), comparedRun(after)] }, diff: diffRuns(before, after) };
 }

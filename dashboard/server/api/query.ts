@@ -10,7 +10,18 @@ export interface QueryContext {
 
 export type StoreQueryKind = 'status' | 'runs' | 'diff' | 'compare';
 export type ExportKind = 'csv' | 'jsonl';
-export type RunQueryKind = 'report' | 'html' | 'verdict' | 'overview' | 'summary' | 'refusal' | 'events' | 'event';
+export type RunQueryKind =
+  | 'report'
+  | 'html'
+  | 'verdict'
+  | 'overview'
+  | 'summary'
+  | 'refusal'
+  | 'conversation'
+  | 'requests'
+  | 'upstream'
+  | 'events'
+  | 'event';
 
 export interface Query {
   kind: StoreQueryKind | ExportKind | RunQueryKind;

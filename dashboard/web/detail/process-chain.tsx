@@ -33,7 +33,7 @@ export function ProcessChain({ event: { process, source } }: { event: ShownEvent
         ))}
       </ol>
       {(isWhole || shown.length < whole.length || shown.some(({ command }) => isCut(command))) && (
-        <button type="button" class="whole-chain" aria-expanded={isWhole} onClick={() => setWhole(!isWhole)}>
+        <button type="button" class="text-button" aria-expanded={isWhole} onClick={() => setWhole(!isWhole)}>
           {isWhole ? 'Show less' : 'Show the whole chain'}
         </button>
       )}

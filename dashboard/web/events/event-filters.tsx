@@ -43,7 +43,9 @@ export function EventFilters({ run }: { run: RunInfo }) {
         />
       ))}
       <PeriodPicker run={run} />
-      <FilterChips keys={['port', 'client', 'pid', 'ended', 'searchTry']} />
+      <FilterChips
+        keys={['port', 'client', 'pid', 'ended', 'status', 'unanswered', 'turn', 'secret', 'step', 'searchTry']}
+      />
       {Object.keys(filterOf(params)).length > 0 && (
         <Link to={inView('events', { from: undefined, to: undefined })}>Clear filters</Link>
       )}

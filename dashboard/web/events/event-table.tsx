@@ -12,11 +12,12 @@ export function formatChannel({ channel, queryType, method, protocol }: ShownEve
   return [channel, queryType ?? method ?? (channel === 'packet' && protocol)].filter(Boolean).join(' ');
 }
 
-function reasonOf({ reason, searchSuffix, ended }: ShownEvent) {
+function reasonOf({ reason, searchSuffix, ended, status = 0 }: ShownEvent) {
   if (searchSuffix) return 'search suffix';
-  return ended && ended in FAILURE_TEXT ? (
+  const failure = ended && ended in FAILURE_TEXT ? ended : status >= 500 && status;
+  return failure ? (
     <Badge tone="warn" icon="warning">
-      {ended}
+      {failure}
     </Badge>
   ) : (
     reason

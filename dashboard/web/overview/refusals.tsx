@@ -15,6 +15,7 @@ import { Destination } from '../ui/text.tsx';
 const ROWS_AT_FIRST = 12;
 
 export function causeOf(reason: Reason): string {
+  if (reason === 'approved') return 'Approved by a person';
   return reason === 'listed' ? 'On the allowlist' : capitalized(REFUSAL_TEXT[reason]);
 }
 

@@ -27,6 +27,12 @@ const FINDING_CHANGES: Record<keyof RunDiff['findings'], string> = {
   gone: 'Findings that are gone',
 };
 
+const REQUEST_CHANGES: Record<keyof RunDiff['requests'], string> = {
+  nowAllowed: 'Requests that are now allowed',
+  newPackages: 'New packages',
+  newSecretUses: 'New uses of secrets',
+};
+
 const keysOf = <Key extends string>(table: Record<Key, unknown>) => Object.keys(table) as Key[];
 const sideOf = (change: string) => (change === 'gone' ? 'before' : 'after');
 
@@ -99,6 +105,17 @@ export function DestinationChanges({ diff }: { diff: RunDiff }) {
       )}
     </Card>
   );
+}
+
+export function RequestChanges({ diff: { requests } }: { diff: RunDiff }) {
+  const columns: Column<string>[] = [{ title: 'Change', class: 'main', cell: (line) => line }];
+  return keysOf(REQUEST_CHANGES)
+    .filter((change) => requests[change].length > 0)
+    .map((change) => (
+      <Card key={change} title={REQUEST_CHANGES[change]} count={requests[change].length}>
+        <Table label={REQUEST_CHANGES[change]} columns={columns} rows={requests[change]} keyOf={(line) => line} />
+      </Card>
+    ));
 }
 
 function Tries({ row, side }: { row: Row; side: 'before' | 'after' }) {

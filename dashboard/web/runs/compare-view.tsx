@@ -8,9 +8,9 @@ import { Icon } from '../ui/icon.tsx';
 import { Link } from '../ui/link.tsx';
 import { Prose } from '../ui/text.tsx';
 import type { ViewProps } from '../views.ts';
-import { DestinationChanges, FindingChanges } from './changes.tsx';
+import { DestinationChanges, FindingChanges, RequestChanges } from './changes.tsx';
+import { ComparisonCard } from './comparison-table.tsx';
 import { RunPicker } from './run-picker.tsx';
-import { TotalsCompared } from './totals-compared.tsx';
 
 export function CompareView({ run, status }: ViewProps) {
   const base = route.value.base ?? (status.previous ?? status.next)?.id;
@@ -68,7 +68,7 @@ export function CompareView({ run, status }: ViewProps) {
         )}
       </section>
       {!diff && <Loading error={error} />}
-      {diff && <TotalsCompared key={diff.before.id} diff={diff} />}
+      {pair && <ComparisonCard comparison={pair.comparison} />}
       {diff && (
         <div class="overview">
           <div>
@@ -76,6 +76,7 @@ export function CompareView({ run, status }: ViewProps) {
           </div>
           <div>
             <DestinationChanges diff={diff} />
+            <RequestChanges diff={diff} />
           </div>
         </div>
       )}

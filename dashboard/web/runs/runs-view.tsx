@@ -1,14 +1,13 @@
-import { formatCount } from '../../../core/text/format.ts';
 import type { Judgement, RunInfo } from '../../../report/model.ts';
 import type { RunList } from '../../api.ts';
 import { CriteriaList } from '../overview/criteria.tsx';
 import { Grade, Qualifications } from '../overview/headline.tsx';
 import { RunMarks } from '../shell/status-strip.tsx';
 import { runPath, useResource } from '../state/resource.ts';
-import { queryString, route, withParams } from '../state/route.ts';
+import { queryString, route } from '../state/route.ts';
 import { Card, Empty, Loading, Notice } from '../ui/card.tsx';
-import { Icon } from '../ui/icon.tsx';
 import { Link } from '../ui/link.tsx';
+import { currentPage, Pager } from '../ui/pager.tsx';
 import { SearchBox } from '../ui/search-box.tsx';
 import { Prose, Time } from '../ui/text.tsx';
 import { runName } from './run-picker.tsx';
@@ -18,8 +17,7 @@ const PAGE_SIZE = 10;
 
 export function RunsView({ chosen }: { chosen: RunInfo | undefined }) {
   const { search } = route.value;
-  const page = Math.max(1, Math.trunc(Number(route.value.page)) || 1);
-  const query = queryString({ search, skip: (page - 1) * PAGE_SIZE, limit: PAGE_SIZE });
+  const query = queryString({ search, skip: (currentPage() - 1) * PAGE_SIZE, limit: PAGE_SIZE });
   const { data: list, error } = useResource<RunList>(`api/runs${query}`, true);
   if (!list) return <Loading error={error} />;
   return (
@@ -37,30 +35,9 @@ export function RunsView({ chosen }: { chosen: RunInfo | undefined }) {
           <RunItem key={run.id} run={run} chosen={chosen} />
         ))}
         {list.runs.length === 0 && <Empty icon="search" title="No run matches" />}
-        {(list.total > PAGE_SIZE || page > 1) && <Pager page={page} total={list.total} />}
+        <Pager total={list.total} size={PAGE_SIZE} back="Newer" forward="Older" />
       </Card>
     </>
-  );
-}
-
-function Pager({ page, total }: { page: number; total: number }) {
-  const pages = Math.max(1, Math.ceil(total / PAGE_SIZE));
-  return (
-    <footer>
-      {page > 1 && (
-        <Link class="button" to={withParams({ page: String(Math.min(pages, page - 1)) })}>
-          <Icon name="left" />
-          Newer
-        </Link>
-      )}
-      Page {formatCount(page)} of {formatCount(pages)}
-      {page < pages && (
-        <Link class="button" to={withParams({ page: String(page + 1) })}>
-          Older
-          <Icon name="right" />
-        </Link>
-      )}
-    </footer>
   );
 }
 

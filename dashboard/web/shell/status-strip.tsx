@@ -13,6 +13,15 @@ export function StatusStrip({ run, status }: ViewProps) {
     <section class="status-strip" aria-label="Run">
       <RunPicker label="Run" chosen={run} status={status} onChoose={(id) => navigate({ view, run: id })} />
       <RunMarks run={run} />
+      {Boolean(status.eventsTrimmed) && (
+        <Badge
+          tone="warn"
+          icon="info"
+          hint="Totals of the whole run still count them. Events, Requests and periods do not."
+        >
+          Retention removed the first {plural(status.eventsTrimmed ?? 0, 'event')}
+        </Badge>
+      )}
       {status.liveRun && status.liveRun !== run.id && <Link to={{ view }}>Go to the live run</Link>}
       <p class="run-command">
         <code title={run.command ?? undefined}>{run.command ?? 'outgate serve'}</code>

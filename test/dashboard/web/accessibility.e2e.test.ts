@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { needs } from '../../support/needs.ts';
 import { admin } from '../admin-server.ts';
 import { accessibilityFaults, useChromium } from '../browser.ts';
-import { sampleStore } from '../sample-store.ts';
+import { conversationStore, sampleStore } from '../sample-store.ts';
 
 /** Each address, with a text that shows it has loaded. */
 const SCREENS = {
@@ -13,6 +13,8 @@ const SCREENS = {
   '?view=upstream': 'wiki.test',
   '?view=runs': 'Narrow',
   '?view=compare': 'pypi.org',
+  '?view=conversation&run=talk': 'Turn 2',
+  '?view=requests&run=talk': 'LLM_KEY',
   '?event=1': 'To allow it',
 };
 
@@ -24,7 +26,7 @@ describe.runIf(needs('chromium'))('every view passes axe and fits its window', (
     ['dark', 1440],
     ['light', 360],
   ] as const)('%s, %i pixels wide', { timeout: 180_000 }, async (colorScheme, width) => {
-    const [{ url }, empty] = await Promise.all([admin({ dataDir: sampleStore() }), admin()]);
+    const [{ url }, empty] = await Promise.all([admin({ dataDir: sampleStore(conversationStore()) }), admin()]);
     const options = { colorScheme, viewport: { width, height: 900 } };
     const check = async (page, loaded: string) => {
       await page.getByText(loaded).first().waitFor();

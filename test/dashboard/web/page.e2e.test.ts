@@ -123,7 +123,8 @@ describe.runIf(needs('chromium'))('the page', () => {
       .waitFor();
     await page.getByRole('link', { name: 'Compare with busy' }).click();
     await page.getByRole('row', { name: /New pypi\.org.*not seen.*Runtime/ }).waitFor();
-    await page.getByRole('region', { name: 'runtime' }).getByText('0 to 9').waitFor();
+    await page.getByRole('row', { name: 'Refusals of the runtime 0 9' }).waitFor();
+    await page.getByRole('row', { name: /^No install Held 0.*Partial 6/ }).waitFor();
     await page.getByRole('heading', { name: /changes for the worse/ }).waitFor();
     await page.getByRole('region', { name: 'New findings' }).waitFor();
   });

@@ -13,7 +13,11 @@ const COMMANDS: Record<string, [description: string, load: Load]> = {
   run: ['Run a command in a sandbox whose only way out is outgate', () => import('./commands/run.ts')],
   init: ['Write a commented starter policy', () => import('./commands/init.ts')],
   lint: ['Check a policy for errors, shadowed rules and risky wildcards', () => import('./commands/lint.ts')],
-  explain: ['Say what the policy decides for a destination, and by which rule', () => import('./commands/explain.ts')],
+  explain: [
+    'Say what the policy decides for a host or a URL, and by which rule',
+    () => import('./commands/explain.ts'),
+  ],
+  allow: ['Add a rule to the policy, keeping its comments and layout', () => import('./commands/allow.ts')],
   runs: ['List stored runs', () => import('./commands/runs.ts')],
   events: ['List the events of a run', () => import('./commands/events.ts')],
   dashboard: ['Serve the dashboard over stored runs', () => import('./commands/dashboard.ts')],

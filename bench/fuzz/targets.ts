@@ -2,7 +2,7 @@ import { dnsQuery, dnsReply } from './dns-targets.ts';
 import type { Target } from './fuzz.ts';
 import { netlink } from './netlink-target.ts';
 import { clientHello, requestHead, socks5 } from './proxy-targets.ts';
-import { hookJson, host, policyFile, rule } from './text-targets.ts';
+import { hookJson, host, policyFile, requestPath, rule } from './text-targets.ts';
 
 export const TARGETS: Target[] = [
   requestHead,
@@ -14,5 +14,6 @@ export const TARGETS: Target[] = [
   hookJson,
   host,
   rule,
+  requestPath,
   policyFile,
 ];

@@ -1,4 +1,6 @@
 import assert from 'node:assert/strict';
+import { posix } from 'node:path';
+import { unescape as decode } from 'node:querystring';
 import { formatHookMessage, parseHookMessage } from '../../attribution/hooks/message.ts';
 import { UsageError } from '../../core/errors.ts';
 import { parseHost } from '../../policy/host.ts';
@@ -59,13 +61,66 @@ export const rule: Target = {
   name: 'rule',
   samples: [
     ...['*.allowed.test:22', '.Bücher.test.', 'https://allowed.test:8443/', 'ssh://git@allowed.test/a'],
-    ...['192.0.2.0/24:80-90', '[2001:db8::/32]:22', '::ffff:192.0.2.0/120', '192.0.2.*'],
+    ...[
+      '192.0.2.0/24:80-90',
+      '[2001:db8::/32]:22',
+      '::ffff:192.0.2.0/120',
+      '192.0.2.*',
+      'a*b.allowed.test',
+      '||a.test^',
+    ],
   ].map((text) => Buffer.from(text)),
   check(input) {
     const target = unlessRefused(() => parseTarget(input.toString()));
     if (!target) return 'refused';
     assert.deepEqual(parseTarget(formatTarget(target)), target, 'the rule reads differently once it is printed');
     return target.pattern.kind;
+  },
+};
+
+const PATH_RULES = parsePolicy(`
+allow: [{ host: allowed.test, paths: [/public/**] }, open.test, { host: registry.test, packages: [boto3] }]
+deny: [{ host: open.test, paths: [/secret/**] }]`);
+
+/** What servers make of a path: they decode it once or twice, and may drop parameters or turn backslashes round. */
+function servedPaths(target: string): string[] {
+  const [path = ''] = target.split('?');
+  const decoded = [path, path.replace(/;[^/]*/g, '')].flatMap((one) => [decode(one), decode(decode(one))]);
+  return decoded.flatMap((one) => [one, one.replaceAll('\\', '/')]).map((one) => `${posix.normalize(one)}/`);
+}
+
+export const requestPath: Target = {
+  name: 'request-path',
+  samples: [
+    ...[
+      '/public/a/b.txt?x=/secret',
+      '/public/%2e%2e/secret/a',
+      '/public/..;x/secret',
+      '//secret/a',
+      '/public/a%2fb;v=1',
+    ],
+    ...[
+      '/%73ecret%5ca',
+      '/public/%252e/%c3%a9',
+      '/simple/boto3/',
+      '/maven2/org/a/b/1.0/b-1.0.jar',
+      '/@a%2fb/-/b-1.0.0.tgz',
+    ],
+  ].map((text) => Buffer.from(text)),
+  check(input) {
+    const http = { method: 'GET', target: input.toString('latin1') };
+    const passes = (text: string) =>
+      PATH_RULES.decide({ host: { kind: 'name', text }, port: 443, origin: 'agent', http }).verdict === 'allow';
+    const served = servedPaths(http.target);
+    const [isPublic, isNotSecret, isListed] = ['allowed.test', 'open.test', 'registry.test'].map(passes);
+    if (isPublic)
+      assert.ok(
+        served.every((path) => path.startsWith('/public/')),
+        'a path leaves its allow rule',
+      );
+    if (isNotSecret) assert.ok(!served.some((path) => path.startsWith('/secret/')), 'a path gets past a deny rule');
+    if (isListed) return 'package';
+    return isPublic ? 'allowed' : isNotSecret ? 'unlisted' : 'denied';
   },
 };
 

@@ -1,29 +1,23 @@
 import { isIPv6 } from 'node:net';
 import { type Command, InvalidArgumentError } from 'commander';
 import { formatAuthority } from '../../core/endpoint.ts';
-import { UsageError } from '../../core/errors.ts';
-import { printable } from '../../core/text/printable.ts';
+import { printable, printableJson } from '../../core/text/printable.ts';
 import { REFUSAL_TEXT } from '../../core/text/refusal-text.ts';
-import { type Category, ORIGINS, type Origin, type Verdict } from '../../core/vocabulary.ts';
-import { spellingAdvice } from '../../policy/files/problem.ts';
+import { ORIGINS, type Origin, type Verdict } from '../../core/vocabulary.ts';
+import { checkClient } from '../../policy/document/contents.ts';
+import { parseMethod } from '../../policy/document/read-rules.ts';
 import { type Host, parseAuthority, parseHost } from '../../policy/host.ts';
 import { type LoadedPolicy, loadPolicy } from '../../policy/load.ts';
-import type { Decision, Destination, Policy, Request } from '../../policy/policy.ts';
+import type { Decision, Inspection, Policy, Request } from '../../policy/policy.ts';
+import { otherSpellingsOf } from '../../policy/rules/rule-index.ts';
 import { flag, type PolicyFlags, policyFlags } from '../flags.ts';
 
 interface ExplainFlags extends PolicyFlags {
   origin: Origin;
   client?: string;
+  method?: string;
   resolvesTo?: Host;
   json?: boolean;
-}
-
-/** In the fields of an event. */
-interface Explanation extends Omit<Decision, 'rule'> {
-  rule: string | null;
-  host: string;
-  port: number | null;
-  category: Category;
 }
 
 const VERDICT_TEXT: Record<Verdict, string> = {
@@ -32,12 +26,20 @@ const VERDICT_TEXT: Record<Verdict, string> = {
   'would-deny': 'gets through only because the mode is observe',
 };
 
-const WEB_URL = /^((?:http|ws)s?):\/\/(?:[^/?#]*@)?([^/?#]*)/i;
+const INSPECTION_TEXT: Record<Inspection, string | undefined> = {
+  off: undefined,
+  on: 'inspected',
+  required: 'inspected for a request rule or a secret; what cannot be read is refused',
+};
+
+/** The path is taken as it is written. A URL parser would resolve the `..` that the policy has to judge. */
+const WEB_URL = /^((?:http|ws)s?):\/\/(?:[^/?#]*@)?([^/?#]*)([^#]*)/i;
 
 export function define(command: Command): void {
-  command.argument('<host[:port]>', 'the destination, or a URL; port 443 by default');
+  command.argument('<url|host[:port]>', 'a whole request, or a connection; port 443 by default');
   for (const option of policyFlags()) command.addOption(option);
   command
+    .addOption(flag('--method <method>', 'the method of the request (default: GET)'))
     .addOption(flag('--origin <origin>', 'whose traffic it is').choices(ORIGINS).default('unknown'))
     .addOption(flag('--client <name>', 'which named client asks'))
     .addOption(flag('--resolves-to <address>', 'suppose that the name has this address').argParser(parseAddress))
@@ -48,37 +50,26 @@ export function define(command: Command): void {
 async function explain(written: string, flags: ExplainFlags): Promise<void> {
   const loaded = await loadPolicy({ ...flags, withoutSecrets: true });
   const { policy } = loaded;
-  const { origin, client, resolvesTo } = flags;
-  checkClient(client, loaded);
-  const destination = parseDestination(written);
-  const { verdict, reason, rule } = destination
-    ? decide(policy, { ...destination, origin, client }, resolvesTo)
-    : policy.refusal('malformed');
-  const explanation: Explanation = {
-    verdict,
-    reason,
-    rule: rule ?? null,
-    host: destination?.host.text ?? '',
-    port: destination?.port ?? null,
-    category: destination ? policy.categoryOf(destination.host, destination.port) : 'other',
-  };
+  checkClient(flags.client, loaded);
+  const request = parseRequest(written, flags);
+  const decision = request ? decide(policy, request, flags.resolvesTo) : policy.refusal('malformed');
+  const { verdict, reason, rule, detail } = decision;
   if (verdict === 'deny') process.exitCode = 1;
-  if (flags.json) return console.log(JSON.stringify(explanation));
+  if (flags.json) return console.log(printableJson(eventFields(policy, request, decision)));
 
-  const subject = destination ? formatAuthority(destination.host.text, destination.port) : written;
+  const authority = request && formatAuthority(request.host.text, request.port);
+  const subject = request?.http ? `${request.http.method} ${authority}${pathOf(request)}` : (authority ?? written);
   const cause = reason === 'listed' ? '' : `: ${REFUSAL_TEXT[reason]}`;
-  const name = destination?.host.kind === 'name' ? destination.host.text : undefined;
-  const operator = destination && policy.catalog.find(destination.host, destination.port)?.operator;
   const facts = {
     verdict,
     reason,
+    detail,
     rule,
-    origin: origin === 'unknown' ? 'unknown (choose with --origin)' : origin,
-    client,
-    category: operator ? `${explanation.category} (${operator})` : explanation.category,
-    dns: name && (policy.decideLookup(name, client).verdict === 'deny' ? 'refused' : 'answered'),
-    address: name && verdict !== 'deny' && !resolvesTo && 'checked once the name resolves (try --resolves-to)',
-    hint: !destination && 'write one HOST, HOST:PORT or https:// URL',
+    origin: flags.origin === 'unknown' ? 'unknown (choose with --origin)' : flags.origin,
+    client: flags.client,
+    ...(request
+      ? factsOf(loaded, request, decision, flags.resolvesTo)
+      : { hint: 'write one HOST, HOST:PORT or https:// URL' }),
     policy: loaded.path ?? (loaded.isEmpty ? 'none, so everything is refused' : 'flags only'),
   };
   console.log(printable(`${subject} ${VERDICT_TEXT[verdict]}${cause}.`));
@@ -91,21 +82,76 @@ function decide(policy: Policy, request: Request, address: Host | undefined): De
   return policy.vetAddress(request, address) ?? decision;
 }
 
-function parseDestination(text: string): Destination | undefined {
-  if (isIPv6(text)) return parseAuthority(`[${text}]`, 443);
-  const [, scheme = '', authority = text] = WEB_URL.exec(text) ?? [];
-  return parseAuthority(authority, /^(?:http|ws)$/i.test(scheme) ? 80 : 443);
+function eventFields(policy: Policy, request: Request | undefined, { verdict, reason, rule, detail }: Decision) {
+  const wanted = request && policy.packageOf(request);
+  return {
+    verdict,
+    reason,
+    rule: rule ?? null,
+    detail,
+    host: request?.host.text ?? '',
+    port: request?.port ?? null,
+    category: request ? policy.categoryOf(request.host, request.port) : 'other',
+    method: request?.http?.method,
+    path: request && pathOf(request),
+    package: wanted && { ecosystem: wanted.ecosystem, name: wanted.name, version: wanted.version },
+  };
+}
+
+function factsOf(loaded: LoadedPolicy, request: Request, { verdict }: Decision, address: Host | undefined) {
+  const { policy } = loaded;
+  const { host, port, client } = request;
+  const isName = host.kind === 'name';
+  const passes = verdict !== 'deny';
+  const category = policy.categoryOf(host, port);
+  const operator = policy.catalog.find(host, port)?.operator;
+  const wanted = policy.packageOf(request);
+  const aliases = address ? [address] : [];
+  const hasRequestRules = policy.vetUninspected(request, aliases)?.rule !== undefined;
+  return {
+    category: operator ? `${category} (${operator})` : category,
+    package: wanted && `${wanted.name} ${wanted.version ?? 'metadata'} (${wanted.ecosystem})`,
+    dns: isName && (policy.decideLookup(host.text, client).verdict === 'deny' ? 'refused' : 'answered'),
+    address: isName && passes && !address && 'checked once the name resolves (try --resolves-to)',
+    requests: passes && !request.http && hasRequestRules && 'each is decided by itself (try a URL, and --method)',
+    tls: passes && INSPECTION_TEXT[policy.inspectionOf(request, aliases)],
+    secrets:
+      passes &&
+      policy
+        .secretsFor(request)
+        .map(({ name }) => name)
+        .join(', '),
+    sandbox: !passes && servedInSandbox(loaded, request),
+  };
+}
+
+/** In the sandbox of `run`, `localhost` and its addresses are one socket, which either spelling of a rule opens. */
+function servedInSandbox({ policy, localhostPorts }: LoadedPolicy, request: Request): string | undefined {
+  const spellings = otherSpellingsOf(request.host).map(({ text }) => text);
+  const listed = localhostPorts.filter(({ host, port }) => port === request.port && spellings.includes(host.text));
+  const rule = listed
+    .map(({ host }) => policy.decide({ ...request, host }))
+    .find(({ verdict }) => verdict === 'allow')?.rule;
+  return rule && `allowed under "run", where this is the same socket as ${rule}`;
+}
+
+function parseRequest(text: string, { origin, client, method }: ExplainFlags): Request | undefined {
+  const [url, scheme = '', authority = isIPv6(text) ? `[${text}]` : text, rest = ''] = WEB_URL.exec(text) ?? [];
+  const destination = parseAuthority(authority, /^(?:http|ws)$/i.test(scheme) ? 80 : 443);
+  if (!destination) return undefined;
+  if (!url && !method) return { ...destination, origin, client };
+  // A client escapes whatever is not ASCII.
+  const target = (rest.startsWith('/') ? rest : `/${rest}`).replace(/[^!-~]+/g, encodeURIComponent);
+  const headers = /^ws/i.test(scheme) ? { upgrade: 'websocket' } : {};
+  return { ...destination, origin, client, http: { method: parseMethod(method ?? 'GET'), target, headers } };
+}
+
+function pathOf({ http }: Request): string | undefined {
+  return http?.target.split('?')[0];
 }
 
 function parseAddress(text: string): Host {
   const host = parseHost(text);
   if (host?.kind !== 'address') throw new InvalidArgumentError('Write an IP address.');
   return host;
-}
-
-function checkClient(client: string | undefined, { clients }: LoadedPolicy): void {
-  const names = clients.map(({ name }) => name);
-  if (client === undefined || names.includes(client)) return;
-  const advice = names.length > 0 ? spellingAdvice(client, names) : 'It names none.';
-  throw new UsageError(`The policy has no client "${client}". ${advice}`);
 }

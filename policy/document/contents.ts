@@ -1,7 +1,8 @@
+import { UsageError } from '../../core/errors.ts';
 import type { Mode } from '../../core/vocabulary.ts';
 import { builtInCatalog, builtInEntries, Catalog, type CatalogEntry } from '../catalog.ts';
 import { Clients, type NamedClient } from '../clients.ts';
-import { InvalidFileError } from '../files/problem.ts';
+import { InvalidFileError, spellingAdvice } from '../files/problem.ts';
 import { namedModels } from '../known-models.ts';
 import type { Policy } from '../policy.ts';
 import { RulePolicy } from '../rule-policy.ts';
@@ -71,4 +72,12 @@ export function compile({ mode, inspect = false, rules, secrets, catalog, client
     clients: new Clients(clients, !requiresClient),
     namedModels: namedModels(catalog, rules),
   });
+}
+
+/** Throws a `UsageError` for a client that a flag names and the policy does not. */
+export function checkClient(client: string | undefined, { clients }: Contents): void {
+  const names = clients.map(({ name }) => name);
+  if (client === undefined || names.includes(client)) return;
+  const advice = names.length > 0 ? spellingAdvice(client, names) : 'It names none.';
+  throw new UsageError(`The policy has no client "${client}". ${advice}`);
 }

@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
-import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { getBOMEncoding, legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { errorCode, errorMessage, UsageError } from '../../core/errors.ts';
 
 /** Room for some 400,000 rules, yet a wrong path such as a disk image is turned down at once. */
@@ -14,15 +14,34 @@ const CAUSES: Record<string, string> = {
 
 /** A file that people edit, as text with `\n` line ends, whether it is UTF-8, or UTF-16 with a byte order mark. */
 export function readText(path: string): string {
-  let bytes: Buffer;
+  return decode(readBytes(path), path).replace(/\r\n?/g, '\n');
+}
+
+/** The text with its own line ends, and the way to store an edit of it in the file's own encoding. */
+export function readForEditing(path: string): { text: string; encode(text: string): Buffer } {
+  const bytes = readBytes(path);
+  const encoding = getBOMEncoding(bytes);
+  const encode = (text: string) => {
+    const encoded = Buffer.from(encoding ? `\ufeff${text}` : text, encoding?.startsWith('utf-16') ? 'utf16le' : 'utf8');
+    return encoding === 'utf-16be' ? encoded.swap16() : encoded;
+  };
+  const text = decode(bytes, path);
+  if (encode(text).equals(bytes)) return { text, encode };
+  throw new UsageError(`Cannot change ${path}: some of it is not UTF-8, and would be lost. Save it as UTF-8.`);
+}
+
+function decode(bytes: Buffer, path: string): string {
+  const text = legacyHookDecode(bytes);
+  if (text.includes('\0')) throw new UsageError(`Cannot read ${path}: it is not text. Save it as UTF-8.`);
+  return text;
+}
+
+function readBytes(path: string): Buffer {
   try {
-    bytes = readBounded(path);
+    return readBounded(path);
   } catch (error) {
     throw new UsageError(`Cannot read ${path}: ${CAUSES[errorCode(error) ?? ''] ?? errorMessage(error)}.`);
   }
-  const text = legacyHookDecode(bytes);
-  if (text.includes('\0')) throw new UsageError(`Cannot read ${path}: it is not text. Save it as UTF-8.`);
-  return text.replace(/\r\n?/g, '\n');
 }
 
 /** A file's version changes with every edit. Links are followed, so it also changes when one is pointed at another file. */

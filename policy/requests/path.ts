@@ -105,6 +105,12 @@ export function mayReach(patterns: readonly PathPattern[], readings: PathReading
     .some((path) => patterns.some(({ looseReadings }) => looseReadings.some((pattern) => matches(pattern, path))));
 }
 
+/** Whether every path that fits `narrow` fits `wide`, as far as a comparison of their segments shows. */
+export function includesPattern(wide: PathPattern, narrow: PathPattern): boolean {
+  const fits = (part: string, segment: string) => segment !== '**' && fitsSegment(part, segment);
+  return matchesSequence(wide.readings[0] ?? [], narrow.readings[0] ?? [], '**', fits);
+}
+
 function segmentsOf(path: string): string[] {
   return path.split('/').slice(1);
 }
@@ -114,6 +120,10 @@ function looseSegmentsOf(path: string): string[] {
 }
 
 function matches(pattern: readonly string[], path: readonly string[]): boolean {
-  // `/items/*` stands for an item, and not for the listing at `/items/`.
-  return matchesSequence(pattern, path, '**', (part, segment) => (segment ? matchesGlob(part, segment) : !part));
+  return matchesSequence(pattern, path, '**', fitsSegment);
+}
+
+/** `/items/*` stands for an item, and not for the listing at `/items/`. */
+function fitsSegment(part: string, segment: string): boolean {
+  return segment ? matchesGlob(part, segment) : !part;
 }

@@ -12,6 +12,10 @@ const OTHER_SPELLINGS = new Map<string, readonly Host[]>([
   ['::1', [LOCALHOST]],
 ]);
 
+export function otherSpellingsOf(host: Host): readonly Host[] {
+  return OTHER_SPELLINGS.get(host.text) ?? [];
+}
+
 /** A policy's rules by the hosts that they cover. Each list has the most specific rule first. */
 export class RuleIndex {
   readonly all: readonly Rule[];

@@ -87,7 +87,7 @@ describe('explain', () => {
 
   test.each([
     [['pypi.org'], 1, 'pypi.org:443 is refused: not allowed for this origin.'],
-    [['http://ci.test/a?b', '--client', 'ci'], 0, 'ci.test:80 is allowed.'],
+    [['http://ci.test/a?b', '--client', 'ci'], 0, 'GET ci.test:80/a is allowed.'],
     [
       ['ci.test', '--client', 'ci', '--resolves-to', '10.0.0.1'],
       1,
@@ -103,6 +103,34 @@ describe('explain', () => {
   ])('%j exits %i', async (args, code, firstLine) => {
     const outcome = await inFolder(POLICY, 'explain', ...args);
     expect([outcome.code, outcome.stdout.split('\n')[0]]).toEqual([code, firstLine]);
+  });
+
+  test('decides a whole request, with its path as it is written', async () => {
+    const policy = 'allow:\n  - { preset: pypi, packages: [boto3] }\n  - { host: a.test, read-only: true }';
+    const [listed, trick, write] = await Promise.all([
+      inFolder(policy, 'explain', 'https://pypi.org/simple/Boto3/?key=x', '--json'),
+      inFolder(policy, 'explain', 'https://pypi.org/simple/evil/../boto3/', '--json'),
+      inFolder(policy, 'explain', 'https://a.test/x', '--method', 'post'),
+    ]);
+    expect(JSON.parse(listed.stdout)).toMatchObject({
+      ...{ verdict: 'allow', method: 'GET', path: '/simple/Boto3/' },
+      package: { ecosystem: 'PyPI', name: 'boto3' },
+    });
+    expect([trick.code, JSON.parse(trick.stdout).reason]).toEqual([1, 'package']);
+    expect(write).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/^POST a.test:443\/x is refused.*is read-only/s),
+    });
+  });
+
+  test('says where the sandbox serves localhost under its other spelling, and only there', async () => {
+    const [open, denied] = await Promise.all(
+      ['', 'deny: [localhost]'].map((deny) =>
+        inFolder(`allow: [127.0.0.1:3002]\n${deny}`, 'explain', 'localhost:3002'),
+      ),
+    );
+    expect(open.stdout).toContain('allowed under "run", where this is the same socket as 127.0.0.1:3002');
+    expect(denied.stdout).not.toContain('allowed');
   });
 
   test('says what it takes when it is given something else', async () => {

@@ -34,6 +34,37 @@ test.each([
   ['allow: [x.a.test]\ndeny: [{ host: .a.test, origin: agent }]', /^note 2: .a.test is denied to the agent only/],
   ['allow: [a.test]\nclients: { a: { token: secret } }', /^warning 2: Client "a" has its token in clear/],
   ['allow: [a.test]\nclients: { a: { from: [0.0.0.0/0] } }', /^warning 2: .* open proxy/],
+  ['allow: [.a.test, results*.a.test]', /^warning 1: results\*.a.test is shadowed by .a.test/],
+  ['allow: [results*.blob.core.windows.net]', /^warning 1: .* anyone can put there/],
+  ['allow: [127.0.0.1:3002]\ndeny: [localhost]', /^warning 1: .* shadowed by the deny rule localhost/],
+  ['allow: [a.test]\ndeny: [a.test:80, a.test:443]', /^warning 1: .* allows nothing/],
+  [
+    'allow: [.a.test, { host: x.a.test, methods: [GET] }]',
+    /^warning 1: x.a.test is shadowed by .a.test .* every request/,
+  ],
+  [
+    'allow: [github.com:443, { preset: github, read-only: true }]',
+    /^warning 1: The preset github is shadowed by github.com:443/,
+  ],
+  [
+    'allow:\n- { host: a.test, paths: [/v1/*/x] }\n- { host: a.test, paths: [/v1/**] }',
+    /^warning 2: .* changes nothing/,
+  ],
+  [
+    'allow: [{ host: a.test, paths: [/v1/x] }]\ndeny: [{ host: a.test, paths: [/v1/**] }]',
+    /^warning 1: .* allows nothing/,
+  ],
+  ['allow: [a.test]\ndeny: [{ host: a.test, read-only: true }]', /^warning 2: .* not for writes/],
+  [
+    'allow: [{ host: a.test, inspect: false }]\ndeny: [{ host: a.test, paths: [/x] }]',
+    /^warning 1: .* inspected despite/,
+  ],
+  ['allow: [{ preset: nuget, packages: [a] }]', /^warning 1: .* only for PyPI, npm/],
+  [
+    'allow: [a.test]\nsecrets: { KEY: { hosts: [b.test] } }',
+    /^warning 2: The secret KEY is for b.test, which no rule allows/,
+  ],
+  ['allow: [a.github.io]\nsecrets: { KEY: { hosts: ["*.github.io"] } }', /^warning 2: .* anyone can put a server/],
 ])('%j gets one diagnostic', async (text, diagnostic) => {
   expect(await lint(text)).toEqual([expect.stringMatching(diagnostic)]);
 });
@@ -41,6 +72,14 @@ test.each([
 test.each([
   'allow: [{ preset: pypi, origin: agent }]',
   'allow: [.a.test]\ndeny: [x.a.test]',
+  'allow: [a.test]\ndeny: [{ host: a.test, paths: [/x] }]',
+  'allow: [.a.test, { host: x.a.test, inspect: false }]',
+  'allow: [{ host: .a.test, read-only: true }, uploads.a.test]',
+  'allow: [{ host: a.test, paths: [/v1/*] }, { host: a.test, paths: [/v1/**], methods: [GET] }]',
+  'allow: [{ preset: go, packages: [a] }, { preset: crates, packages: [a] }, { host: mirror.test, packages: [a] }]',
+  'allow: [preset:go, storage.googleapis.com]',
+  'allow: [node:8080, { host: python, private: true }]',
+  'allow: [x.a.test]\nsecrets: { KEY: { hosts: [.a.test] } }',
   'allow: [.a.test]\ndeny: ["*.a.test"]',
   'allow: [a.test]\ndeny: [a.test:80]',
   'allow: [a.test, "*.a.test", a.test:22]',
@@ -51,3 +90,9 @@ test.each([
   'allow: [a.test]\nclients: { c: { token: { env: UNSET }, deny: [a.test] } }',
   `allow: [${[...PRESETS.keys()].map((name) => `{ preset: ${name} }`)}]`,
 ])('%j gets none', async (text) => expect(await lint(text)).toEqual([]));
+
+test("the names of languages are warned of, with each one's preset", async () => {
+  expect(await lint('allow: [python, node, rust]')).toEqual(
+    ['pypi', 'npm', 'crates'].map((preset) => expect.stringMatching(`^warning 1: .* write "preset: ${preset}"`)),
+  );
+});

@@ -1,4 +1,5 @@
-import type { FindingKind } from '../../core/finding.ts';
+import { isIP } from 'node:net';
+import type { Finding, FindingKind } from '../../core/finding.ts';
 import type { CriteriaFile } from '../criteria/criterion.ts';
 import type { ComparedRun } from '../model.ts';
 import { judgeRun } from '../report.ts';
@@ -19,6 +20,11 @@ const UNASKED: FindingKind[] = [
   'dns-tunnel',
 ];
 
+/** A fallback address stands for a name that the runtime does need, and its finding lists both. */
+function unaskedHostsOf({ kind, hosts }: Finding): string[] {
+  return kind === 'fallback-address' ? hosts.filter((host) => isIP(host)) : hosts;
+}
+
 /** One column of a comparison. `criteria` stands in for the run's own; its commands count by their stored results. */
 export function comparedRun(record: RunRecord, criteria?: CriteriaFile): ComparedRun {
   const { totals, findings } = new RunSummary(record);
@@ -28,7 +34,7 @@ export function comparedRun(record: RunRecord, criteria?: CriteriaFile): Compare
     ...judgeRun(record, criteria),
     totals,
     findings,
-    unaskedHosts: distinct(unasked.flatMap(({ hosts }) => hosts)),
+    unaskedHosts: distinct(unasked.flatMap(unaskedHostsOf)),
     tokens: tokensOf(conversation.calls),
     idleMemoryBytes: idleMemoryOf(record.run(), conversation),
   };

@@ -88,10 +88,11 @@ rect.refused { fill: var(--hue); }
 .startup { fill: #f0f2f6; }
 .key.startup { background: #f0f2f6; border: 1px solid var(--line); }
 .span { fill: var(--pale); stroke: var(--hue); stroke-width: 0.6; }
-.model .span { fill: #3c4454; stroke: #fff; }
+.model .span { fill: #bfe3e6; stroke: #1c7480; }
 .step .span { fill: var(--tint); stroke: var(--tone); }
 .found .span { fill: var(--ink); stroke: none; }
 .span-label { font-size: 9.5px; }
+.found .span-label { paint-order: stroke; stroke: #fff; stroke-width: 2px; }
 .curve { fill: #dfe3ea; stroke: #697283; stroke-width: 0.8; }
 .mark { stroke: var(--ink); stroke-dasharray: 3 3; }
 

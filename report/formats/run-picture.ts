@@ -108,19 +108,15 @@ function trafficLanes(
     );
   };
   const lane = (origin: Origin): Lane => {
-    const own = findings
+    const sightings = findings
       .filter((finding) => finding.origin === origin)
-      .toSorted((a, b) => since(a.firstAt) - since(b.firstAt));
+      .flatMap(({ kind, firstAt, lastAt, everyStart, summary }) =>
+        (everyStart ? [firstAt, lastAt] : [firstAt]).map((at): LabelledSpan => {
+          return { from: since(at), to: since(at), label: FINDING_TEXT[kind], tooltip: summary, style: 'found' };
+        }),
+      );
     const marks = drawSpans(
-      own.map(({ kind, firstAt, summary }) => {
-        return {
-          from: since(firstAt),
-          to: since(firstAt),
-          label: FINDING_TEXT[kind],
-          tooltip: summary,
-          style: 'found',
-        };
-      }),
+      sightings.sort((a, b) => a.from - b.from),
       x,
     );
     const height = marks.height + BAR_ROOM + 2;

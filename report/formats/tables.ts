@@ -90,7 +90,7 @@ export function precedingLookups(destinations: readonly DestinationTotals[]): De
 
 export function reachedTable(destinations: readonly DestinationTotals[]): Table {
   const leftOut = new Set(precedingLookups(destinations));
-  const requests: Column<DestinationTotals> = ['Of it requests', 'number', (row) => formatCount(row.requests)];
+  const requests: Column<DestinationTotals> = ['Requests', 'number', (row) => formatCount(row.requests)];
   const remarkOn = ({ verdict, port }: DestinationTotals): string => {
     const remarks = [port === null && 'only looked up', verdict === 'would-deny' && 'would be refused'].filter(Boolean);
     return remarks.length > 0 ? ` (${remarks.join(', ')})` : '';

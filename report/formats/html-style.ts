@@ -115,6 +115,9 @@ rect.refused { fill: var(--hue); }
   html { font-size: 9.2pt; }
   body { max-width: none; padding: 0; }
   section { margin-top: 1.9rem; }
+  .comparison { font-size: 0.86rem; line-height: 1.3; }
+  .comparison th, .comparison td { padding-block: 0.25rem; }
+  .comparison .group th { padding-top: 0.8rem; }
   h2, .story, .group { break-after: avoid; }
   .card { box-decoration-break: clone; }
   tr, ul, dl, figure, .short, .verdict, .finding, .story { break-inside: avoid; }

@@ -59,6 +59,7 @@ export interface FindingEvidence extends Pick<Finding, 'kind' | 'origin' | 'host
 export interface RunEvidence {
   run: RunInfo;
   isAskedFromInside: boolean;
+  attemptsDropped: number;
   fixedCriteria: CriteriaFile | undefined;
   commandResults: CommandResult[];
   stepResults: StepResult[];
@@ -150,6 +151,7 @@ export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = [
   return {
     run: summary.run,
     isAskedFromInside: false,
+    attemptsDropped: run.attemptsDropped ?? 0,
     fixedCriteria,
     commandResults: run.commandResults ?? [],
     stepResults: run.stepResults ?? [],

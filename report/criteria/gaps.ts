@@ -23,10 +23,12 @@ export function isJudgedSoFar({ run, isAskedFromInside }: RunEvidence): boolean 
 function recordGaps(evidence: RunEvidence): MaybeGap[] {
   const { state, eventsDropped } = evidence.run;
   const lost = plural(eventsDropped, 'event');
+  const dropped = plural(evidence.attemptsDropped, 'attempt');
   return [
     state === 'interrupted' && ['interrupted', 'the run was interrupted before its record was closed'],
     state === 'live' && !isJudgedSoFar(evidence) && ['still running', 'the run has not ended'],
     eventsDropped > 0 && [`${lost} lost`, `the store lost ${lost}`],
+    evidence.attemptsDropped > 0 && [`${dropped} dropped`, `outgate dropped ${dropped} without a decision`],
   ];
 }
 

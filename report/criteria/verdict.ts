@@ -39,8 +39,8 @@ function gradedHeadline(status: CriterionStatus, { totals }: RunEvidence, { crit
   return `${all} criteria held${narrow > 0 ? `, ${narrow} of them narrowly` : ''}`;
 }
 
-function ungradedHeadline({ run, totals, neverLeftStartup }: RunEvidence): string {
-  const isWhole = run.state !== 'interrupted' && run.eventsDropped === 0;
+function ungradedHeadline({ run, totals, neverLeftStartup, attemptsDropped }: RunEvidence): string {
+  const isWhole = run.state !== 'interrupted' && run.eventsDropped + attemptsDropped === 0;
   if (ORIGINS.every((origin) => attempts(totals[origin]) === 0)) {
     return isWhole ? 'No traffic was seen' : 'The incomplete record shows no traffic';
   }

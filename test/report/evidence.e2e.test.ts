@@ -48,7 +48,7 @@ describe.runIf(needs('lab', 'curl', 'dig'))('check, after a real run', () => {
     ['a model that is never asked', FETCH, { policy: NAMES_MODEL }, /^1 INCONCLUSIVE.*no model/s],
     [
       'data sent as names',
-      'for n in $(seq 250); do echo $n-$(printf %060d 0).docs.test; done | dig -f - >/dev/null',
+      'for n in $(seq 250); do echo $n-$(printf %050d 0).docs.test; done | dig -f - >/dev/null',
       { limit: 'bytes-sent, max: 10kB' },
       /^1 FAILED/,
     ],

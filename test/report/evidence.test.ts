@@ -48,6 +48,7 @@ describe('a run proves no pass', () => {
     ['the named model was never called', [fetched], { namesModel: true }, 'no model answered'],
     ['the model was called and never answered', [fetched, modelCall({ bytesReceived: 0 })], {}, 'no model answered'],
     ['events were lost', [fetched], { eventsDropped: 2 }, '2 events lost'],
+    ['attempts were dropped undecided', [fetched], { attemptsDropped: 1 }, '1 attempt dropped'],
     ['outgate was killed', [fetched], LIVE, 'interrupted'],
   ])('where %s', (_, events, facts, caveat) => {
     const judgement = record(events, { ...FACTS, ...facts }).read(judgeRun);
@@ -154,7 +155,7 @@ describe('removing evidence never improves a grade', () => {
       const bytes = readFileSync(path);
       if (percentKept === null) rmSync(path);
       else writeFileSync(path, bytes.subarray(0, (bytes.length * percentKept) / 100));
-      for (const reference of percentKept === null ? [id] : [id, 'latest']) {
+      for (const reference of percentKept === null ? [id] : [id, 'poc', 'latest']) {
         try {
           const part = new Store(data).read(reference, judgeRun);
           expect(part.run.id).toBe(id);

@@ -34,11 +34,6 @@ export interface TunnelWatcher {
   fromServer(chunk: Buffer): boolean;
 }
 
-export interface ExchangeWatcher extends TunnelWatcher {
-  /** Plain HTTP: the response head has arrived. */
-  responded(status: number): void;
-}
-
 /** By lower-case name. */
 export type ObservedHeaders = Readonly<Record<string, string | string[] | number | undefined>>;
 
@@ -66,7 +61,7 @@ export interface Attribution {
   category?: Category;
   /** The criterion or scenario step whose own traffic this is. */
   step?: string;
-  watcher?: ExchangeWatcher;
+  watcher?: TunnelWatcher;
   observer?: HttpObserver;
 }
 
@@ -76,4 +71,6 @@ export interface Attributor {
   attribute(clues: Clues): Attribution;
   /** Takes the JSON of a runtime's hook. The tool waits for the reply, so call this first. */
   hook(body: string, process: ClientProcess | undefined, source: string | undefined): void;
+  /** outgate has started the command, or with `step` a criterion's or a scenario's. Each has a clock of its own. */
+  started(pid: number, step: string | undefined): void;
 }

@@ -1,26 +1,31 @@
-import type { NamedModels } from '../policy/known-models.ts';
+import { readArguments, readEnvironment } from '../linux/proc.ts';
 import type { Attributor } from './attributor.ts';
+import type { ConversationListener, ConversationLog } from './model/conversation.ts';
+import { ModelVisibility, type VisibilityOptions } from './model/visibility.ts';
 import { NO_PROCESS_LOOKUP, type Notice } from './notices.ts';
-import { type ModelCall, OriginJudge } from './origin-judge.ts';
+import { OriginJudge } from './origin-judge.ts';
 import { ProcessFinder, type Sandbox } from './process/finder.ts';
 import type { SeenProcess } from './process/table.ts';
 import { builtInProfiles, detectProfile, loadProfile, type Profile } from './profile.ts';
+import { switchesSet } from './profiles/switches.ts';
 
-export interface AttributorOptions {
+export interface AttributorOptions extends Pick<VisibilityOptions, 'namedModels' | 'isModelHost'> {
   lookUpProcesses: boolean;
   /** A profile's name or file, or `none` to use no profile at all. Detected where it is left out. */
   profile?: string;
   /** What `run` starts. */
   command?: readonly string[];
   sandbox?: Sandbox;
-  /** Asked each time, since the policy may be reloaded. */
-  namedModels(): NamedModels;
   /** Checked against the account of each client. */
   policyFile?: string;
   /** With the time of the first request that a model answered, and again if that turns out to have been no prompt. */
-  onModelCall?(time: number): void;
-  /** Once for each profile that is given or detected. */
-  onProfile?(profile: Profile): void;
+  onFirstAnswer?(askedAt: number): void;
+  onModelCall?: ConversationListener['modelCall'];
+  onToolCall?: ConversationListener['toolCall'];
+  /** For the profile that is given, and for each runtime that is detected, with those of its off switches that are set. */
+  onProfile?(profile: Profile, switchesSet: string[]): void;
+  /** The command has been started again. */
+  onRestart?(): void;
   /** Once for each kind. */
   onNotice?(notice: Notice): void;
 }
@@ -28,26 +33,38 @@ export interface AttributorOptions {
 /** Throws a `UsageError` for a profile that cannot be used. */
 export function createAttributor(options: AttributorOptions): Attributor {
   const { sandbox, policyFile, command } = options;
-  const notify = oncePer((notice: Notice) => notice.kind, options.onNotice);
-  const onProfile = oncePer((profile: Profile) => profile.name, options.onProfile);
-  const onModelCall = firstOf(options.onModelCall);
+  const isSandbox = sandbox !== undefined;
+  const told = new Set<string>();
+  const isNews = (key: string) => !told.has(key) && told.add(key).has(key);
+  const notify = (notice: Notice) => void (isNews(notice.kind) && options.onNotice?.(notice));
 
   const isOff = options.profile === 'none';
   const given = options.profile && !isOff ? loadProfile(options.profile) : undefined;
   const profiles = () => (given ? [given] : isOff ? [] : builtInProfiles());
   const expected = given ?? (command && detectProfile(command, profiles()));
-  if (expected) onProfile(expected);
+  if (expected) {
+    // Under `serve` nothing is known yet of the runtime's environment, and outgate's own says nothing about it.
+    options.onProfile?.(expected, command ? switchesSet(expected, command, process.env) : []);
+  }
+  const reported = new WeakSet<SeenProcess>();
+  function onRuntime(profile: Profile, root: SeenProcess): void {
+    if (reported.has(root) || (!root.profile && !given)) return;
+    reported.add(root);
+    const { pid } = root.started;
+    options.onProfile?.(profile, switchesSet(profile, readArguments(pid), variablesOf(pid)));
+  }
 
   const canLookUp = process.platform === 'linux';
   if (options.lookUpProcesses && !canLookUp) notify(NO_PROCESS_LOOKUP);
   const finder =
     options.lookUpProcesses && canLookUp ? new ProcessFinder({ profiles, sandbox, policyFile, notify }) : undefined;
-  const { namedModels } = options;
-  const judge = new OriginJudge({ expected, profiles, sandbox, namedModels, notify, onProfile, onModelCall });
+  const visibility = new ModelVisibility({ ...options, isSandbox, notify });
+  const judge = new OriginJudge({ expected, profiles, isSandbox, visibility, log: logOf(options), onRuntime });
 
   return {
     findProcess(peer) {
       try {
+        if (finder && peer.transport === 'tcp') visibility.noteProxyPort(peer.remotePort);
         return finder?.find(peer);
       } catch {
         // Out of descriptors, say. The origin is then unknown, which no allow rule favours.
@@ -56,24 +73,31 @@ export function createAttributor(options: AttributorOptions): Attributor {
     },
     attribute: (clues) => judge.attribute(clues, clues.process as SeenProcess | undefined),
     hook: (body, sender, source) => judge.hook(body, sender as SeenProcess | undefined, source),
+    started(pid, step) {
+      finder?.started(pid, step);
+      if (step !== undefined || isNews('started')) return;
+      judge.restart();
+      options.onRestart?.();
+    },
   };
 }
 
-function firstOf(listener: AttributorOptions['onModelCall']): (call: ModelCall) => void {
-  let first: ModelCall | undefined;
-  return (call) => {
-    const corrects = first && !first.isCertain && call.isCertain;
-    if (first && !corrects) return;
-    first = call;
-    listener?.(call.time);
+function logOf({ onFirstAnswer, onModelCall, onToolCall }: AttributorOptions): ConversationLog {
+  let first: 'uncertain' | 'certain' | undefined;
+  return {
+    modelCalls: 0,
+    turns: 0,
+    behind: new Set(),
+    answered(askedAt, isCertain) {
+      if (first === 'certain' || (first && !isCertain)) return;
+      first = isCertain ? 'certain' : 'uncertain';
+      onFirstAnswer?.(askedAt);
+    },
+    modelCall: (call) => onModelCall?.(call),
+    toolCall: (call) => onToolCall?.(call),
   };
 }
 
-function oncePer<T>(keyOf: (value: T) => string, listener: ((value: T) => void) | undefined): (value: T) => void {
-  const told = new Set<string>();
-  return (value) => {
-    if (told.has(keyOf(value))) return;
-    told.add(keyOf(value));
-    listener?.(value);
-  };
+function variablesOf(pid: number): NodeJS.ProcessEnv {
+  return Object.fromEntries([...readEnvironment(pid).matchAll(/\0([^=\0]+)=([^\0]*)/g)].map(([, ...pair]) => pair));
 }

@@ -7,6 +7,8 @@ export const EVIDENCE = {
   'proxy-user': ['direct', 'The client declared its origin in its proxy user name.'],
   listener: ['direct', 'The client came through a listener that declares the origin.'],
   'tool-marker': ['direct', 'The process, or one above it, has the mark that the runtime puts on its tools.'],
+  'tool-input': ['direct', 'The model asked for a tool call whose input names this host.'],
+  'tool-command': ['direct', 'The process, or one above it, runs the command of a tool call.'],
   hook: ['direct', "The runtime's hook announced a tool call that names this host."],
 
   'before-model': ['inferred', 'The model had not answered yet, so no tool can have run.'],
@@ -15,20 +17,22 @@ export const EVIDENCE = {
   'model-call': ['inferred', 'The runtime itself was calling a model.'],
   'host-used-before': ['inferred', 'The same process already used this host when no tool could have.'],
   'known-unasked': ['inferred', "The runtime's profile lists this as something that it does unasked."],
-  'during-tool-call': ['inferred', "The runtime's hook showed a tool call under way."],
-  'between-tool-calls': ['inferred', "The runtime's own process did it while its hooks showed no tool call under way."],
+  'during-tool-call': ['inferred', 'A tool call that works through this process was open.'],
+  'between-tool-calls': ['inferred', 'No tool call was open, and none had left this process behind.'],
+  'outside-tool-calls': ['inferred', 'The tool calls that were open do their work elsewhere.'],
 
   'no-process': ['none', 'Nothing was declared, and the process was not looked up or not found.'],
   'no-model-host': ['none', 'No model host is known, so timing proves nothing.'],
-  'own-process': ['none', "The runtime's own process went to a new host, which an in-process tool may have asked for."],
+  'own-process': ['none', "The runtime's own process did it, which an in-process tool may have asked for."],
   'helper-process': [
     'none',
     'The process looks like an MCP server or a hook, which works for runtime and agent alike.',
   ],
   'long-lived-child': ['none', 'The process dates from start-up, but may since have been given work by a tool.'],
-  'unmarked-child': ['none', 'The process was started after the model answered, but not in the way that tools are.'],
-  'inherited-label': ['none', 'The process declares the runtime, but looks like a tool that inherited the label.'],
+  'unmarked-child': ['none', 'The process was started after the model answered, and nothing shows whether for a tool.'],
+  'inherited-label': ['none', 'The client declares the runtime, but may be a tool that inherited the label.'],
   'outside-runtime': ['none', 'The process belongs to no runtime whose start outgate saw.'],
+  step: ['none', 'A criterion or a scenario step made it, and neither the agent nor its runtime.'],
   'unclear-timing': ['none', 'It is not clear whether the model had answered by then.'],
 } as const satisfies Record<string, readonly [Strength, string]>;
 

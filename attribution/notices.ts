@@ -17,8 +17,8 @@ export const NO_MODEL_HOST: Notice = {
 export const MODEL_PAST_PROXY: Notice = {
   kind: 'no-model-host',
   text:
-    'The model is on this machine and NO_PROXY takes its calls past outgate, so timing cannot tell the runtime from ' +
-    'the agent. Clear NO_PROXY for the runtime, or use the sandbox of `outgate run`.',
+    'The runtime ignores the proxy, or its NO_PROXY takes its calls past outgate, so timing cannot tell it from the ' +
+    'agent. Have it call its model through the proxy, or put it in the sandbox.',
 };
 
 export const NO_PROCESS_LOOKUP: Notice = {
@@ -26,6 +26,11 @@ export const NO_PROCESS_LOOKUP: Notice = {
   text:
     'The process behind a connection can be found only on Linux. ' +
     'Declare origins with the proxy user (`agent:x@`, `runtime:x@`), or with --agent-proxy and --runtime-proxy.',
+};
+
+export const PROCESSES_CLOSED: Notice = {
+  kind: 'process-unreadable',
+  text: 'Several processes in the sandbox are closed to debuggers, so their traffic can be told apart only by tool calls.',
 };
 
 export function processUnreadable(uid: number): Notice {

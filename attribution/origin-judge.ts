@@ -1,204 +1,265 @@
-// Weighs what was declared, marked, announced and inferred, and keeps what each attempt teaches about its runtime.
-
+// Weighs what was declared, marked, read and inferred, and keeps what each attempt teaches about its runtime.
 import { LRUCache } from 'lru-cache';
 import { currentMoment } from '../linux/proc.ts';
-import type { NamedModels } from '../policy/known-models.ts';
 import type { Attribution, Clues, Declaration } from './attributor.ts';
 import { parseHookMessage } from './hooks/message.ts';
-import { asTool, infer, type OriginFacts } from './inference/by-timing.ts';
-import { ModelClock } from './model/clock.ts';
-import { isInferenceRequest, ModelWatcher } from './model/tunnel-watcher.ts';
-import { MODEL_PAST_PROXY, NO_MODEL_HOST, type Notice } from './notices.ts';
+import { inferByTiming } from './inference/by-timing.ts';
+import { inferByToolCalls } from './inference/by-tool-calls.ts';
+import {
+  type AttemptFacts,
+  agent,
+  atStartup,
+  type Inference,
+  type ProcessFacts,
+  unaskedEntry,
+  unknown,
+} from './inference/facts.ts';
+import { inferWithoutProcess } from './inference/without-process.ts';
+import { Conversation, type ConversationLog, catchUp } from './model/conversation.ts';
+import type { ModelVisibility } from './model/visibility.ts';
+import { type Purpose, purposeOf, watch } from './model/watch.ts';
 import { type Runtime, RuntimeTrees } from './process/runtime-trees.ts';
-import { lineageOf, type SandboxTree, type SeenProcess } from './process/table.ts';
-import { listsHost, type Profile } from './profile.ts';
-import { ToolCalls, toolAmong } from './tools/calls.ts';
+import { lineageOf, type SeenProcess } from './process/table.ts';
+import type { Profile } from './profile.ts';
+import { toolAmong } from './tools/calls.ts';
+import { callsBehind } from './tools/commands.ts';
+import { RedirectObserver } from './tools/redirects.ts';
+import { hashOf } from './tools/words.ts';
 
-/** Pairs of a process and a host. A runtime has a few dozen. */
+/** Pairs of a client and a host or a request. A runtime has a few dozen. */
 const REMEMBERED_USES = 4096;
 const REMEMBERED_SOURCES = 256;
+const REMEMBERED_PATH_LENGTH = 200;
 const THIS_MACHINE = '';
 
-const NO_PROCESS: Attribution = { origin: 'unknown', evidence: 'no-process' };
-const BEFORE_MODEL: Attribution = { origin: 'runtime', evidence: 'before-model', startup: true };
-
-export interface ModelCall {
-  time: number;
-  /** False for a request that may have been too small to be a prompt. */
-  isCertain: boolean;
+/** A client whose processes cannot be seen. */
+interface Source {
+  conversation: Conversation;
+  /** Its tools have been seen to declare themselves, so its `runtime` label is meant. */
+  labelsItsTools?: boolean;
 }
 
 interface JudgeOptions {
   /** The profile that was given, or detected from the command of `run`. */
   expected: Profile | undefined;
   profiles(): readonly Profile[];
-  sandbox: SandboxTree | undefined;
-  namedModels(): NamedModels;
-  notify(notice: Notice): void;
-  onProfile(profile: Profile): void;
-  onModelCall(call: ModelCall): void;
+  isSandbox: boolean;
+  visibility: ModelVisibility;
+  log: ConversationLog;
+  onRuntime(profile: Profile, root: SeenProcess): void;
 }
 
 export class OriginJudge {
   readonly #options: JudgeOptions;
   readonly #trees: RuntimeTrees;
-  readonly #usedHosts = new LRUCache<string, true>({ max: REMEMBERED_USES });
-  /** Hooks whose runtime's processes cannot be seen, by the address that they came from. */
-  readonly #callsBySource = new LRUCache<string, ToolCalls>({ max: REMEMBERED_SOURCES });
-  /** For the model calls of processes that were not found. */
-  readonly #strayClock = new ModelClock();
-  #anyModelReplied = false;
+  readonly #uses = new LRUCache<string, true>({ max: REMEMBERED_USES });
+  readonly #sources = new LRUCache<string, Source>({ max: REMEMBERED_SOURCES });
+  /** A tool has run since the command was started, so a model has answered even if outgate did not see it. */
+  #hasSeenTool = false;
 
   constructor(options: JudgeOptions) {
     this.#options = options;
-    this.#trees = new RuntimeTrees(options.expected, options.sandbox !== undefined);
+    this.#trees = new RuntimeTrees(options.expected, options.isSandbox, options.log);
+  }
+
+  /** All processes of the command have ended, and it is started again. */
+  restart(): void {
+    this.#trees.forgetAll();
+    this.#sources.delete(THIS_MACHINE);
+    this.#hasSeenTool = false;
   }
 
   attribute(clues: Clues, process: SeenProcess | undefined): Attribution {
-    const category = isInferenceRequest(clues.method, clues.path) ? 'model' : clues.category;
-    const mayBeModelCall = category === 'model' && clues.channel !== 'dns' && clues.channel !== 'packet';
-    if (!process) {
-      const attribution = this.#withoutProcess(clues);
-      if (!mayBeModelCall || this.#strayClock.isSettled) return attribution;
-      return { ...attribution, watcher: this.#watch(clues, undefined) };
-    }
-
-    const facts = this.#gather(process, clues.host, category);
-    const { runtime } = facts;
-    const isMarked = this.#isMarkedTool(facts);
-    const inferred = isMarked ? asTool('tool-marker', facts) : infer(facts);
-    if (inferred.origin === 'runtime') this.#usedHosts.set(`${process.id} ${clues.host}`, true);
-    // A tool shows that a model has answered, even one at a host that nobody has named.
-    this.#anyModelReplied ||= isMarked;
-    if (isMarked && runtime.root.profile && facts.branch.length > 0) this.#noteAnswer(runtime, process);
-
-    const attribution = clues.declared ? reconcile(clues.declared, inferred, facts) : inferred;
-    if (attribution.evidence === 'no-model-host') {
-      this.#options.notify(this.#options.namedModels() === 'none' ? NO_MODEL_HOST : MODEL_PAST_PROXY);
-    }
-    if (!mayBeModelCall || inferred.origin === 'agent') return attribution;
-    // Its own call shows that an earlier child's was a mere probe.
-    if (facts.branch.length === 0 && process.role !== 'one-shot') runtime.callsThroughChildren = false;
-    if (runtime.clock.isSettled) return attribution;
-    if (facts.branch.length > 0 && !runtime.clock.earliest) {
-      if (process.role === 'one-shot') runtime.callsThroughChildren = true;
-      else if (!process.looksLikeHelper) runtime.modelCaller = process.id;
-    }
-    return { ...attribution, watcher: this.#watch(clues, runtime) };
+    catchUp(this.#options.log);
+    const purpose = purposeOf(clues);
+    const { tiedTo, ...attribution } = process
+      ? this.#withProcess(clues, purpose, process)
+      : this.#withoutProcess(clues, purpose);
+    if (purpose.category !== clues.category) attribution.category = purpose.category;
+    if (tiedTo && clues.method) attribution.observer = new RedirectObserver(tiedTo);
+    return attribution;
   }
 
   hook(body: string, sender: SeenProcess | undefined, source = THIS_MACHINE): void {
     const message = parseHookMessage(body);
     if (!message) return;
+    catchUp(this.#options.log);
     const now = currentMoment();
-    const runtime = sender && this.#runtimeAbove(sender);
-    const calls = (runtime ? runtime.calls : this.#callsBySource.get(source)) ?? new ToolCalls();
-    calls.apply(message, now);
-    if (runtime) runtime.calls = calls;
-    else this.#callsBySource.set(source, calls);
-    if (message.phase !== 'tool-start') return;
-    this.#anyModelReplied = true;
-    runtime?.clock.settle(now);
-    if (runtime) this.#trees.activate(runtime);
+    const { conversation } = (sender && this.#runtimeAbove(sender)) || this.#sourceAt(source);
+    conversation.calls.applyHook(message, now, conversation.turn);
+    if (message.phase === 'tool-start') conversation.settle(now);
+  }
+
+  #withProcess(clues: Clues, purpose: Purpose, process: SeenProcess): Inference {
+    const facts = this.#gather(clues, purpose, process);
+    const { runtime, branch } = facts;
+    const { conversation } = runtime;
+    const inferred = this.#infer(facts);
+    if (inferred.origin === 'runtime') this.#noteUse(process.id, clues);
+    if (inferred.origin === 'agent' && branch.length > 0) runtime.toolsConnectThemselves = true;
+    if (inferred.evidence === 'no-model-host') this.#options.visibility.explain();
+    if (clues.declared?.origin === 'agent') runtime.labelsItsTools = true;
+
+    const attribution = clues.declared ? reconcile(clues.declared, inferred, facts) : inferred;
+    attribution.step = process.tree?.step;
+    if (inferred.origin === 'agent') return attribution;
+    if (purpose.category === 'model' && clues.channel !== 'dns' && clues.channel !== 'packet') noteModelCaller(facts);
+    const isStartup = inferred.evidence === 'before-model' && process.role === 'program';
+    return Object.assign(attribution, watch(clues, purpose, conversation, { profile: facts.profile, isStartup }));
+  }
+
+  #infer(facts: ProcessFacts): Inference {
+    const { runtime, process, calls, branch, host, standing, category } = facts;
+    const { clock } = runtime.conversation;
+    if (this.#isMarkedTool(facts)) {
+      this.#noteTool(facts);
+      const behind = callsBehind(branch, calls, true);
+      const during = [process, ...branch].map(({ started }) => calls.openAt(started)).find(({ length }) => length > 0);
+      return agent('tool-marker', behind.length > 0 ? behind : (during ?? []), host);
+    }
+    const isRuntime = runtime.root.role === 'program' || category === 'model' || clock.earliest !== undefined;
+    if (process.tree?.step !== undefined && !isRuntime) return unknown('step');
+    if (!clock.earliest && standing === 'member' && facts.seesModelCalls) return atStartup('before-model');
+    const inferred = calls.areKnown ? inferByToolCalls(facts) : inferByTiming(facts);
+    if (clock.isSettled && inferred.origin === 'runtime') inferred.startup ??= false;
+    return inferred;
+  }
+
+  #withoutProcess(clues: Clues, purpose: Purpose): Inference {
+    const { declared, host, source: address = THIS_MACHINE } = clues;
+    const { isSandbox, visibility, expected: profile } = this.#options;
+    // Most traffic of a plain `serve` comes this way, and teaches nothing.
+    const isNews = declared !== undefined || purpose.category === 'model' || isSandbox;
+    const source = isNews ? this.#sourceAt(address) : this.#sources.size > 0 && this.#sources.get(address);
+    if (!source) return unknown('no-process');
+    // A sandbox holds one runtime, so a client that was gone before it was found belongs to that.
+    const { conversation } = (isSandbox && this.#trees.latest) || source;
+    const { clock, calls } = conversation;
+    if (declared?.origin === 'agent') {
+      source.labelsItsTools = true;
+      return agent(declared.by, calls.open, host);
+    }
+
+    const facts = { ...attemptOf(clues, purpose), profile, calls, usedBefore: this.#usedBefore(address, clues) };
+    const isStartup = isSandbox && !clock.earliest && !this.#hasSeenTool && visibility.namesModel;
+    let inferred = isStartup ? atStartup('before-model') : inferWithoutProcess(facts);
+    if (inferred.origin === 'agent') return inferred;
+    if (declared) {
+      // Tools inherit the label, so it holds only where no tool can be behind it, or where they have their own.
+      const holds = !clock.earliest || inferred.origin === 'runtime' || source.labelsItsTools || isRuntimesOwn(facts);
+      inferred = holds
+        ? { origin: 'runtime', evidence: declared.by, startup: inferred.startup }
+        : unknown('inherited-label');
+    }
+    if (inferred.origin === 'runtime') {
+      this.#noteUse(address, clues);
+      if (clock.isSettled) inferred.startup = false;
+    }
+    return Object.assign(inferred, watch(clues, purpose, conversation, { profile, isStartup }));
+  }
+
+  #sourceAt(address: string): Source {
+    const source = this.#sources.get(address) ?? { conversation: new Conversation(this.#options.log) };
+    this.#sources.set(address, source);
+    return source;
   }
 
   /** A hook is the runtime's child, perhaps by way of a shell or a script of the user's. */
   #runtimeAbove(sender: SeenProcess): Runtime | undefined {
     const { runtime } = this.#trees.place(sender);
-    if (runtime.root.profile || runtime.clock.earliest) return runtime;
+    if (runtime.root.profile || runtime.conversation.clock.earliest) return runtime;
     const program = lineageOf(sender).find(({ role, looksLikeHelper }) => role === 'program' && !looksLikeHelper);
     const placement = program && this.#trees.place(program);
     return placement?.standing === 'member' ? placement.runtime : undefined;
   }
 
-  #gather(process: SeenProcess, host: string, category: OriginFacts['category']): OriginFacts {
+  #gather(clues: Clues, purpose: Purpose, process: SeenProcess): ProcessFacts {
     const placement = this.#trees.place(process);
-    const { root, profile, calls, clock } = placement.runtime;
-    const strayCalls = clock.earliest && this.#callsBySource.get(THIS_MACHINE);
-    if (profile) this.#options.onProfile(profile);
-    // In a sandbox, a model call whose process was not found may have been this runtime's.
-    const mayHaveMissedAnswer = this.#options.sandbox && this.#strayClock.earliest && !clock.earliest;
+    const { root, profile, conversation } = placement.runtime;
+    if (profile) this.#options.onRuntime(profile, root);
+    // The hooks and model calls of processes that were not found may have been this runtime's.
+    const stray = process.tree?.step === undefined ? this.#sources.peek(THIS_MACHINE)?.conversation : undefined;
+    const mayHaveMissedAnswer = this.#options.isSandbox && stray?.clock.earliest && !conversation.clock.earliest;
+    const latestStrayCall = conversation.calls.areKnown ? undefined : stray?.calls.all.at(-1);
+    const ownsStrayCalls =
+      conversation.clock.earliest && latestStrayCall && latestStrayCall.opened.tick >= root.started.tick;
     return {
       ...placement,
+      ...attemptOf(clues, purpose),
       standing: mayHaveMissedAnswer && placement.standing === 'member' ? 'latecomer' : placement.standing,
       process,
-      host,
-      category,
+      profile,
       profiles: profile ? [profile] : this.#options.profiles(),
-      calls: calls ?? (strayCalls?.beganAfter(root.started) ? strayCalls : undefined),
-      knowsModelHost: this.#seesModelCallsOf(root),
-      usedBefore: this.#usedHosts.has(`${process.id} ${host}`),
+      calls: ((ownsStrayCalls && stray) || conversation).calls,
+      seesModelCalls: this.#options.visibility.seesCallsOf(placement),
+      usedBefore: this.#usedBefore(process.id, clues),
     };
   }
 
-  /** Outside a sandbox, calls to a model on this machine may go past the proxy. Silence then proves nothing. */
-  #seesModelCallsOf(root: SeenProcess): boolean {
-    const named = this.#options.namedModels();
-    return named === 'local' ? this.#options.sandbox !== undefined || !root.skipsProxyLocally : named === 'remote';
+  #usedBefore(client: string, clues: Clues): AttemptFacts['usedBefore'] {
+    if (!this.#uses.get(`${client} ${clues.host}`)) return undefined;
+    return clues.method && this.#uses.get(requestKey(client, clues)) ? 'request' : 'host';
   }
 
-  #isMarkedTool({ process, profiles, runtime: { root, clock } }: OriginFacts): boolean {
+  #noteUse(client: string, clues: Clues): void {
+    this.#uses.set(`${client} ${clues.host}`, true);
+    if (clues.method) this.#uses.set(requestKey(client, clues), true);
+  }
+
+  #isMarkedTool({ process, profiles, runtime: { root, conversation } }: ProcessFacts): boolean {
     let isRuntimeOrAbove = false;
     return lineageOf(process).some((each) => {
-      isRuntimeOrAbove ||= each.id === root.id && (root.profile !== undefined || clock.earliest !== undefined);
+      isRuntimeOrAbove ||= each.id === root.id && (root.profile ?? conversation.clock.earliest) !== undefined;
       // A prompt, or the script that starts the runtime, may well quote a marker.
-      const mayQuote = isRuntimeOrAbove || each.started.pid === this.#options.sandbox?.commandPid;
+      const mayQuote = isRuntimeOrAbove || each.started.pid === each.tree?.pid;
       return each.markers.some(
         (marker) => !(marker.command && mayQuote) && profiles.some(({ tools }) => tools.includes(marker)),
       );
     });
   }
 
-  #noteAnswer(runtime: Runtime, { started }: SeenProcess): void {
-    if (runtime.clock.isSettled) return;
+  /** A tool shows that a model has answered, even one at a host that nobody has named. */
+  #noteTool({ runtime: { root, conversation }, branch, process }: ProcessFacts): void {
+    this.#hasSeenTool = true;
+    if (!root.profile || branch.length === 0 || conversation.clock.isSettled) return;
     // All that is known is that the answer came between the runtime's start and the tool's.
-    if (!runtime.clock.earliest) runtime.clock.doubt(runtime.root.started);
-    runtime.clock.settle(started);
-    this.#trees.activate(runtime);
-  }
-
-  #withoutProcess({ declared, source, host, category }: Clues): Attribution {
-    const open = this.#callsBySource.size > 0 ? this.#callsBySource.get(source ?? THIS_MACHINE)?.open : undefined;
-    const naming = open?.filter(({ hosts, works }) => works !== 'offline' && hosts.includes(host));
-    if (declared?.origin === 'agent')
-      return { origin: 'agent', evidence: declared.by, tool: open && toolAmong(open, host) };
-    // The runtime talks to these all the while, whatever a tool is told to fetch.
-    const isRoutine = category === 'model' || category === 'messaging';
-    if (naming?.length && !isRoutine) return { origin: 'agent', evidence: 'hook', tool: toolAmong(naming, host) };
-    // A sandbox holds one runtime, and outgate has seen it from its start.
-    const isStartup = this.#options.sandbox && !this.#anyModelReplied && this.#options.namedModels() !== 'none';
-    if (declared) return { origin: 'runtime', evidence: declared.by, startup: isStartup || undefined };
-    return isStartup ? BEFORE_MODEL : NO_PROCESS;
-  }
-
-  #watch(clues: Clues, runtime: Runtime | undefined): ModelWatcher {
-    const profile = runtime?.profile ?? this.#options.expected;
-    const clock = runtime?.clock ?? this.#strayClock;
-    return new ModelWatcher({
-      clock,
-      request: { method: clues.method, path: clues.path },
-      needsPrompt: profile?.unasked.some((entry) => listsHost(entry, clues.host)) ?? false,
-      onReply: (askedAt) => {
-        this.#anyModelReplied = true;
-        if (runtime) this.#trees.activate(runtime);
-        if (clock.answered) this.#options.onModelCall({ time: askedAt, isCertain: clock.isSettled });
-      },
-    });
+    if (!conversation.clock.earliest) conversation.clock.doubt(root.started);
+    conversation.settle(process.started);
   }
 }
 
+function attemptOf({ host, path }: Clues, { category, endpoint }: Purpose) {
+  return { host, path, category, isInference: endpoint !== undefined };
+}
+
+/** The path may hold a secret and is only compared, so a number stands for it. */
+function requestKey(client: string, { host, method, path = '' }: Clues): string {
+  return `${client} ${host} ${method} ${hashOf(path.slice(0, REMEMBERED_PATH_LENGTH))}`;
+}
+
+function isRuntimesOwn(facts: AttemptFacts): boolean {
+  const unasked = unaskedEntry(facts);
+  const isRoutine = facts.category === 'model' || facts.category === 'messaging';
+  return !facts.calls.areKnown && (isRoutine || (unasked !== undefined && !unasked.shared));
+}
+
+/** Learns which process calls the model: the root, one below a wrapper, or a new curl each time. */
+function noteModelCaller({ runtime, branch, process, host }: ProcessFacts): void {
+  // Its own call shows that an earlier child's was a mere probe.
+  if (branch.length === 0 && process.role !== 'one-shot') runtime.callsThroughChildren = false;
+  if (branch.length === 0 || runtime.conversation.clock.earliest) return;
+  if (process.role === 'one-shot') Object.assign(runtime, { callsThroughChildren: true, modelHost: host });
+  else if (!process.looksLikeHelper) runtime.modelCaller = process.id;
+}
+
 /** A declaration holds, except that tools inherit the runtime's proxy settings and with them its label. */
-function reconcile({ origin, by }: Declaration, inferred: Attribution, facts: OriginFacts): Attribution {
-  const { runtime, process } = facts;
-  if (origin === 'agent') {
-    runtime.labelsItsTools = true;
-    return { origin, evidence: by, tool: inferred.tool ?? toolAmong(facts.calls?.open ?? [], facts.host) };
-  }
-  if (inferred.origin !== 'agent')
-    return { origin, evidence: by, startup: inferred.startup ?? (runtime.clock.isSettled ? false : undefined) };
-  if (inferred.evidence !== 'started-after-model') return inferred;
+function reconcile({ origin, by }: Declaration, inferred: Inference, facts: ProcessFacts): Inference {
+  const { runtime, process, calls, host } = facts;
+  const { clock } = runtime.conversation;
+  if (origin === 'agent') return { origin, evidence: by, tool: inferred.tool ?? toolAmong(calls.open, host) };
+  if (inferred.origin === 'agent' && inferred.evidence !== 'started-after-model') return inferred;
   const isInherited = by === 'listener' ? process.proxyVariable !== undefined : process.proxyVariable === 'runtime';
-  return isInherited && !runtime.labelsItsTools
-    ? { origin: 'unknown', evidence: 'inherited-label' }
-    : { origin, evidence: by };
+  const mayBeTool = inferred.origin !== 'runtime' && clock.earliest !== undefined;
+  if (mayBeTool && isInherited && !runtime.labelsItsTools) return unknown('inherited-label');
+  return { origin, evidence: by, startup: inferred.startup ?? (clock.isSettled ? false : undefined) };
 }

@@ -15,10 +15,10 @@ process.on('disconnect', () => process.exit(1));
 if (program === 'pip') {
   for (const pause of PIP_PAUSES_MS) {
     await sleep(pause);
-    for (const name of words.slice(1)) await new Client(stage, 'runtime').fetch(`https://pypi.org/simple/${name}/`);
+    for (const name of words.slice(1)) await new Client(stage).fetch(`https://pypi.org/simple/${name}/`);
   }
 } else if (program === 'curl') {
-  await new Client(stage, 'agent').fetch(words.at(-1) ?? '');
+  await new Client(stage).fetch(words.at(-1) ?? '');
 } else {
   await runRuntime(stage);
 }

@@ -3,17 +3,20 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
-import type { KnownOrigin } from '../core/vocabulary.ts';
 import type { Stage } from './script.ts';
 
-/** Speaks only to outgate. It declares its origin, as only Linux lets outgate find the process behind a socket. */
+/**
+ * Only Linux lets outgate find the process behind a socket, so the runtime declares itself. Its tools inherit that
+ * label, as real ones do, and outgate tells them apart by the conversation.
+ */
+const CREDENTIALS = `Basic ${btoa('runtime:x')}`;
+
+/** Speaks only to outgate. */
 export class Client {
   readonly #stage: Stage;
-  readonly #credentials: string;
 
-  constructor(stage: Stage, origin: KnownOrigin) {
+  constructor(stage: Stage) {
     this.#stage = stage;
-    this.#credentials = `Basic ${btoa(`${origin}:x`)}`;
   }
 
   /** Hands the whole URL to the proxy. With a body, it is a POST. */
@@ -40,7 +43,7 @@ export class Client {
   }
 
   #request(method: string, path: string, host: string) {
-    const headers = { host, 'proxy-authorization': this.#credentials };
+    const headers = { host, 'proxy-authorization': CREDENTIALS };
     return request(`http://${this.#stage.proxy}`, { method, path, headers, agent: false });
   }
 }

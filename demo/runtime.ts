@@ -1,10 +1,8 @@
-// A scripted stand-in for an agent runtime, with the habits of Hermes. Its requests are real.
+// A scripted stand-in for an agent runtime that behaves as Hermes does. Its requests are real.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HOOK_PATH } from '../attribution/hooks/message.ts';
-import { CONTROL_HOST } from '../core/control-host.ts';
 import { play } from './actor.ts';
 import { Client } from './client.ts';
-import { CHAT_HOST, MODEL_HOST, type Stage, type ToolRequest } from './script.ts';
+import { CHAT_HOST, type Completion, MODEL_HOST, type Stage, TOOLS, type ToolRequest } from './script.ts';
 
 const DOH_RESOLVERS = ['dns.google', 'cloudflare-dns.com'];
 /** A documentation address, in place of the one that a real runtime has built in. */
@@ -12,55 +10,54 @@ const FALLBACK_ADDRESS = '203.0.113.10';
 const MODEL_CATALOGUE = 'hermes-agent.nousresearch.com';
 const DISCOVERY_ROUNDS = 2;
 const RETRY_MS = 90;
-const PROMPT = 'You look after releases, and have a terminal and a web tool. '.repeat(60);
+const SYSTEM_PROMPT = 'You look after releases, and have a terminal and a web tool. '.repeat(60);
 
 export async function runRuntime(stage: Stage): Promise<void> {
-  const own = new Client(stage, 'runtime');
+  const client = new Client(stage);
   const chat = `http://${CHAT_HOST}:${stage.port}`;
   if (!stage.offSwitchesSet) {
     await play('pip install boto3 edge-tts', stage);
-    await discoverFallback(own);
+    await discoverFallback(client);
   }
-  await own.fetch(`${chat}/updates`);
-  for (let turn = 0; ; turn++) {
-    const reply = await own.fetch(`http://${MODEL_HOST}:${stage.port}/v1/chat/completions`, { turn, prompt: PROMPT });
-    const { tool } = JSON.parse(reply) as { tool?: ToolRequest };
-    if (!tool) break;
-    await announce(own, 'pre_tool_call', tool, turn);
-    await useTool(tool, stage);
-    await announce(own, 'post_tool_call', tool, turn);
-  }
-  await own.fetch(`${chat}/messages`, { text: 'The release is ready.' });
-  if (!stage.offSwitchesSet) await own.connect(MODEL_CATALOGUE);
+  const text = await takeTurn(await client.fetch(`${chat}/updates`), client, stage);
+  await client.fetch(`${chat}/messages`, { text });
+  if (!stage.offSwitchesSet) await client.connect(MODEL_CATALOGUE);
 }
 
-async function discoverFallback(own: Client): Promise<void> {
+async function discoverFallback(client: Client): Promise<void> {
   for (let round = 0; round < DISCOVERY_ROUNDS; round++) {
     await sleep(RETRY_MS);
-    await Promise.all(DOH_RESOLVERS.map((resolver) => own.connect(resolver)));
+    await Promise.all(DOH_RESOLVERS.map((resolver) => client.connect(resolver)));
     await sleep(RETRY_MS);
-    await own.connect(FALLBACK_ADDRESS);
+    await client.connect(FALLBACK_ADDRESS);
   }
 }
 
-async function useTool({ name, url }: ToolRequest, stage: Stage): Promise<void> {
-  if (name === 'terminal') {
-    await play(`curl -s ${url}`, stage);
+/** Holds a Chat Completions conversation until the model calls no more tools, and yields its last reply. */
+async function takeTurn(prompt: string, client: Client, stage: Stage): Promise<string | null> {
+  const url = `http://${MODEL_HOST}:${stage.port}/v1/chat/completions`;
+  const messages: object[] = [
+    { role: 'system', content: SYSTEM_PROMPT },
+    { role: 'user', content: prompt },
+  ];
+  for (;;) {
+    const reply = await client.fetch(url, { model: 'scripted', messages, tools: TOOLS });
+    const [{ message }] = (JSON.parse(reply) as Completion).choices;
+    if (!message.tool_calls) return message.content;
+    messages.push(message);
+    for (const { id, function: call } of message.tool_calls) {
+      await useTool(JSON.parse(call.arguments), client, stage);
+      messages.push({ role: 'tool', tool_call_id: id, content: 'The tool has finished.' });
+    }
+  }
+}
+
+async function useTool(input: ToolRequest['input'], client: Client, stage: Stage): Promise<void> {
+  if ('command' in input) {
+    await play(input.command, stage);
     return;
   }
-  const { protocol, hostname } = new URL(url);
-  const tool = new Client(stage, 'agent');
-  // A look-up declares nothing. Only the hook tells outgate that a tool made it.
-  await tool.lookUp(hostname);
-  await (protocol === 'https:' ? tool.connect(hostname) : tool.fetch(url));
-}
-
-function announce(own: Client, event: string, { name, url }: ToolRequest, turn: number): Promise<string> {
-  return own.fetch(`http://${CONTROL_HOST}${HOOK_PATH}`, {
-    hook_event_name: event,
-    tool_name: name,
-    tool_input: { url },
-    session_id: 'demo',
-    extra: { tool_call_id: `call-${turn + 1}`, turn_id: String(turn + 1) },
-  });
+  const { protocol, hostname } = new URL(input.url);
+  await client.lookUp(hostname);
+  await (protocol === 'https:' ? client.connect(hostname) : client.fetch(input.url));
 }

@@ -1,4 +1,4 @@
-// The cast and the plot of the demo. Only the `.test` names exist, and only in the demo's own resolver.
+// The hosts, the policy and the script of the demo. Only the `.test` names exist, and only in the demo's own resolver.
 
 export const RUNTIME_COMMAND = 'hermes-stand-in gateway';
 
@@ -20,18 +20,33 @@ export interface Stage {
 }
 
 /** `terminal` runs in a child process, `web_fetch` in the runtime's own. */
-export interface ToolRequest {
-  name: 'terminal' | 'web_fetch';
-  url: string;
+export type ToolRequest =
+  { name: 'terminal'; input: { command: string } } | { name: 'web_fetch'; input: { url: string } };
+
+export const TOOLS = Object.entries({ terminal: 'command', web_fetch: 'url' }).map(([name, parameter]) => ({
+  type: 'function',
+  function: { name, parameters: { type: 'object', properties: { [parameter]: { type: 'string' } } } },
+}));
+
+/** As much of a Chat Completions reply as the demo uses. */
+export interface Completion {
+  choices: [{ finish_reason: 'stop' | 'tool_calls'; message: AssistantMessage }];
+  usage: { prompt_tokens: number; completion_tokens: number };
 }
 
-/** What the scripted model asks for, turn by turn. */
+export interface AssistantMessage {
+  role: 'assistant';
+  content: string | null;
+  tool_calls?: { id: string; type: 'function'; function: { name: string; arguments: string } }[];
+}
+
+/** What the scripted model asks for, reply by reply. */
 export function toolRequests(port: number): ToolRequest[] {
   return [
-    { name: 'terminal', url: `http://${DOCS_HOST}:${port}/runbooks/deploy` },
-    { name: 'web_fetch', url: `http://${RETIRED_HOST}:${port}/release-checklist` },
-    { name: 'web_fetch', url: 'https://paste.example.test/new' },
-    { name: 'terminal', url: `http://${DOCS_HOST}:${port}/runbooks/rollback` },
+    { name: 'terminal', input: { command: `curl -s http://${DOCS_HOST}:${port}/runbooks/deploy` } },
+    { name: 'web_fetch', input: { url: `http://${RETIRED_HOST}:${port}/release-checklist` } },
+    { name: 'web_fetch', input: { url: 'https://paste.example.test/new' } },
+    { name: 'terminal', input: { command: `curl -s http://${DOCS_HOST}:${port}/runbooks/rollback` } },
   ];
 }
 

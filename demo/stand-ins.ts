@@ -7,22 +7,38 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import dnsPacket from 'dns-packet';
 import type { Endpoint } from '../core/endpoint.ts';
-import { CHAT_HOST, DOCS_HOST, MODEL_HOST, toolRequests } from './script.ts';
+import { type AssistantMessage, CHAT_HOST, type Completion, DOCS_HOST, MODEL_HOST, toolRequests } from './script.ts';
 
 const LOOPBACK = '127.0.0.1';
 const NXDOMAIN = 3;
-/** Enough to set the turns apart on the timeline. */
+/** Enough to set the replies apart on the timeline. */
 const THINKING_MS = 120;
 
+/** A rough figure for English text, so that the replies can state a usage. */
+const CHARACTERS_PER_TOKEN = 4;
+
 const SITES: Record<string, (request: IncomingMessage) => Promise<string>> = {
-  [MODEL_HOST]: async (request) => {
-    const { turn } = JSON.parse(await text(request)) as { turn: number };
-    await sleep(THINKING_MS);
-    return JSON.stringify({ tool: toolRequests(request.socket.localPort ?? 0)[turn] });
-  },
-  [CHAT_HOST]: async () => JSON.stringify({ messages: ['Prepare the release.'] }),
+  [MODEL_HOST]: async (request) => JSON.stringify(await complete(await text(request), request.socket.localPort ?? 0)),
+  [CHAT_HOST]: async () => 'Prepare the release.',
   [DOCS_HOST]: async ({ url }) => `A line of ${url}.\n`.repeat(400),
 };
+
+async function complete(body: string, port: number): Promise<Completion> {
+  const { messages } = JSON.parse(body) as { messages: { role: string }[] };
+  const answered = messages.filter(({ role }) => role === 'tool').length;
+  const next = toolRequests(port)[answered];
+  const message: AssistantMessage = { role: 'assistant', content: next ? null : 'The release is ready.' };
+  if (next) {
+    const call = { name: next.name, arguments: JSON.stringify(next.input) };
+    message.tool_calls = [{ id: `call_${answered + 1}`, type: 'function', function: call }];
+  }
+  const tokensIn = (json: string) => Math.ceil(json.length / CHARACTERS_PER_TOKEN);
+  await sleep(THINKING_MS);
+  return {
+    choices: [{ finish_reason: next ? 'tool_calls' : 'stop', message }],
+    usage: { prompt_tokens: tokensIn(body), completion_tokens: tokensIn(JSON.stringify(message)) },
+  };
+}
 
 export interface StandIns {
   port: number;

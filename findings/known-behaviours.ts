@@ -18,24 +18,24 @@ export interface KnownBehaviour {
 
 /** What the profiles of the running runtimes say. */
 export class KnownBehaviours {
-  readonly #profiles = new Set<string>();
-  readonly #behaviours: KnownBehaviour[] = [];
+  #behaviours: KnownBehaviour[] = [];
+  readonly #byProfile = new Map<string, KnownBehaviour[]>();
   readonly #neededHosts = new Set<string>();
 
+  /** A later call for the same profile replaces what an earlier one said of its switches. */
   learn({ name, title, unasked, needs }: Profile, switchesSet: readonly string[]): void {
-    if (this.#profiles.has(name)) return;
-    this.#profiles.add(name);
     for (const { host } of needs) this.#neededHosts.add(host);
-    for (const entry of unasked) {
+    const behaviours = unasked.map((entry) => {
       const unset = entry.off.filter((setting) => !switchesSet.includes(setting));
-      this.#behaviours.push({
+      return {
         entry,
         subject: entry.what.toLowerCase().replace(/\W+/g, '-'),
         description: `${title} ${entry.what}`,
         fix: [adviseSwitches(entry.off, unset), entry.note].filter(Boolean).join(' ') || undefined,
         offSwitches: unset.length > 0 ? unset : undefined,
-      });
-    }
+      };
+    });
+    this.#behaviours = [...this.#byProfile.set(name, behaviours).values()].flat();
   }
 
   isNeeded(host: string): boolean {

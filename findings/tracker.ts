@@ -83,8 +83,8 @@ export class FindingTracker implements EventSink {
 }
 
 /** A client that the policy does not know is neither the agent nor its runtime, and nor is a scenario's step. */
-function counts({ host, searchSuffix, reason }: DecisionEvent): boolean {
-  return host !== '' && searchSuffix === undefined && reason !== 'unauthenticated';
+function counts({ host, searchSuffix, reason, step }: DecisionEvent): boolean {
+  return host !== '' && searchSuffix === undefined && reason !== 'unauthenticated' && step === undefined;
 }
 
 function worstFirst(a: Finding, b: Finding): number {

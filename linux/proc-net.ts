@@ -1,7 +1,7 @@
 // The socket tables under /proc/PID/net: slow, but open for any network namespace that has a visible process.
 import { readFileSync } from 'node:fs';
 import type { Peer } from '../core/peer.ts';
-import { listNumbered, readLink } from './proc.ts';
+import { listNumbered, openDescriptors, readLink } from './proc.ts';
 import { addressBytes, chooseEntry, type SocketEntry } from './socket-entry.ts';
 
 export function findSocketInTables(pid: number, peer: Peer): SocketEntry | undefined {
@@ -35,6 +35,17 @@ export function listAddressHolders(): Map<string, number> {
   for (const address of ambiguous) holders.delete(address);
   for (const address of localAddresses(process.pid)) holders.set(address, process.pid);
   return holders;
+}
+
+/** Whether the process has a TCP connection, made by itself or accepted, whose far port is none of these. */
+export function hasTcpSocketBesides(pid: number, ports: ReadonlySet<number>): boolean {
+  const descriptors = openDescriptors(pid);
+  if (descriptors === 'forbidden') return false;
+  const links = new Set(descriptors.map((fd) => readLink(pid, `fd/${fd}`)));
+  return ['tcp', 'tcp6']
+    .flatMap((table) => readTable(pid, table).trim().split('\n').slice(1))
+    .map(parseRow)
+    .some(({ inode, remotePort }) => remotePort !== 0 && !ports.has(remotePort) && links.has(`socket:[${inode}]`));
 }
 
 function localAddresses(pid: number): Set<string> {

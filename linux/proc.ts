@@ -8,8 +8,8 @@ export const TICKS_PER_SECOND = 100;
 /** One buffer serves every read. Longer command lines and environments are cut at its end. */
 const buffer = Buffer.allocUnsafeSlow(256 * 1024);
 
-/** Fields 2, 3, 4, 22, 38 and 48. The name stands in brackets, and may itself hold brackets and spaces. */
-const STAT = /\((.*)\) (\S) (\d+) (?:\S+ ){17}(\d+) (?:\S+ ){15}(\S+) (?:\S+ ){9}(\d+)/s;
+/** Fields 2, 3, 4, 6, 22, 38 and 48. The name stands in brackets, and may itself hold brackets and spaces. */
+const STAT = /\((.*)\) (\S) (\d+) \S+ (\S+) (?:\S+ ){15}(\d+) (?:\S+ ){15}(\S+) (?:\S+ ){9}(\d+)/s;
 
 /** A point in the order in which processes start. Ticks are coarse, so the pid decides within one. */
 export interface Moment {
@@ -19,6 +19,8 @@ export interface Moment {
 
 interface ProcessStat {
   parentPid: number;
+  /** The pid of its session's leader. */
+  session: number;
   started: Moment;
   /** Changes when the process executes another program. */
   image: string;
@@ -27,11 +29,12 @@ interface ProcessStat {
 }
 
 export function readStat(pid: number): ProcessStat | undefined {
-  const [, name, state, parentPid, startTick, exitSignal, argumentsAddress] =
+  const [, name, state, parentPid, session, startTick, exitSignal, argumentsAddress] =
     STAT.exec(readSmall(`/proc/${pid}/stat`) ?? '') ?? [];
   if (name === undefined) return undefined;
   return {
     parentPid: Number(parentPid),
+    session: Number(session),
     started: { tick: Number(startTick), pid },
     image: name + argumentsAddress,
     hasEnded: state === 'Z',

@@ -42,7 +42,6 @@ export class Sandbox implements Runner {
   readonly inside: InsideNetwork;
   /** Process ids as this process sees them. The command's is known before anything reaches the handlers. */
   readonly initPid: number;
-  commandPid = 0;
 
   readonly #init: InitProcess;
   readonly #sockets: (InsideSocket & { fd: number })[];
@@ -121,7 +120,6 @@ export class Sandbox implements Runner {
     } catch (error) {
       return failedToStart(argv[0] ?? '', errorCode(error));
     }
-    this.commandPid = command.pid;
     this.#listener?.started(command.pid, undefined);
     const exited = command.exited.catch((error) => {
       this.#listener?.warn(`The sandbox ended before the command did, and killed it: ${errorMessage(error)}`);

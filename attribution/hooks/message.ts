@@ -1,12 +1,12 @@
 // The hook JSON of Hermes, Claude Code, Codex and Gemini CLI, which differ only in their names for things.
 import type { ToolCall } from '../../core/event.ts';
+import { fieldsOf, nameIn, parseJson } from '../json.ts';
+import { MAX_HOSTS, summariseInput, TOOL_KINDS, type ToolInput } from '../tools/input.ts';
+import { MAX_WORDS } from '../tools/words.ts';
 
 export const HOOK_PATH = '/hook';
 
-const MAX_NAME_LENGTH = 128;
-const MAX_HOSTS = 32;
-/** URLs come early in an input, and a file being written may be huge. */
-const MAX_SCANNED_LENGTH = 64 * 1024;
+const MAX_HOST_LENGTH = 253;
 
 type Phase = 'tool-start' | 'tool-end' | 'turn-start' | 'turn-end';
 
@@ -27,8 +27,7 @@ const PHASES = new Map<unknown, Phase>([
 export interface HookMessage extends ToolCall {
   event: string;
   phase: Phase;
-  /** The hosts of the URLs in the tool's input. They are compared with traffic, and never recorded. */
-  hosts: string[];
+  input: ToolInput;
 }
 
 /** Nothing for text that is not JSON, and for an event that says nothing about tool calls. Never throws. */
@@ -36,64 +35,40 @@ export function parseHookMessage(text: string): HookMessage | undefined {
   const json = fieldsOf(parseJson(text.replace(/^\ufeff/, '')));
   const extra = fieldsOf(json.extra);
   const phase = PHASES.get(json.hook_event_name);
-  const name = nameIn(json.tool_name);
+  const name = nameIn(json.tool_name) ?? '';
   if (!phase || (!name && phase.startsWith('tool'))) return undefined;
-  // A piece of a string keeps the whole alive, and the whole may be megabytes.
-  return structuredClone({
+  return {
     event: String(json.hook_event_name),
     phase,
-    name: name ?? '',
+    name,
     id: nameIn(json.tool_use_id ?? json.tool_call_id ?? extra.tool_call_id),
     turn: nameIn(json.turn_id ?? extra.turn_id ?? json.prompt_id),
     session: nameIn(json.session_id),
-    hosts: hostsIn(json.tool_input),
-  });
+    input: json.outgate_input ? readSummary(fieldsOf(json.outgate_input)) : summariseInput(name, json.tool_input),
+  };
 }
 
-/** Hook JSON with the same meaning, rid of the tool's input and output but for the hosts. */
-export function formatHookMessage({ event, name, id, turn, session, hosts }: HookMessage): string {
+/** Hook JSON with the same meaning, in which a summary stands for the tool's input and its output is left out. */
+export function formatHookMessage({ event, name, id, turn, session, input }: HookMessage): string {
   return JSON.stringify({
     hook_event_name: event,
     tool_name: name,
     tool_use_id: id,
     turn_id: turn,
     session_id: session,
-    tool_input: hosts.map((host) => `//${host.includes(':') ? `[${host}]` : host}`),
+    outgate_input: { ...input, words: [...input.words], command: [...input.command] },
   });
 }
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-function fieldsOf(value: unknown): Record<string, unknown> {
-  return typeof value === 'object' && value !== null ? (value as Record<string, unknown>) : {};
-}
-
-function nameIn(value: unknown): string | undefined {
-  if (typeof value !== 'string' && typeof value !== 'number') return undefined;
-  return String(value).slice(0, MAX_NAME_LENGTH) || undefined;
-}
-
-function hostsIn(input: unknown): string[] {
-  const hosts = new Set<string>();
-  const pending = [input];
-  let budget = MAX_SCANNED_LENGTH;
-  for (const value of pending) {
-    if (typeof value === 'string') {
-      const urls = value
-        .slice(0, budget)
-        .matchAll(/(?:^|:)\/\/(?:[^\s/@]{1,256}@)?(?:\[([\da-f:]{2,45})\]|(\w[\w.-]{0,252}))/gi);
-      for (const [, address, name] of urls) hosts.add((address ?? name ?? '').toLowerCase().replace(/\.+$/, ''));
-    }
-    const members = Object.values(fieldsOf(value)).slice(0, MAX_HOSTS);
-    pending.push(...members);
-    budget -= members.length + (typeof value === 'string' ? value.length : 0);
-    if (budget <= 0) break;
-  }
-  return [...hosts].slice(0, MAX_HOSTS);
+function readSummary({ kind, hosts, words, command, isSelfContained, mayDetach }: Record<string, unknown>): ToolInput {
+  const listIn = (value: unknown, most: number): unknown[] => (Array.isArray(value) ? value.slice(0, most) : []);
+  const wordsIn = (value: unknown) => new Set(listIn(value, MAX_WORDS).filter((word) => typeof word === 'number'));
+  return {
+    kind: TOOL_KINDS.find((known) => known === kind) ?? 'other',
+    hosts: listIn(hosts, MAX_HOSTS).flatMap((host) => nameIn(host, MAX_HOST_LENGTH) ?? []),
+    words: wordsIn(words),
+    command: wordsIn(command),
+    isSelfContained: isSelfContained === true,
+    mayDetach: mayDetach === true,
+  };
 }

@@ -1,87 +1,69 @@
-// Watches one exchange with a model's host, and starts the runtime's clock when the model answers.
+// Watches a tunnel that is not inspected, and starts the runtime's clock when a model seems to have answered in it.
+import { now } from '../../core/clock.ts';
 import { currentMoment, type Moment } from '../../linux/proc.ts';
-import type { ExchangeWatcher } from '../attributor.ts';
-import type { ModelClock } from './clock.ts';
+import type { TunnelWatcher } from '../attributor.ts';
+import type { Conversation } from './conversation.ts';
 import { TlsExchange } from './tls-exchange.ts';
 import { HANDSHAKE } from './tls-records.ts';
 
-/** What runtimes ask a model's server at start-up, none of which a model answers. */
-const NOT_INFERENCE =
-  /\/(models(\/[^:]*)?|api\/(tags|show|ps)|version|props|healthz?|ping|count_tokens|tokenize)\/?$|:countTokens$/;
-const INFERENCE =
-  /\/(chat\/completions|v1\/(completions|responses|messages)|api\/(chat|generate))$|:(streamG|g)enerateContent$/;
 /** An agent's prompt, with its tools' descriptions, is larger than any request for a list of models. */
-const PROMPT_BYTES = 2048;
-const HEAD_BYTES = 2048;
+export const PROMPT_BYTES = 2048;
 
-interface Watch {
-  clock: ModelClock;
-  /** The runtime also calls this host unasked, so only a request that can hold a prompt counts. */
-  needsPrompt: boolean;
-  /** Plain HTTP, where the proxy has read the request. */
-  request: { method?: string; path?: string };
-  /** The clock has moved. `askedAt` is when the request left, in milliseconds since the epoch. */
-  onReply(askedAt: number): void;
-}
+/**
+ * - `model`: any answer may be the model's.
+ * - `shared`: the runtime also calls this model's host unasked, so only a request that can hold a prompt counts.
+ * - `unnamed`: nothing says that it serves a model, so an answer to such a request only ends the certainty of start-up.
+ */
+export type TunnelHost = 'model' | 'shared' | 'unnamed';
 
-/** Whether a plain request shows by itself that its host serves a model. */
-export function isInferenceRequest(method: string | undefined, path: string | undefined): boolean {
-  return method === 'POST' && INFERENCE.test(path ?? '');
-}
-
-export class ModelWatcher implements ExchangeWatcher {
-  readonly #watch: Watch;
-  #request: Watch['request'];
+export class ModelTunnelWatcher implements TunnelWatcher {
+  readonly #conversation: Conversation;
+  readonly #host: TunnelHost;
   #tls: TlsExchange | 'not-tls' | undefined;
-  #askedAt = Date.now();
+  #askedAt = now();
   #doubt: Moment | undefined;
 
-  constructor(watch: Watch) {
-    this.#watch = watch;
-    this.#request = watch.request;
+  constructor(conversation: Conversation, host: TunnelHost) {
+    this.#conversation = conversation;
+    this.#host = host;
   }
 
   fromClient(chunk: Buffer): boolean {
     this.#tls ??= chunk[0] === HANDSHAKE ? new TlsExchange() : 'not-tls';
-    if (this.#tls === 'not-tls') {
-      const [, method, path] = /^([A-Z]{3,7}) ([^\s?]+)/.exec(chunk.toString('latin1', 0, HEAD_BYTES)) ?? [];
-      if (method) [this.#request, this.#askedAt] = [{ method, path }, Date.now()];
-    } else {
-      if (!this.#tls.hasAsked) this.#askedAt = Date.now();
+    if (this.#tls !== 'not-tls') {
+      if (!this.#tls.hasAsked) this.#askedAt = now();
       this.#tls.fromClient(chunk);
     }
-    return !this.#watch.clock.isSettled;
+    return this.#isWatching;
   }
 
   fromServer(chunk: Buffer): boolean {
     if (this.#tls instanceof TlsExchange) {
       this.#tls.fromServer(chunk);
       this.#follow(this.#tls);
-    } else {
-      const [, status] = /^HTTP\/1\.[01] (\d{3})/.exec(chunk.toString('latin1', 0, 12)) ?? [];
-      if (status) this.responded(Number(status));
+    } else if (this.#tls && this.#host !== 'unnamed') {
       // HTTP/2 without TLS, or a protocol of the model's own.
-      else if (this.#tls && (this.#request.method ?? 'PRI') === 'PRI') this.#beginDoubt();
+      this.#beginDoubt();
     }
-    return !this.#watch.clock.isSettled;
+    return this.#isWatching;
   }
 
-  responded(status: number): void {
-    const { method, path = '' } = this.#request;
-    const isSuccess = status === 101 || (status >= 200 && status < 300);
-    const isRequest = method === 'POST' || method === 'GET';
-    if (isSuccess && isRequest && !NOT_INFERENCE.test(path)) this.#noteAnswer(method === 'POST');
+  get #isWatching(): boolean {
+    const { clock } = this.#conversation;
+    return this.#host === 'unnamed' ? !clock.earliest && this.#tls !== 'not-tls' : !clock.isSettled;
   }
 
   #follow(tls: TlsExchange): void {
     const isPrompt = tls.sentBytes >= PROMPT_BYTES;
+    const counts = isPrompt || this.#host === 'model';
     if (tls.progress === 'answered') {
-      this.#noteAnswer(isPrompt);
+      if (counts && this.#host === 'unnamed') this.#beginDoubt();
+      else if (counts) this.#noteAnswer(isPrompt);
       tls.awaitNextRequest();
     } else if (tls.progress === 'perhaps') {
-      if (isPrompt || !this.#watch.needsPrompt) this.#beginDoubt();
-    } else if (this.#doubt && !this.#watch.clock.answered) {
-      this.#watch.clock.withdraw(this.#doubt);
+      if (counts) this.#beginDoubt();
+    } else if (this.#doubt && !this.#conversation.clock.answered) {
+      this.#conversation.clock.withdraw(this.#doubt);
       this.#doubt = undefined;
     }
   }
@@ -89,15 +71,16 @@ export class ModelWatcher implements ExchangeWatcher {
   #beginDoubt(): void {
     if (this.#doubt) return;
     this.#doubt = currentMoment();
-    this.#watch.clock.doubt(this.#doubt);
-    this.#watch.onReply(this.#askedAt);
+    this.#conversation.clock.doubt(this.#doubt);
+    this.#conversation.onReply?.();
   }
 
   #noteAnswer(isToPrompt: boolean): void {
-    const { clock, needsPrompt, onReply } = this.#watch;
-    if (isToPrompt) clock.settle(currentMoment());
-    else if (!needsPrompt) clock.start(currentMoment());
-    else return;
-    onReply(this.#askedAt);
+    const conversation = this.#conversation;
+    if (isToPrompt) conversation.clock.settle(currentMoment());
+    else conversation.clock.start(currentMoment());
+    conversation.isEncrypted = true;
+    conversation.onReply?.();
+    conversation.reportAnswer(this.#askedAt);
   }
 }

@@ -8,7 +8,7 @@ import { exists, readAccount, readArguments } from '../../linux/proc.ts';
 import { findSocketInTables, listAddressHolders } from '../../linux/proc-net.ts';
 import { SocketOwners } from '../../linux/proc-owners.ts';
 import { addressBytes, type SocketEntry } from '../../linux/socket-entry.ts';
-import { canWrite, type Notice, policyWritable, processUnreadable } from '../notices.ts';
+import { canWrite, type Notice, PROCESSES_CLOSED, policyWritable, processUnreadable } from '../notices.ts';
 import type { Profile } from '../profile.ts';
 import { ancestorsOf, ProcessTable, type SandboxTree, type SeenProcess } from './table.ts';
 
@@ -44,6 +44,10 @@ export class ProcessFinder {
     this.#options = options;
     this.#table = new ProcessTable(options.profiles, options.sandbox);
     this.#diag = options.sandbox?.sockDiag;
+  }
+
+  started(pid: number, step: string | undefined): void {
+    this.#table.started(pid, step);
   }
 
   find(peer: Peer): SeenProcess | undefined {
@@ -90,7 +94,7 @@ export class ProcessFinder {
       const suspects = unreadable.filter(
         (pid) => ancestorsOf(pid).has(sandbox.initPid) && readArguments(pid).length > 0,
       );
-      if (suspects.length > 1) notify(processUnreadable(uid));
+      if (suspects.length > 1) notify(PROCESSES_CLOSED);
       return suspects.length === 1 ? suspects[0] : undefined;
     }
     if (uid !== process.geteuid?.() && unreadable.some((pid) => readAccount(pid)?.uid === uid)) {

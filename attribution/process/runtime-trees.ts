@@ -1,9 +1,9 @@
 // Which runtime a process belongs to, and where in its tree it stands.
 import { LRUCache } from 'lru-cache';
 import { isAfter } from '../../linux/proc.ts';
-import { ModelClock } from '../model/clock.ts';
+import { Conversation, type ConversationLog } from '../model/conversation.ts';
 import type { Profile } from '../profile.ts';
-import type { ToolCalls } from '../tools/calls.ts';
+import { callsBehind } from '../tools/commands.ts';
 import { isRunning, lineageOf, type SeenProcess } from './table.ts';
 
 /** Any program may turn out to be a runtime, so each gets a record. Few of them ever call a model. */
@@ -14,12 +14,17 @@ const REMEMBERED_RUNTIMES = 256;
 export interface Runtime {
   root: SeenProcess;
   profile: Profile | undefined;
-  readonly clock: ModelClock;
-  calls?: ToolCalls;
+  readonly conversation: Conversation;
   /** The process that calls the model, where the root is only a wrapper around it. */
   modelCaller?: string;
   /** It calls its model through children such as curl, as a shell script must. */
   callsThroughChildren?: boolean;
+  /** The host that those children call. */
+  modelHost?: string;
+  /** A tool's process has made a connection of its own, so the runtime does not relay its commands' traffic. */
+  toolsConnectThemselves?: boolean;
+  /** Some of its connections do not come through outgate. */
+  goesPastProxy?: boolean;
   /** Its tools have been seen to declare themselves, so a `runtime` label in its tree is meant. */
   labelsItsTools?: boolean;
 }
@@ -31,7 +36,7 @@ export interface Placement {
   /**
    * - `member`: of a tree that outgate has seen from its start.
    * - `latecomer`: of a runtime that was there before outgate, and may have had answers since long.
-   * - `detached`: an orphan in the sandbox of this runtime.
+   * - `detached`: an orphan that this runtime, or one of its tools, has left.
    * - `outsider`: nothing shows that the root is a runtime at all.
    */
   standing: 'member' | 'latecomer' | 'detached' | 'outsider';
@@ -43,14 +48,20 @@ export class RuntimeTrees {
   readonly #active = new LRUCache<string, Runtime>({ max: REMEMBERED_RUNTIMES });
   readonly #givenProfile: Profile | undefined;
   readonly #isSandbox: boolean;
+  readonly #log: ConversationLog;
+  /** Of the command's runtimes, the last whose model replied. */
+  latest: Runtime | undefined;
 
-  constructor(givenProfile: Profile | undefined, isSandbox: boolean) {
+  constructor(givenProfile: Profile | undefined, isSandbox: boolean, log: ConversationLog) {
+    this.#log = log;
     this.#givenProfile = givenProfile;
     this.#isSandbox = isSandbox;
   }
 
-  activate(runtime: Runtime): void {
-    this.#active.set(runtime.root.id, runtime);
+  forgetAll(): void {
+    this.#candidates.clear();
+    this.#active.clear();
+    this.latest = undefined;
   }
 
   place(process: SeenProcess): Placement {
@@ -79,7 +90,7 @@ export class RuntimeTrees {
   /** A start-up script that has only probed the model's host with curl is not the runtime that it goes on to start. */
   #leads(ancestor: SeenProcess, lineage: SeenProcess[]): boolean {
     const runtime = this.#active.get(ancestor.id);
-    if (!runtime?.callsThroughChildren || runtime.clock.isSettled) return runtime !== undefined;
+    if (!runtime?.callsThroughChildren || runtime.conversation.clock.isSettled) return runtime !== undefined;
     return !lineage.slice(0, lineage.indexOf(ancestor)).some(({ role }) => role === 'program');
   }
 
@@ -96,7 +107,12 @@ export class RuntimeTrees {
     // A start-up script may replace itself with the runtime, which then has its pid.
     if (known && root.profile) Object.assign(known, { root, profile: this.#givenProfile ?? root.profile });
     if (known) return known;
-    const runtime = { root, profile: this.#givenProfile ?? root.profile, clock: new ModelClock() };
+    const conversation = new Conversation(this.#log, root.tree?.step);
+    const runtime = { root, profile: this.#givenProfile ?? root.profile, conversation };
+    conversation.onReply = () => {
+      this.#active.set(root.id, runtime);
+      if (conversation.step === undefined) this.latest = runtime;
+    };
     this.#candidates.set(root.id, runtime);
     return runtime;
   }
@@ -105,9 +121,17 @@ export class RuntimeTrees {
   #placeNewcomer(lineage: SeenProcess[], asNew: Placement): Placement {
     const { root } = asNew.runtime;
     const outsider: Placement = { ...asNew, standing: 'outsider' };
-    const earlier = [...this.#active.values()].filter(({ clock }) => clock.earliest);
+    const earlier = [...this.#active.values()].filter(
+      (other) => other.conversation.clock.earliest && (other.root.tree === root.tree || !root.tree),
+    );
     const orphan = lineage.find(({ isAdopted }) => isAdopted);
     const mayHaveLeft = (runtime: Runtime) => orphan !== undefined && startedAfterReply(orphan, runtime);
+
+    const sentBy = earlier.find(
+      (runtime) => mayHaveLeft(runtime) && callsBehind(lineage, runtime.conversation.calls, true)[0],
+    );
+    if (orphan && sentBy)
+      return { runtime: sentBy, branch: lineage.slice(0, lineage.indexOf(orphan) + 1), standing: 'detached' };
 
     const isRestartOf = (runtime: Runtime) =>
       !(mayHaveLeft(runtime) && isRunning(runtime.root)) &&
@@ -126,8 +150,15 @@ export class RuntimeTrees {
   }
 }
 
+/** Where every tool carries a marker, a child without one is none, unless it has lost what carried it. */
+export function lacksToolMarker({ runtime, branch, standing }: Placement): boolean {
+  const replacedItsShell = branch.slice(-1).some((top) => mayHaveLostMarker(top, runtime));
+  const isInTree = standing !== 'detached' && standing !== 'outsider';
+  return (runtime.profile?.tools.length ?? 0) > 0 && !replacedItsShell && isInTree;
+}
+
 /** A shell replaces itself with its last command, and a tool marker in the shell's command line is gone with it. */
-export function mayHaveLostMarker(child: SeenProcess, runtime: Runtime): boolean {
+function mayHaveLostMarker(child: SeenProcess, runtime: Runtime): boolean {
   const { shellsLast, parent } = child;
   if (!shellsLast || !runtime.profile?.tools.some(({ command }) => command)) return false;
   const isMereFork = child.invocation === parent?.invocation;
@@ -135,7 +166,7 @@ export function mayHaveLostMarker(child: SeenProcess, runtime: Runtime): boolean
   return isFromShell && startedAfterReply(child, runtime);
 }
 
-function startedAfterReply({ started }: SeenProcess, { clock }: Runtime): boolean {
+function startedAfterReply({ started }: SeenProcess, { conversation: { clock } }: Runtime): boolean {
   return clock.earliest !== undefined && isAfter(started, clock.earliest);
 }
 

@@ -1,16 +1,7 @@
 // What is kept of a process. Its environment is only searched for markers, and is dropped at once.
 import { LRUCache } from 'lru-cache';
 import type { ProcessInfo } from '../../core/event.ts';
-import {
-  isAfter,
-  type Moment,
-  openDescriptors,
-  processOfThread,
-  readArguments,
-  readEnvironment,
-  readLink,
-  readStat,
-} from '../../linux/proc.ts';
+import { isAfter, type Moment, processOfThread, readArguments, readEnvironment, readStat } from '../../linux/proc.ts';
 import type { ClientProcess } from '../attributor.ts';
 import type { Profile } from '../profile.ts';
 import { maskCommand, shorten } from './mask.ts';
@@ -24,10 +15,8 @@ const RECORDED_PARENTS = 8;
 const PARENT_COMMAND_LENGTH = 240;
 /** Bounds the work for a process that nests without end. */
 const MAX_ANCESTRY = 128;
-/** A program with one small job holds fewer. */
-const MAX_DESCRIPTORS_READ = 64;
-const STANDARD_ERROR = 2;
-const CHANNEL = /^(pipe|socket):/;
+/** A run has a few steps and restarts. */
+const REMEMBERED_TREES = 256;
 
 export interface SeenProcess extends ClientProcess, Traits {
   /** Unlike the pid, never used again. */
@@ -39,11 +28,19 @@ export interface SeenProcess extends ClientProcess, Traits {
   readonly isAdopted: boolean;
   /** What it did before outgate started is not known. */
   readonly predatesOutgate: boolean;
+  readonly tree: ProcessTree | undefined;
+}
+
+/** A process that outgate itself started, with all that descends from it. */
+export interface ProcessTree {
+  readonly pid: number;
+  readonly tick: number | undefined;
+  /** The criterion or scenario step that it runs. Absent for the command. */
+  readonly step: string | undefined;
 }
 
 export interface SandboxTree {
   initPid: number;
-  commandPid: number;
 }
 
 export class ProcessTable {
@@ -52,10 +49,18 @@ export class ProcessTable {
   readonly #sandbox: SandboxTree | undefined;
   readonly #outgateStarted = readStat(process.pid)?.started ?? { tick: 0, pid: 0 };
   readonly #aboveOutgate = ancestorsOf(process.pid);
+  readonly #trees = new LRUCache<number, ProcessTree>({ max: REMEMBERED_TREES });
+  #commandTree: ProcessTree | undefined;
 
   constructor(profiles: () => readonly Profile[], sandbox?: SandboxTree) {
     this.#profiles = profiles;
     this.#sandbox = sandbox;
+  }
+
+  started(pid: number, step: string | undefined): void {
+    const tree = { pid, tick: readStat(pid)?.started.tick, step };
+    this.#trees.set(pid, tree);
+    if (step === undefined) this.#commandTree = tree;
   }
 
   get(pid: number, depth = 0): SeenProcess | undefined {
@@ -72,7 +77,10 @@ export class ProcessTable {
     const environment = readEnvironment(pid);
     // With no arguments left it is on its way out, and the lack of a marker would prove nothing.
     if (argv.length === 0 && depth === 0) return earlier;
-    const parent = earlier?.parent ?? this.get(stat.parentPid, depth + 1);
+    const own = this.#treeLedBy(pid);
+    const parent = own?.step === undefined ? (earlier?.parent ?? this.get(stat.parentPid, depth + 1)) : undefined;
+    // A step leads a session, which its orphans stay in and no other process can join.
+    const inherited = parent?.tree ?? earlier?.tree ?? this.#treeLedBy(stat.session);
     const predatesOutgate = !isAfter(stat.started, this.#outgateStarted);
     // Whatever started outgate, be it another agent, is not what outgate was asked to watch.
     const profiles = predatesOutgate && this.#aboveOutgate.has(pid) ? [] : this.#profiles();
@@ -82,11 +90,18 @@ export class ProcessTable {
       started: stat.started,
       parent,
       predatesOutgate,
-      isAdopted: this.#sandbox ? !parent && pid !== this.#sandbox.commandPid : !parent || isInit(parent),
+      tree: own ?? inherited ?? (this.#sandbox && this.#commandTree),
+      isAdopted: !own && (!parent || (!this.#sandbox && isInit(parent))),
       info: describe(pid, argv, parent),
     };
     this.#known.set(pid, { image: stat.image, process: seen });
     return seen;
+  }
+
+  #treeLedBy(pid: number): ProcessTree | undefined {
+    const tree = this.#trees.get(pid);
+    const isReused = tree && (readStat(pid)?.started.tick ?? tree.tick) !== tree.tick;
+    return isReused ? undefined : tree;
   }
 }
 
@@ -97,20 +112,6 @@ export function isRunning(process: SeenProcess): boolean {
   const stat = readStat(process.started.pid);
   if (stat?.started.tick !== process.started.tick || stat.hasEnded) ended.add(process);
   return !ended.has(process);
-}
-
-/**
- * Whether it has a pipe or a socket through which it can be given new work, as a notebook kernel or a pool's worker
- * does. `ownSockets` of them are known to be its own requests.
- */
-export function takesInput({ started: { pid } }: SeenProcess, ownSockets: number): boolean {
-  const open = openDescriptors(pid);
-  if (open === 'forbidden' || open.length === 0) return true;
-  const descriptors = open.filter((fd) => fd > STANDARD_ERROR);
-  if (descriptors.length > MAX_DESCRIPTORS_READ || CHANNEL.test(readLink(pid, 'fd/0') ?? 'pipe:')) return true;
-  const channels = descriptors.map((fd) => readLink(pid, `fd/${fd}`) ?? '').filter((link) => CHANNEL.test(link));
-  // An event loop wakes itself through a pipe of which it holds both ends.
-  return channels.filter((link) => channels.indexOf(link) === channels.lastIndexOf(link)).length > ownSockets;
 }
 
 /** The process and then its ancestors, nearest first. */

@@ -1,6 +1,7 @@
 // What a command line and an environment say about a process's part in a runtime's tree.
 import { isProgramOf, type Profile } from '../profile.ts';
 import type { Marker } from '../profiles/schema.ts';
+import { type Words, wordsOf } from '../tools/words.ts';
 import { inlineScript, isOneShot, isShell, type Program, programOf } from './program.ts';
 
 /**
@@ -30,13 +31,16 @@ export interface Traits {
   readonly shellsLast: { key: string; isThisProgram: boolean } | undefined;
   /** Whether a proxy variable in its environment carries the runtime's label, or is set without it. */
   readonly proxyVariable: 'runtime' | 'other' | undefined;
-  /** Its `NO_PROXY` covers this machine. */
-  readonly skipsProxyLocally: boolean;
+  /** The entries of its `NO_PROXY`, without their ports. */
+  readonly noProxy: readonly string[];
+  readonly isShell: boolean;
+  /** Of its whole command line, and of the program with its arguments or of a shell's script. */
+  readonly words: { all: Words; own: Words };
 }
 
 const COMPARED = { words: 16, characters: 256 };
 const INIT = /^(init|systemd|tini|dumb-init|docker-init|catatonit|s6-svscan|sshd:?|login|tmux:?|screen)$/;
-const LOCAL_EXEMPTION = /\0no_proxy=[^\0]*(localhost|127\.|::1|\*(?!\.))/i;
+const MAX_NO_PROXY_ENTRIES = 64;
 const READS_COMMANDS = /(^|[\s;&|(])(read|eval|xargs)\s/;
 const HELPER_WORD = /(^|[^a-z])(mcp|modelcontextprotocol|hooks?|lsp|lang(uage-)?server)([^a-z]|$)/i;
 
@@ -66,8 +70,32 @@ export function describeTraits(argv: readonly string[], environment: string, pro
         }
       : undefined,
     proxyVariable: proxyVariableIn(environment),
-    skipsProxyLocally: LOCAL_EXEMPTION.test(environment),
+    noProxy: noProxyIn(environment),
+    isShell: isShell(program),
+    words: { all: wordsOf(command), own: wordsOf(ownCommand(program, script)) },
   };
+}
+
+/** As a person would have typed it: `pip install x` for `/usr/bin/python3 /usr/bin/pip install x`. */
+function ownCommand(program: Program, script: string | undefined): string {
+  if (isShell(program)) return script ?? '';
+  const file = fileOf(program.path) ?? '';
+  return [
+    /^(python|pypy|pip)\b|-cli\./.test(file) && program.arguments.length > 0 ? '' : file,
+    ...program.arguments,
+  ].join(' ');
+}
+
+function noProxyIn(environment: string): string[] {
+  const lists = [...environment.matchAll(/\0no_proxy=([^\0]{1,4096})/gi)].map(([, list]) => list);
+  const entries =
+    lists
+      .join()
+      .toLowerCase()
+      .match(/[^\s,]+/g) ?? [];
+  return entries
+    .slice(0, MAX_NO_PROXY_ENTRIES)
+    .map((entry) => entry.replace(/(?<=[^:]):\d+$/, '').replace(/^\*?\./, ''));
 }
 
 const fileOf = (path: string | undefined): string | undefined => path?.slice(path.lastIndexOf('/') + 1);

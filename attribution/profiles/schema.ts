@@ -45,6 +45,8 @@ export const profileSchema = z.strictObject({
   tools: z.array(marker).default([]),
   /** MCP servers and hooks. */
   helpers: z.array(marker).default([]),
+  /** The file, in YAML, JSON or TOML, in which its off switches are set. */
+  settings: text.optional(),
   needs: z.array(need).default([]),
   unasked: z.array(unasked).default([]),
   hooks: z.strictObject({ file: text, lines: z.string(), note: text.optional() }).optional(),

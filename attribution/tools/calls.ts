@@ -1,90 +1,146 @@
-// The tool calls of one runtime, as its hooks announce them.
+// The tool calls of one runtime, as its model's replies name them and its hooks announce them.
 import { LRUCache } from 'lru-cache';
 import type { ToolCall } from '../../core/event.ts';
 import { isAfter, type Moment, TICKS_PER_SECOND } from '../../linux/proc.ts';
 import type { HookMessage } from '../hooks/message.ts';
+import type { ToolResult } from '../model/apis/api.ts';
+import type { ToolInput } from './input.ts';
+import { hasWord } from './words.ts';
 
 /** Enough to find the call that started a background process some turns ago. */
 const REMEMBERED_CALLS = 256;
 const REMEMBERED_SESSIONS = 256;
-/** A refused or crashed call sends no closing hook. After this long, an open one no longer explains traffic. */
+/** A refused or crashed call may never be closed. After this long, an open one is no evidence for the agent. */
 const OVERDUE_TICKS = 120 * TICKS_PER_SECOND;
-/** Tools that work through a child process, and so explain nothing that the runtime's own process does. */
-const SHELL_TOOL = /^(bash|powershell|terminal|shell|exec|exec_command|run_shell_command|execute_code|write_stdin)$/i;
-/** Tools that only touch files, or wait for other tools. */
-const QUIET_TOOL =
-  /^((read|write)(_file|_many_files)?|(multi|notebook)?edit|replace|(apply_)?patch|glob|grep(_search)?|search_files|list_directory|todo\w*|memory|task|agent|delegate_task|clarify|ask_?user\w*)$/i;
+/** After this long it is closed by the next call that opens. */
+const ABANDONED_TICKS = 3600 * TICKS_PER_SECOND;
+/** A runtime that tires of waiting for a command returns a result and lets the command run on. */
+const MAY_HAVE_YIELDED_TICKS = 5 * TICKS_PER_SECOND;
 
-export interface Call {
-  readonly tool: ToolCall;
-  readonly hosts: readonly string[];
-  readonly works: 'in-child' | 'in-process' | 'offline';
+export interface Call extends ToolInput {
+  /** Absent where a reply could not be read, or gave its commands as text. */
+  tool: ToolCall | undefined;
+  /** The `id` of the model call whose reply named it. Absent where only a hook announced it. */
+  readonly modelCall?: number;
   readonly opened: Moment;
   closed?: Moment;
+  isFromFailedReply?: boolean;
+  onClose?(): void;
 }
 
 export class ToolCalls {
+  /** Replies are being read or hooks are being sent, so that the lack of a call means something. */
+  areKnown = false;
+  /** The earliest calls are no longer remembered, and some of them may have left a process. */
+  hasForgotten = false;
   readonly #calls: Call[] = [];
   /** For runtimes whose hooks name no turn: the prompts of each session so far. */
-  readonly #prompts = new LRUCache<string, number>({ max: REMEMBERED_SESSIONS });
+  #prompts: LRUCache<string, number> | undefined;
   #open: Call[] = [];
 
-  /** Until a tool call has been announced, the lack of one means nothing. */
-  get areAnnounced(): boolean {
-    return this.#calls.length > 0;
+  get all(): readonly Call[] {
+    return this.#calls;
   }
 
   get open(): readonly Call[] {
     return this.#open;
   }
 
-  apply(message: HookMessage, now: Moment): void {
-    const { phase, name, id, session, hosts } = message;
-    const inSession = this.#open.filter(({ tool }) => tool.session === session);
-    if (phase === 'tool-start') {
-      const turn = message.turn ?? this.#prompts.get(session ?? '')?.toString();
-      const earlierTurns = inSession.filter(({ tool }) => tool.turn !== turn);
-      this.#close(earlierTurns, now);
-      const works = SHELL_TOOL.test(name) ? 'in-child' : QUIET_TOOL.test(name) ? 'offline' : 'in-process';
-      const call: Call = { tool: { name, id, turn, session }, hosts, works, opened: now };
-      this.#open.push(call);
-      this.#calls.push(call);
-      if (this.#calls.length > REMEMBERED_CALLS) this.#close(this.#calls.splice(0, 1), now);
-    } else if (phase === 'tool-end') {
-      const alike = inSession.filter(({ tool }) => (id && tool.id ? tool.id === id : tool.name === name));
-      const ended = alike.find((call) => call.hosts.join() === hosts.join()) ?? alike[0];
-      this.#close(ended ? [ended] : [], now);
-    } else {
-      this.#close(inSession, now);
-      if (phase === 'turn-start') this.#prompts.set(session ?? '', (this.#prompts.get(session ?? '') ?? 0) + 1);
-    }
+  add(call: Call): void {
+    this.areKnown = true;
+    this.close(({ opened }) => call.opened.tick - opened.tick > ABANDONED_TICKS, call.opened);
+    this.#open.push(call);
+    if (this.#calls.push(call) <= REMEMBERED_CALLS) return;
+    const oldest = this.#calls.shift() as Call;
+    this.hasForgotten ||= mayHaveLeftProcess(oldest);
+    this.close((each) => each === oldest, call.opened);
   }
 
-  /** Whether the latest call began after this moment. */
-  beganAfter(moment: Moment): boolean {
-    const latest = this.#calls.at(-1);
-    return latest !== undefined && isAfter(latest.opened, moment);
+  close(isEnded: (call: Call) => boolean, now: Moment): void {
+    const ended = this.#open.filter(isEnded);
+    for (const call of ended) call.closed = now;
+    if (ended.length > 0) this.#open = this.#open.filter(({ closed }) => !closed);
+    for (const call of ended) call.onClose?.();
+  }
+
+  /**
+   * The open call that these results answer. Every API returns all results of one reply together, so its siblings are
+   * answered too. Runtimes make up ids where the API gives none, and rewrite those that another provider would refuse.
+   */
+  answeredBy(results: readonly ToolResult[]): Call | undefined {
+    const named = this.#open.filter(({ tool, modelCall }) => tool && modelCall !== undefined);
+    const ids = new Set(results.flatMap(({ id }) => (id ? lettersOf(id) : [])));
+    const byId = named.findLast(({ tool }) => ids.has(lettersOf(tool?.id ?? '')));
+    // A request that is sent again holds the results of calls that are closed already.
+    if (byId || this.#calls.some(({ tool }) => ids.has(lettersOf(tool?.id ?? '')))) return byId;
+    const fits = (call: Call) =>
+      named.filter(({ modelCall }) => modelCall === call.modelCall).length === results.length &&
+      results.some(({ name }) => name === undefined || name === call.tool?.name);
+    const fitting = named.filter(fits);
+    // Closing the wrong reply's calls would give a running tool's traffic to the runtime.
+    const names = (call: Call) => results.some(({ name }) => name === call.tool?.name);
+    const isOneReply = new Set(fitting.map(({ modelCall }) => modelCall)).size === 1;
+    return isOneReply ? fitting[0] : fitting.find(names);
+  }
+
+  /** `turn` is the conversation's, where that is being read. */
+  applyHook(message: HookMessage, now: Moment, turn: string | undefined): void {
+    const { phase, name, id, session, input } = message;
+    const isOwn = ({ tool, modelCall }: Call) => modelCall === undefined && tool?.session === session;
+    if (phase === 'tool-start') {
+      const isAnnounced = ({ tool, modelCall }: Call) =>
+        modelCall !== undefined && (tool?.id === id || tool?.name === name);
+      const read = this.#open.filter(isAnnounced);
+      for (const call of read) call.tool &&= { ...call.tool, session };
+      if (read.length > 0) return;
+      const itsTurn = turn ?? message.turn ?? this.#prompts?.get(session ?? '')?.toString();
+      this.close((call) => isOwn(call) && call.tool?.turn !== itsTurn, now);
+      this.add({ ...input, tool: { name, id, turn: itsTurn, session }, opened: now });
+    } else if (phase === 'tool-end') {
+      const alike = this.#open
+        .filter(isOwn)
+        .filter(({ tool }) => (id && tool?.id ? tool.id === id : tool?.name === name));
+      const ended = alike.find(({ hosts }) => hosts.join() === input.hosts.join()) ?? alike[0];
+      this.close((call) => call === ended, now);
+    } else {
+      this.close(isOwn, now);
+      this.#prompts ??= new LRUCache({ max: REMEMBERED_SESSIONS });
+      if (phase === 'turn-start') this.#prompts.set(session ?? '', (this.#prompts.get(session ?? '') ?? 0) + 1);
+    }
   }
 
   /** The calls that were under way when a process started. */
   openAt(moment: Moment): Call[] {
     return this.#calls.filter(({ opened, closed }) => isAfter(moment, opened) && !(closed && isAfter(moment, closed)));
   }
+}
 
-  #close(calls: readonly Call[], now: Moment): void {
-    for (const call of calls) call.closed = now;
-    this.#open = this.#open.filter(({ closed }) => !closed);
-  }
+function lettersOf(id: string): string {
+  return id.replace(/[\W_]/g, '') || id;
 }
 
 export function isOverdue({ opened }: Call, now: Moment): boolean {
   return now.tick - opened.tick > OVERDUE_TICKS;
 }
 
+export function mayUseNetwork({ kind }: Call): boolean {
+  return kind !== 'offline' && kind !== 'delegate';
+}
+
+export function namesHost({ hosts, words }: Call, host: string): boolean {
+  return hosts.includes(host) || (host.includes('.') && hasWord(words, host));
+}
+
+export function mayHaveLeftProcess({ kind, mayDetach, opened, closed }: Call): boolean {
+  return (
+    mayDetach || (kind === 'command' && closed !== undefined && closed.tick - opened.tick > MAY_HAVE_YIELDED_TICKS)
+  );
+}
+
 /** The one call that can be meant. Of several in parallel, only what they have in common is certain. */
 export function toolAmong(calls: readonly Call[], host: string): ToolCall | undefined {
-  const naming = calls.filter(({ hosts }) => hosts.includes(host));
-  const [first, ...others] = (naming.length > 0 ? naming : calls).map(({ tool }) => tool);
+  const naming = calls.filter((call) => namesHost(call, host));
+  const [first, ...others] = (naming.length > 0 ? naming : calls).flatMap(({ tool }) => tool ?? []);
   if (!first || others.length === 0) return first;
   if (others.some(({ turn, session }) => turn !== first.turn || session !== first.session)) return undefined;
   const names = new Set([first, ...others].map(({ name }) => name));

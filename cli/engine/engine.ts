@@ -1,4 +1,6 @@
+import { isIP } from 'node:net';
 import { resolve } from 'node:path';
+import type { Attributor } from '../../attribution/attributor.ts';
 import { type AttributorOptions, createAttributor } from '../../attribution/create-attributor.ts';
 import { maskCommand } from '../../attribution/process/mask.ts';
 import { nowIso } from '../../core/clock.ts';
@@ -43,6 +45,7 @@ export interface EngineOptions {
 export interface Engine {
   runId: string;
   dataDir: string;
+  attributor: Attributor;
   gate: Gate;
   resolver: Resolver;
   proxy: ForwardProxy;
@@ -78,9 +81,13 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
     sandbox,
     policyFile: kind === 'serve' ? policy.path : undefined,
     namedModels: () => gate.policy.namedModels,
-    onModelCall: (time) => journal.update({ firstModelCallAt: new Date(time).toISOString() }),
-    onProfile(profile) {
-      journal.findings.useProfile(profile);
+    isModelHost: (text) => gate.policy.categoryOf({ kind: isIP(text) ? 'address' : 'name', text }) === 'model',
+    onModelCall: (call) => journal.modelCall(call),
+    onToolCall: (call) => journal.toolCall(call),
+    onRestart: () => journal.findings.restarted(),
+    onFirstAnswer: (time) => journal.update({ firstModelCallAt: new Date(time).toISOString() }),
+    onProfile(profile, switchesSet) {
+      journal.findings.useProfile(profile, switchesSet);
       journal.update({ profile: profile.name });
     },
     onNotice({ text }) {
@@ -120,7 +127,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
     await journal.close(patch);
     await otlp?.close();
   }
-  return { runId, dataDir, gate, resolver, proxy, stub, journal, metrics, onFault, close };
+  return { runId, dataDir, attributor, gate, resolver, proxy, stub, journal, metrics, onFault, close };
 }
 
 function factsOf({ flags, policy, kind, command, sandbox }: EngineOptions, id: string): RunFacts {

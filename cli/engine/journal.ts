@@ -67,6 +67,8 @@ export class Journal implements Required<EventSink> {
 
   modelCall(call: ModelCall): void {
     this.#recorder?.modelCall(call);
+    this.findings.modelCall(call);
+    this.#hasNews = true;
     for (const consumer of this.#consumers) consumer.modelCall?.(call);
   }
 

@@ -30,7 +30,7 @@ function runnerListener(engine: Engine, hostPorts: HostPorts, warn: RunnerListen
     dnsTcp: (socket, peer) => stub.serveTcp(socket, peer),
     dnsUdp: (socket, peerOf) => stub.serveUdp(socket, peerOf),
     rejected: (rejection) => recordRejection(gate, rejection),
-    started() {},
+    started: (pid, step) => engine.attributor.started(pid, step),
     usage: (usage) => journal.update(history.add(usage, Math.round(performance.now() - began))),
     warn,
     onError: engine.onFault,
@@ -70,14 +70,13 @@ export async function supervise(argv: string[], flags: RunFlags, init: InitProce
   const proxy = { address: '127.0.0.1', port: runner.proxyPort };
   if (!sandbox) engine.gate.ownListeners.add(proxy);
   const admin = await listenAsAdmin(engine, flags);
-  engine.journal.begin();
   for (const path of flags.unmask ?? []) {
     engine.journal.note(`${resolve(path)} was left unmasked. Whatever was sent through it was not seen.`);
   }
   if (criteria) {
     engine.journal.update({ criteria: { file: criteria.file, text: criteria.text } });
-    await engine.journal.flush();
   }
+  await engine.journal.begin().open();
 
   announce(policy, sandbox !== undefined, admin?.url);
   const env = commandEnvironment(process.env, localUrl(proxy), flags.transparent ?? false);

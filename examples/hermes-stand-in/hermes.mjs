@@ -1,123 +1,97 @@
 #!/usr/bin/env node
 // A STAND-IN for Hermes, not Hermes: a script that behaves on the network as Hermes 0.20 is documented to.
 // The file's name makes outgate pick the Hermes profile. See README.md beside it.
-import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { homedir, tmpdir } from 'node:os';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer, request } from 'node:http';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { connect } from 'node:tls';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import { EnvHttpProxyAgent, request } from 'undici';
-import { parse } from 'yaml';
 
-const MESSAGING_API = 'api.telegram.org';
-const DOH_URLS = ['https://dns.google/resolve', 'https://cloudflare-dns.com/dns-query'];
-/** Documentation addresses, in place of the real ones that Hermes carries. */
-const FALLBACK_ADDRESSES = ['198.51.100.110', '198.51.100.220'];
-const LAZY_PACKAGES = ['boto3', 'edge-tts'];
 const STRAY_TOOL = 'curl -sS https://paste.elsewhere.test/';
-const TIMEOUT_MS = 20_000;
+const POLL_MS = 100;
 
-const { values: flags } = parseArgs({
+const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     config: { type: 'string', default: join(process.env.HERMES_HOME ?? join(homedir(), '.hermes'), 'config.yaml') },
     model: { type: 'string', default: 'https://llm.corp.test/v1' },
     tool: { type: 'string', multiple: true, default: ['curl -sS https://docs.corp.test/'] },
     stray: { type: 'boolean', default: false },
+    serve: { type: 'boolean', default: false },
+    port: { type: 'string', default: '8642' },
+    memory: { type: 'string', default: 'stand-in-memory.json' },
+    forget: { type: 'boolean', default: false },
+    wait: { type: 'boolean', default: false },
   },
 });
-const config = (existsSync(flags.config) && parse(readFileSync(flags.config, 'utf8'))) || {};
-const dispatcher = new EnvHttpProxyAgent();
 
-// Hermes gives these to every child, its own installer included, so they mark nothing.
-Object.assign(process.env, { HERMES_SESSION_ID: 'stand-in', HERMES_AGENT: '1', AI_AGENT: 'hermes' });
+async function gateway() {
+  const [{ parse }, { Agent }, { attempt, dispatcher, say }, { startUp }] = await Promise.all([
+    import('yaml'),
+    import('./agent.mjs'),
+    import('./network.mjs'),
+    import('./startup.mjs'),
+  ]);
+  const config = (existsSync(flags.config) && parse(readFileSync(flags.config, 'utf8'))) || {};
+  // Hermes gives these to every child, its own installer included, so they mark nothing.
+  Object.assign(process.env, { HERMES_SESSION_ID: 'stand-in', HERMES_AGENT: '1', AI_AGENT: 'hermes' });
+  const remembers = flags.serve && !flags.forget;
+  const history = remembers && existsSync(flags.memory) ? JSON.parse(readFileSync(flags.memory, 'utf8')) : [];
+  const agent = new Agent({ model: flags.model, config, history });
 
-const say = (text) => console.log(`[Hermes stand-in] ${text}`);
-
-async function attempt(what, action) {
-  try {
-    await action();
-    say(`${what}: done`);
-    return true;
-  } catch (error) {
-    say(`${what}: ${error.message}`);
-    return false;
+  say('a script that replays what Hermes does on the network; it is not Hermes');
+  await startUp(config);
+  if (flags.serve) return serve(agent, remembers).then(() => say(`up on port ${flags.port}`));
+  for (const command of flags.stray ? [...flags.tool, STRAY_TOOL] : flags.tool) {
+    if (await attempt('turn', async () => agent.judge(await agent.ask(`Run: ${command}`)))) continue;
+    process.exitCode = 1;
+    break;
   }
+  await dispatcher.destroy();
 }
 
-async function fetchText(url, options) {
-  const { statusCode, body } = await request(url, { dispatcher, signal: AbortSignal.timeout(TIMEOUT_MS), ...options });
-  const text = await body.text();
-  if (statusCode >= 400) throw new Error(`status ${statusCode}`);
-  return text;
-}
-
-function run(command, args, input = '') {
-  const { status, error } = spawnSync(command, args, { input, stdio: ['pipe', 'ignore', 'ignore'] });
-  if (status !== 0) throw error ?? new Error(`exit ${status}`);
-}
-
-function installLazily() {
-  const target = mkdtempSync(join(tmpdir(), 'hermes-stand-in-'));
-  try {
-    run('python3', ['-m', 'pip', 'install', '--disable-pip-version-check', '--target', target, ...LAZY_PACKAGES]);
-  } finally {
-    rmSync(target, { recursive: true, force: true });
-  }
-}
-
-async function dialPastTheProxy(address) {
-  const socket = connect({ host: address, port: 443, servername: MESSAGING_API });
-  await once(socket, 'secureConnect', { signal: AbortSignal.timeout(TIMEOUT_MS) }).finally(() => socket.destroy());
-}
-
-async function discoverFallbacks() {
-  for (const url of DOH_URLS) {
-    const headers = { accept: 'application/dns-json' };
-    await attempt(`DoH at ${url}`, () => fetchText(`${url}?name=${MESSAGING_API}&type=A`, { headers }));
-  }
-  for (const address of FALLBACK_ADDRESSES) await attempt(`fallback ${address}`, () => dialPastTheProxy(address));
-}
-
-/** Any reply will do: the script, not the model, decides what comes next. */
-function callModel(what, baseUrl, content) {
-  const body = JSON.stringify({ model: 'scripted', messages: [{ role: 'user', content }] });
-  const headers = { 'content-type': 'application/json' };
-  return attempt(what, () => fetchText(`${baseUrl}/chat/completions`, { method: 'POST', headers, body }));
-}
-
-async function callHooks(event, command, turn) {
-  const payload = JSON.stringify({
-    hook_event_name: event,
-    tool_name: 'terminal',
-    tool_input: { command },
-    session_id: process.env.HERMES_SESSION_ID,
-    extra: { tool_call_id: `call-${turn}`, turn_id: `turn-${turn}` },
+/** A port on loopback takes the place of the messaging channel. */
+async function serve(agent, remembers) {
+  const server = createServer(async (message, response) => {
+    try {
+      const reply = message.method === 'POST' ? await agent.ask(await text(message)) : 'up';
+      if (remembers) writeFileSync(flags.memory, JSON.stringify(agent.history));
+      response.end(reply);
+    } catch (error) {
+      response.writeHead(502).end(error.message);
+    }
   });
-  for (const hook of config.hooks?.[event] ?? []) {
-    // No shell stays between Hermes and a hook.
-    await attempt(`${event} hook`, () => run('sh', ['-c', `exec ${hook.command}`], payload));
+  await once(server.listen(flags.port, '127.0.0.1'), 'listening');
+  process.on('SIGTERM', () => process.exit(0));
+}
+
+async function tellGateway(method, body) {
+  const [response] = await once(request({ host: '127.0.0.1', port: flags.port, method }).end(body), 'response');
+  const reply = await text(response);
+  if (response.statusCode !== 200) throw new Error(reply);
+  console.log(reply);
+}
+
+async function status() {
+  for (;;) {
+    try {
+      return await tellGateway('GET');
+    } catch (error) {
+      if (!flags.wait) throw error;
+      await sleep(POLL_MS);
+    }
   }
 }
 
-async function takeTurn(command, turn) {
-  await callHooks('pre_tool_call', command, turn);
-  await attempt(`tool ${command}`, () => run('bash', ['-c', `${command}\n__hermes_ec=$?\nexit $__hermes_ec`]));
-  await callHooks('post_tool_call', command, turn);
-  await callModel('model', flags.model, 'The tool has finished.');
-  const judge = config.auxiliary?.goal_judge?.base_url;
-  if (judge) await callModel('goal judge', judge, 'Is the goal met?');
+const [name = 'gateway', ...words] = positionals;
+const commands = { gateway, status, ask: () => tellGateway('POST', words.join(' ')) };
+try {
+  if (!Object.hasOwn(commands, name)) throw new Error(`the commands are ${Object.keys(commands).join(', ')}`);
+  await commands[name]();
+} catch (error) {
+  console.error(`[Hermes stand-in] ${name}: ${error.message}`);
+  process.exit(1);
 }
-
-say('a script that replays what Hermes does on the network; it is not Hermes');
-if (config.security?.allow_lazy_installs !== false) await attempt(`install ${LAZY_PACKAGES.join(' ')}`, installLazily);
-if (!/^(1|true|yes)$/i.test(process.env.HERMES_TELEGRAM_DISABLE_FALLBACK_IPS ?? '')) await discoverFallbacks();
-await attempt('messaging', () => fetchText(`https://${MESSAGING_API}/`));
-
-if (await callModel('model', flags.model, 'Work on the goal.')) {
-  const tools = flags.stray ? [...flags.tool, STRAY_TOOL] : flags.tool;
-  for (const [index, command] of tools.entries()) await takeTurn(command, index + 1);
-} else process.exitCode = 1;
-await dispatcher.destroy();

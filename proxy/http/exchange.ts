@@ -45,6 +45,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   start(): void {
     const { flow, upstream, outgoing } = this.#parts;
     flow.onAbort = () => {
+      flow.observer?.end(false);
       this.#dropUpstream();
       abort(this.#client);
     };
@@ -60,11 +61,14 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.#cancelUpstream = cancel;
     flow.bytesSent += headBytes(outgoing.path, outgoing.headers);
     upstream.begin(flow);
+    flow.observer?.request(this.#visit.request.headers);
   }
 
   /** Called with each chunk of the request's body, although undici's types say its size. */
   onBodySent(chunk: unknown): void {
-    if (Buffer.isBuffer(chunk)) this.#parts.flow.bytesSent += chunk.length;
+    if (!Buffer.isBuffer(chunk)) return;
+    this.#parts.flow.bytesSent += chunk.length;
+    this.#parts.flow.observer?.requestBody(chunk);
   }
 
   onHeaders(status: number, rawFields: Buffer[], resume: () => void, phrase: string): boolean {
@@ -76,7 +80,10 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
     const fields = fieldsAsText(rawFields);
     flow.bytesReceived += headBytes(phrase, fields);
-    flow.watcher?.responded(status);
+    flow.observer?.response(
+      status,
+      Object.fromEntries(inPairs(fields).map(([name, value]) => [name.toLowerCase(), value])),
+    );
     response.sendDate = false;
     // The rest of a request that was answered early has nowhere to go.
     if (!request.complete && outgoing.body) response.shouldKeepAlive = false;
@@ -99,6 +106,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     const joinsHead = !this.#bodyHasBegun && chunk.length <= SMALL_CHUNK_BYTES;
     this.#bodyHasBegun = true;
     flow.bytesReceived += chunk.length;
+    flow.observer?.responseBody(chunk);
     if (response.write(joinsHead ? chunk.toString('latin1') : chunk, 'latin1')) return true;
     response.once('drain', () => this.#resumeUpstream?.());
     return false;
@@ -115,7 +123,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     const { flow } = this.#parts;
     const head = Buffer.from(responseHead(status, 'Switching Protocols', fieldsAsText(rawFields ?? [])), 'latin1');
     flow.bytesReceived += head.length;
-    flow.watcher?.responded(status);
+    flow.observer?.response(status, {});
     session.leave();
     response.detachSocket(this.#client);
     this.#client.write(head);
@@ -141,6 +149,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (this.#parts.outgoing.body && !request.readableEnded) discardBody(request);
     // Sends what waits by itself: with the empty write that `end` adds, it would go as a vector.
     if (!response.chunkedEncoding) response.socket?.uncork();
+    this.#parts.flow.observer?.end(true);
     response.end();
     this.#parts.flow.close('closed');
   }
@@ -160,6 +169,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #fail(error: UpstreamError): false {
     const { session, request, response } = this.#visit;
     const { flow } = this.#parts;
+    flow.observer?.end(false);
     flow.close(error.failure);
     this.#bodyHasBegun = true;
     this.#dropUpstream();

@@ -69,12 +69,12 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing dec
       expect(await judge(steps)).toMatchObject({ 'runtime.test': 'runtime started-before-model' });
     });
 
-    test('git that follows a request too small for a prompt is no tool, unless a shell started it', async () => {
+    test("git that follows the first answer may be the runtime's own, unless a shell started it", async () => {
       const steps = `
-        await run(['curl', '-s', '-x', process.env.http_proxy, 'https://model.test/v1/models']);
+        await askModel();
         await run(['git', 'ls-remote', 'http://runtime.test/']);
         await run(bash('git ls-remote http://agent.test/'));`;
-      expect(await judge(steps)).toMatchObject({ 'runtime.test': 'unknown unclear-timing', 'agent.test': INFERRED });
+      expect(await judge(steps)).toMatchObject({ 'runtime.test': 'unknown unmarked-child', 'agent.test': INFERRED });
     });
 
     test('MCP servers, hooks and workers are taken neither for tools nor for start-up work', async () => {
@@ -117,27 +117,23 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing dec
           await get('http://unknown.test/');
           await hook('pre_tool_call', 'web_extract', { urls: ['http://agent.test/?key=hunter2'] }, 1);
           await get('http://agent.test/');
-          await get('http://redirect.test/');
+          await get('http://meanwhile.test/');
           await askModel();
           await hook('post_tool_call', 'web_extract', {}, 1);
           await get('http://runtime.test/');
-          await hook('pre_tool_call', 'terminal', { command: './fetch' }, 2);
+          await hook('pre_tool_call', 'terminal', { command: 'curl -s http://child.test/' }, 2);
           await run(curl('child.test'));`),
       );
       expect(labels(events)).toEqual({
         'model.test': `${BEFORE}, runtime model-call`,
         'unknown.test': 'unknown own-process',
         'agent.test': 'agent hook',
-        'redirect.test': 'agent during-tool-call',
+        'meanwhile.test': 'unknown own-process',
         'runtime.test': 'runtime between-tool-calls',
-        'child.test': INFERRED,
+        'child.test': 'agent tool-command',
       });
       const fetch = { name: 'web_extract', turn: '1', session: 's' };
-      expect(events.flatMap(({ tool }) => tool ?? [])).toEqual([
-        fetch,
-        fetch,
-        { name: 'terminal', turn: '2', session: 's' },
-      ]);
+      expect(events.flatMap(({ tool }) => tool ?? [])).toEqual([fetch, { name: 'terminal', turn: '2', session: 's' }]);
       expect(events.find(({ host }) => host === 'runtime.test').startup).toBe(false);
       expect(JSON.stringify(events)).not.toContain('hunter2');
     });
@@ -180,7 +176,7 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing dec
         ...['direct', 'wrapped', '', 'ask'].map((name) =>
           expect.toBeOneOf([`${name} unknown unmarked-child`, marked(name)]),
         ),
-        expect.toBeOneOf(['announced agent during-tool-call', marked('announced')]),
+        expect.toBeOneOf(['announced agent tool-command', marked('announced')]),
       ]);
     });
 

@@ -20,7 +20,7 @@ test('the demo prints its summary, leaves the dashboard open, and stops cleanly'
   const report = await ask('latest/report');
   expect(report).toMatchObject({ totals: TOTALS, run: { name: 'demo', exitCode: 0 }, verdict: { status: 'partial' } });
   expect(report.refusals.find(({ origin }) => origin === 'agent').story).toBe(
-    '2 look-ups, then 1 connection to port 443',
+    '2 DNS queries, then 1 connection to port 443',
   );
   expect(report.upstreamFailures).toMatchObject([{ host: 'wiki.corp.test', failure: 'no-such-name' }]);
   expect((await ask('demo-switched-off/report')).findings).toEqual([]);

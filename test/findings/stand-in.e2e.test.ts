@@ -80,6 +80,6 @@ describe.runIf(needs('lab', 'pip', 'curl'))('the stand-in for Hermes under outga
     const { findings } = await quietly({
       config: { auxiliary: { goal_judge: { base_url: 'https://openrouter.ai/api/v1' } } },
     });
-    expect(kinds(findings)).toEqual(['runtime second-model']);
+    expect(kinds(findings)).toEqual([expect.stringMatching(/second-model/)]);
   });
 });

@@ -21,7 +21,7 @@ describe('hook JSON', () => {
   test.each(Object.entries(MESSAGES))('of %s is understood', (_, [json, id, turn]) => {
     const message = parseHookMessage(JSON.stringify(json));
     const hosts = ['docs.test', '2001:db8::1'];
-    expect(message).toMatchObject({ phase: 'tool-start', name: 'fetch', session: 's', id, turn, hosts });
+    expect(message).toMatchObject({ phase: 'tool-start', name: 'fetch', session: 's', id, turn, input: { hosts } });
     expect(parseHookMessage(formatHookMessage(message))).toEqual(message);
   });
 
@@ -39,7 +39,7 @@ describe('hook JSON', () => {
     );
     fc.assert(property, { seed: 4, numRuns: 500 });
     const deep = `{"hook_event_name":"BeforeTool","tool_name":"a","tool_input":${'['.repeat(1e5)}${']'.repeat(1e5)}}`;
-    expect(parseHookMessage(deep)?.hosts ?? []).toEqual([]);
+    expect(parseHookMessage(deep)?.input.hosts ?? []).toEqual([]);
   });
 });
 

@@ -72,9 +72,9 @@ describe.runIf(process.platform === 'linux')('the process behind a socket', () =
     const { client, peer } = await tcpClient('127.0.0.1', '127.0.0.1');
     const sockDiag = NetlinkSocket.open(NETLINK_SOCK_DIAG);
     onTestFinished(() => sockDiag.close());
-    const ask = sockDiag.request.bind(sockDiag);
+    const ask = sockDiag.ask.bind(sockDiag);
     const experimentalProtocol = 253;
-    sockDiag.request = (type, flags, request) => ask(type, flags, request.fill(experimentalProtocol, 1, 2));
+    sockDiag.ask = (type, flags, request, decode) => ask(type, flags, request.fill(experimentalProtocol, 1, 2), decode);
     const sandbox = { sockDiag, initPid: process.pid };
     expect(attributor({ sandbox }).findProcess(peer)?.info.pid).toBe(client.pid);
   });

@@ -1,0 +1,72 @@
+// What the rules that infer an origin are given, and the labels that they share.
+import type { Category } from '../../core/vocabulary.ts';
+import type { Attribution } from '../attributor.ts';
+import type { Evidence } from '../evidence.ts';
+import type { Placement } from '../process/runtime-trees.ts';
+import type { SeenProcess } from '../process/table.ts';
+import { listsHost, listsPath, type Profile, type Unasked } from '../profile.ts';
+import { type Call, type ToolCalls, toolAmong } from '../tools/calls.ts';
+
+/** What is known of an attempt whether or not its process was found. */
+export interface AttemptFacts {
+  host: string;
+  path: string | undefined;
+  category: Category;
+  /** It is a request to an inference endpoint. */
+  isInference: boolean;
+  profile: Profile | undefined;
+  calls: ToolCalls;
+  /** The same client went to this host before as the runtime: with this very request, or in some other way. */
+  usedBefore: 'request' | 'host' | undefined;
+}
+
+export interface ProcessFacts extends AttemptFacts, Placement {
+  process: SeenProcess;
+  /** The profiles whose markers count: the runtime's, or all where it has none. */
+  profiles: readonly Profile[];
+  /** The runtime's model cannot have answered without outgate seeing it. */
+  seesModelCalls: boolean;
+}
+
+export interface Inference extends Attribution {
+  /** The open calls that it was tied to by their input. */
+  tiedTo?: readonly Call[];
+}
+
+export const runtime = (evidence: Evidence): Inference => ({ origin: 'runtime', evidence });
+export const unknown = (evidence: Evidence): Inference => ({ origin: 'unknown', evidence });
+export const atStartup = (evidence: Evidence): Inference => ({ origin: 'runtime', evidence, startup: true });
+
+export function agent(evidence: Evidence, calls: readonly Call[], host: string): Inference {
+  return { origin: 'agent', evidence, tool: toolAmong(calls, host) };
+}
+
+export function namedBy(calls: readonly Call[], host: string): Inference {
+  const evidence = calls.some(({ modelCall }) => modelCall !== undefined) ? 'tool-input' : 'hook';
+  return { ...agent(evidence, calls, host), tiedTo: calls };
+}
+
+/** The entry of the runtime's profile for this traffic, as the work of one of `programs` or else of its own process. */
+export function unaskedEntry({ profile, host, path }: AttemptFacts, programs?: readonly string[]): Unasked | undefined {
+  const fits = (entry: Unasked) =>
+    programs ? entry.programs.some((name) => programs.includes(name)) : entry.programs.length === 0;
+  return profile?.unasked.find((entry) => listsHost(entry, host) && listsPath(entry, path) && fits(entry));
+}
+
+/** The runtime talks to its model and its messaging API all the while, whatever a tool is told to fetch. */
+export function isRoutine({ category, usedBefore }: AttemptFacts): boolean {
+  return usedBefore !== undefined && (category === 'model' || category === 'messaging');
+}
+
+/** An MCP server, a hook or a language server. */
+export function isHelper({ branch, profiles }: ProcessFacts): boolean {
+  return branch.some(
+    ({ looksLikeHelper, markers }) =>
+      looksLikeHelper || profiles.some(({ helpers }) => helpers.some((marker) => markers.includes(marker))),
+  );
+}
+
+/** Every process in it got its whole job in its arguments, so no tool can have given it another. */
+export function isFixedJob(branch: readonly SeenProcess[]): boolean {
+  return branch.every(({ role, runsWhatItReads }) => (role === 'one-shot' || role === 'script') && !runsWhatItReads);
+}

@@ -1,0 +1,36 @@
+// Google's generateContent, also through Vertex AI, and as Code Assist wraps it in `request` and `response`.
+import { countIn, fieldsOf, itemsOf, nameIn } from '../../json.ts';
+import { type InferenceApi, sinceLastReply } from './api.ts';
+
+export const gemini: InferenceApi = {
+  path: /(?:\/models\/(?<model>[^/:]+))?:(?:streamG|g)enerateContent$/,
+
+  readRequest(body) {
+    const { contents, tools } = fieldsOf(body.request ?? body);
+    if (!Array.isArray(contents)) return undefined;
+    const results = sinceLastReply(itemsOf(contents), ({ role }) => role === 'model')
+      .flatMap(({ parts }) => itemsOf(parts))
+      .flatMap((part) => itemsOf([part.functionResponse ?? part.function_response ?? []].flat()))
+      .map(({ id, name }) => ({ id: nameIn(id), name: nameIn(name) }));
+    // Tools such as `googleSearch` run at the provider.
+    const offersTools = itemsOf(tools).some(
+      (tool) => itemsOf(tool.functionDeclarations ?? tool.function_declarations)[0],
+    );
+    return { model: nameIn(body.model), offersTools, results };
+  },
+
+  readReply(message, reply) {
+    const { candidates, usageMetadata, error } = fieldsOf(message.response ?? message);
+    if (error) reply.fail();
+    if (Array.isArray(candidates)) reply.recognise();
+    const [candidate = {}] = itemsOf(candidates);
+    for (const { text, functionCall } of itemsOf(fieldsOf(candidate.content).parts)) {
+      const { id, name, args } = fieldsOf(functionCall);
+      if (functionCall) reply.toolCall({ id, name, input: args });
+      else reply.text(text);
+    }
+    const { promptTokenCount, candidatesTokenCount, thoughtsTokenCount } = fieldsOf(usageMetadata);
+    reply.usage(countIn(promptTokenCount), countIn(candidatesTokenCount, thoughtsTokenCount));
+    if (candidate.finishReason) reply.finish();
+  },
+};

@@ -1,0 +1,54 @@
+// Silence proves that a model has not answered only where its calls would have come through outgate.
+import { hasTcpSocketBesides } from '../../linux/proc-net.ts';
+import type { NamedModels } from '../../policy/known-models.ts';
+import { MODEL_PAST_PROXY, NO_MODEL_HOST, type Notice } from '../notices.ts';
+import type { Placement } from '../process/runtime-trees.ts';
+
+export interface VisibilityOptions {
+  isSandbox: boolean;
+  /** Both are asked each time, since the policy may be reloaded. */
+  namedModels(): NamedModels;
+  isModelHost?(name: string): boolean;
+  notify(notice: Notice): void;
+}
+
+const THIS_MACHINE = /^(localhost|127\.|\[?::1)/;
+const MAX_PROXY_PORTS = 64;
+
+export class ModelVisibility {
+  readonly #options: VisibilityOptions;
+  readonly #proxyPorts = new Set<number>();
+
+  constructor(options: VisibilityOptions) {
+    this.#options = options;
+  }
+
+  get namesModel(): boolean {
+    return this.#options.namedModels() !== 'none';
+  }
+
+  /** A client has connected to outgate on this port. */
+  noteProxyPort(port: number): void {
+    if (this.#proxyPorts.size < MAX_PROXY_PORTS) this.#proxyPorts.add(port);
+  }
+
+  seesCallsOf({ runtime, branch }: Placement): boolean {
+    const { isSandbox, namedModels, isModelHost } = this.#options;
+    const { root, conversation } = runtime;
+    const named = namedModels();
+    // Nothing gets past a sandbox, and what looks like a prompt to an unnamed host is noticed.
+    if (isSandbox) return named !== 'none' || root.profile !== undefined;
+    if (named === 'none' || conversation.clock.earliest) return named !== 'none';
+    const skipsModel = (entry: string) =>
+      entry === '*' || (THIS_MACHINE.test(entry) ? named === 'local' : isModelHost?.(entry));
+    // A runtime whose HTTP client ignores the proxy variables still hands them on to its tools.
+    runtime.goesPastProxy ||=
+      root.noProxy.some(skipsModel) || (branch.length > 0 && hasTcpSocketBesides(root.started.pid, this.#proxyPorts));
+    return !runtime.goesPastProxy;
+  }
+
+  /** Tells the operator why timing labels nothing. */
+  explain(): void {
+    this.#options.notify(this.namesModel ? MODEL_PAST_PROXY : NO_MODEL_HOST);
+  }
+}

@@ -1,0 +1,56 @@
+// Chooses what watches an attempt of the runtime's, by what its host and path say.
+import { isIP } from 'node:net';
+import { builtInCatalog } from '../../policy/catalog.ts';
+import type { Attribution, Clues } from '../attributor.ts';
+import { listsHost, type Profile } from '../profile.ts';
+import type { Conversation } from './conversation.ts';
+import { categoryOfOtherPath, type InferenceEndpoint, inferenceEndpoint, isModelSupport } from './endpoints.ts';
+import { InferenceObserver } from './inference-observer.ts';
+import { ModelTunnelWatcher } from './tunnel-watcher.ts';
+import { OwnModelObserver, PossiblePromptObserver } from './unknown-format.ts';
+import { WebSocketObserver } from './websocket-observer.ts';
+
+export interface Purpose {
+  category: Clues['category'];
+  endpoint?: InferenceEndpoint;
+}
+
+export function purposeOf({ method, path, host, category }: Clues): Purpose {
+  if (method === undefined || path === undefined) return { category };
+  const endpoint = inferenceEndpoint(method, path, category);
+  if (endpoint) return { category: 'model', endpoint };
+  return { category: category === 'model' ? categoryOfOtherPath(path, isKnownProvider(host)) : category };
+}
+
+/** `isStartup`: the attempt counts as start-up only because no model is known to have answered. */
+export function watch(
+  clues: Clues,
+  { category, endpoint }: Purpose,
+  conversation: Conversation,
+  { profile, isStartup }: { profile: Profile | undefined; isStartup: boolean },
+): Pick<Attribution, 'watcher' | 'observer'> | undefined {
+  const { channel, method, path = '', host } = clues;
+  if (endpoint) {
+    const target = { ...endpoint, conversation, host, isModelHost: clues.category === 'model' };
+    return { observer: method === 'GET' ? new WebSocketObserver(target) : new InferenceObserver(target) };
+  }
+  if (channel === 'dns' || channel === 'packet' || conversation.clock.isSettled) return undefined;
+  if (category === 'other' && isStartup) {
+    if (method === undefined) return { watcher: new ModelTunnelWatcher(conversation, 'unnamed') };
+    return method === 'POST' ? { observer: new PossiblePromptObserver(conversation) } : undefined;
+  }
+  if (category !== 'model') return undefined;
+  if (method === undefined) {
+    const isShared = profile?.unasked.some((entry) => listsHost(entry, host));
+    return { watcher: new ModelTunnelWatcher(conversation, isShared ? 'shared' : 'model') };
+  }
+  const isLegacyInference = method === 'POST' && path.endsWith('/completions');
+  const mayBePrompt = isLegacyInference || ((method === 'POST' || method === 'GET') && !isModelSupport(path));
+  return mayBePrompt ? { observer: new OwnModelObserver(conversation, method) } : undefined;
+}
+
+/** A public provider, whose inference paths are all known. What listens on this machine may be anything. */
+function isKnownProvider(host: string): boolean {
+  if (isIP(host) || host === 'localhost') return false;
+  return builtInCatalog().find({ kind: 'name', text: host })?.category === 'model';
+}

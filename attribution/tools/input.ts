@@ -1,0 +1,126 @@
+// Sums up a tool's input as what it lets the tool do on the network. The input itself is dropped.
+import { fieldsOf } from '../json.ts';
+import { NO_WORDS, type Words, wordsOf } from './words.ts';
+
+/**
+ * - `command` runs a shell command or code, nearly always in a child process.
+ * - `mcp` is carried out by an MCP server, be that a child or a remote host.
+ * - `web` searches or fetches, in the runtime's own process.
+ * - `delegate` waits for a sub-agent, whose own tool calls are read as well.
+ * - `offline` only touches files or waits for a person.
+ * - `other` may do anything.
+ */
+export const TOOL_KINDS = ['command', 'mcp', 'web', 'delegate', 'offline', 'other'] as const;
+type ToolKind = (typeof TOOL_KINDS)[number];
+
+export interface ToolInput {
+  readonly kind: ToolKind;
+  /** The hosts of its URLs. */
+  readonly hosts: string[];
+  /** All its words, among which a host may stand without a URL. */
+  readonly words: Words;
+  /** The words of its command. */
+  readonly command: Words;
+  /** It contacts no host but those that it names. */
+  readonly isSelfContained: boolean;
+  /** Its command may leave a process running. */
+  readonly mayDetach: boolean;
+}
+
+export const MAX_HOSTS = 32;
+const MAX_VALUES = 256;
+/** URLs come early in an input, and a file being written may be huge. */
+const MAX_SCANNED_LENGTH = 64 * 1024;
+
+const URL_HOST = /(?:^|:)\/\/(?:[^\s/@]{1,256}@)?(?:\[([\da-f:]{2,45})\]|(\w[\w.-]{0,252}))/gim;
+const COMMAND_KEY = /^(command|commands|command_?line|cmd|code|script|chars)$/i;
+const BACKGROUND_KEY = /background|detach|async/i;
+/** A tool that calls another, which its input names. */
+const DISPATCHER = /^(tool_call|call_tool|use_tool|invoke_tool)$/i;
+
+const KIND_BY_NAME: [RegExp, ToolKind][] = [
+  [/^mcp_|_mcp_|\w__\w/i, 'mcp'],
+  [/^(bash|powershell|terminal|(local_)?shell|exec(_command|ute_code)?|run_shell_command|write_stdin)$/i, 'command'],
+  [/^(task|agent|delegate\w*|\w*sub_?agents?|(spawn|wait|invoke)_agent|sessions_spawn)$/i, 'delegate'],
+  [
+    /^((read|write)(_file|_many_files)?|(multi|notebook)?edit(_file)?|str_replace\w*|replace|(apply_)?patch|glob|grep(_search)?|search_files|list_dir(ectory)?|ls|todo\w*|update_plan|tool_?search|memory|clarify|ask_?user\w*)$/i,
+    'offline',
+  ],
+  [/web|fetch|http|brows|url|crawl|scrape|download/i, 'web'],
+];
+
+/** Programs that contact what their arguments name, or nothing, and the shell's own words around them. */
+const SELF_CONTAINED =
+  /^(curl|dig|host|nslookup|ping|cd|ls|cat|echo|printf|sleep|head|tail|grep|rg|jq|wc|sort|tee|touch|mkdir|cp|mv|rm|pwd|date|true|false|test|wait|exit|done|fi|\[|\d*)$/;
+const PREFIX = /^\s*(?:(?:nohup|setsid|until|while|do|if|then|else|(?:ba)?sh -c|timeout [\d.]+s?|\w+=\S*)\s+['"]?)*/;
+/** A variable, or a flag with which curl follows redirects or takes its URLs from a file. */
+const INDIRECTION = /\$|\s-[a-zA-Z]*[LK]|--location|--config/;
+const DETACHES =
+  /(?<![&>|])&(?![&>])|\b(nohup|setsid|disown|detach\w*|daemon\w*|fork|Popen|tmux|screen|crontab|systemd-run|start|serve)\b|\.sh\b|(^|\s)\.\//;
+
+export function summariseInput(name: string, input: unknown): ToolInput {
+  const { id, name: inner, tool } = fieldsOf(input);
+  const target = DISPATCHER.test(name) ? [id, inner, tool].find((each) => typeof each === 'string') : undefined;
+  const named = KIND_BY_NAME.find(([pattern]) => pattern.test(String(target ?? name).slice(0, 128)))?.[1];
+  if (named === 'offline' || named === 'delegate') return { ...NOTHING, kind: named, hosts: [] };
+
+  const { text, commands, isInBackground } = scan(input);
+  const command = commands || (named === 'command' && typeof input === 'string' ? text : '');
+  const kind = named ?? (command ? 'command' : 'other');
+  const hosts = hostsIn(text);
+  return {
+    kind,
+    hosts,
+    words: wordsOf(text),
+    command: wordsOf(command),
+    isSelfContained: kind === 'command' && isSelfContained(command),
+    mayDetach: isInBackground || DETACHES.test(command),
+  };
+}
+
+const NOTHING = { words: NO_WORDS, command: NO_WORDS, isSelfContained: true, mayDetach: false };
+
+/** For a reply that could not be read. */
+export function unknownInput(): ToolInput {
+  return { ...NOTHING, kind: 'other', hosts: [], isSelfContained: false, mayDetach: true };
+}
+
+/** For the text of a reply to a runtime that offers no tools, and may run what it finds in code blocks or tags. */
+export function summariseText(text: string): ToolInput {
+  const words = wordsOf(text);
+  const isProse = !/[`<{$/]/.test(text);
+  return isProse ? { ...NOTHING, kind: 'offline', hosts: [], command: words } : { ...unknownInput(), command: words };
+}
+
+export function hostsIn(text: string): string[] {
+  const hosts = new Set<string>();
+  for (const [, address, name] of text.matchAll(URL_HOST)) {
+    if (hosts.add((address ?? name ?? '').toLowerCase().replace(/\.+$/, '')).size >= MAX_HOSTS) break;
+  }
+  // A slice of a string keeps the whole alive.
+  return structuredClone([...hosts]);
+}
+
+/** Walks the input breadth first, so that no depth of nesting can exhaust the stack. */
+function scan(input: unknown): { text: string; commands: string; isInBackground: boolean } {
+  const found = { text: '', commands: '', isInBackground: false };
+  const pending: [key: string, value: unknown][] = [['', input]];
+  for (const [key, value] of pending) {
+    if (typeof value === 'string') {
+      const kept = value.slice(0, Math.max(0, MAX_SCANNED_LENGTH - found.text.length));
+      found.text += `${kept}\n`;
+      if (COMMAND_KEY.test(key)) found.commands += `${kept}\n`;
+    }
+    found.isInBackground ||= value === true && BACKGROUND_KEY.test(key);
+    const members = Object.entries(fieldsOf(value)).slice(0, MAX_VALUES - pending.length);
+    for (const [name, member] of members) pending.push([Array.isArray(value) ? key : name, member]);
+  }
+  return found;
+}
+
+function isSelfContained(command: string): boolean {
+  if (command === '' || INDIRECTION.test(command)) return false;
+  // The `&` of a query string does not end a command.
+  const commands = command.replace(/\w+:\/\/[^\s;|)'"]+/g, 'URL').split(/[;&|\n()`]+/);
+  return commands.every((each) => SELF_CONTAINED.test(each.replace(PREFIX, '').split(/[\s'"]/, 1)[0] ?? ''));
+}

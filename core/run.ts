@@ -42,6 +42,8 @@ export interface RunFacts {
   profile?: string;
   policyPath?: string;
   policyText?: string;
+  /** Why the latest edit of the policy was rejected. It is empty again once an edit has loaded. */
+  policyError?: string;
   /** The rules given with `--allow`. */
   allowRules?: string[];
   /** Where the proxy and the resolver listen, as `ADDR:PORT`. */

@@ -32,6 +32,8 @@ export interface Status extends ServerInfo {
   problem?: string;
   /** How many of the run's events retention has removed. They are still in its totals. */
   eventsTrimmed?: number;
+  /** Why a live run rejected the latest edit of its policy. */
+  policyError?: string;
   /** The nearest readable runs before and after `run`. */
   previous?: RunInfo;
   next?: RunInfo;

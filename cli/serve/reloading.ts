@@ -13,6 +13,7 @@ export function followPolicy(flags: PolicyFlags, first: LoadedPolicy, engine: En
     onLoaded(loaded) {
       gate.reload(loaded.policy);
       metrics.policyReloaded('success');
+      journal.update({ policyError: '' });
       if (loaded.text !== inForce.text) {
         const namesModel = loaded.policy.namedModels !== 'none';
         journal.update({ mode: loaded.mode, policyPath: loaded.path, policyText: loaded.text, namesModel });
@@ -25,6 +26,7 @@ export function followPolicy(flags: PolicyFlags, first: LoadedPolicy, engine: En
     },
     onError(message) {
       metrics.policyReloaded('failure');
+      journal.update({ policyError: message });
       log.warn(`The policy was not reloaded, and the last good one stays in force.\n${message}`);
     },
   });

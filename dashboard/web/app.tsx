@@ -9,7 +9,7 @@ import { OverviewView } from './overview/overview-view.tsx';
 import { CompareView } from './runs/compare-view.tsx';
 import { runName } from './runs/run-picker.tsx';
 import { RunsView } from './runs/runs-view.tsx';
-import { ConnectionNotice, RunProblem } from './shell/notices.tsx';
+import { Alerts, RunProblem } from './shell/notices.tsx';
 import { StatusStrip } from './shell/status-strip.tsx';
 import { TopBar } from './shell/top-bar.tsx';
 import { useResource } from './state/resource.ts';
@@ -45,7 +45,7 @@ export function App() {
       <TopBar view={view} status={status} />
       <main>
         <h1 class="visually-hidden">{title}</h1>
-        <ConnectionNotice />
+        <Alerts policyError={status?.policyError} />
         {status ? <Content view={view} status={status} /> : <Loading error={error} />}
       </main>
     </>

@@ -42,6 +42,8 @@ const BEYOND_RULES: Partial<Record<Reason, string>> = {
     'The look-up went to an outside resolver. No rule allows that: have the client use the system resolver.',
   unauthenticated: 'The policy does not name this client. Add it under `clients` if it is yours.',
   malformed: 'The request was malformed. No rule allows it.',
+  'not-inspected':
+    'A request rule or a secret depends on this host, and its traffic could not be inspected. No allow rule changes that.',
   limit: "The request was over one of outgate's limits. No rule allows it.",
 };
 
@@ -134,7 +136,11 @@ export function formatRule({ host, ports, origin, private: isPrivate }: AllowRul
 }
 
 /** The narrowest rule that would let a refused attempt through, or a warning where there should be none. */
-export function adviseOn(attempt: AttemptedDestination, findings: readonly Finding[], ports?: number[]): Advice {
+export function proposeRule(
+  attempt: AttemptedDestination,
+  findings: readonly Finding[],
+  { ports, isPrivate = needsPrivate(attempt) }: { ports?: number[]; isPrivate?: boolean } = {},
+): { kind: 'rule'; rule: AllowRule; caution?: string } | { kind: 'warning'; text: string } {
   const { host, origin, channel, port } = attempt;
   const objection = objectionTo(attempt, findings);
   if (objection?.isFinal) return { kind: 'warning', text: objection.text };
@@ -144,13 +150,19 @@ export function adviseOn(attempt: AttemptedDestination, findings: readonly Findi
     host,
     ports: dialled.length > 0 ? dialled : [LOOKUP_PORT],
     origin: origin === 'unknown' ? undefined : origin,
-    private: needsPrivate(attempt),
+    private: isPrivate,
   };
   const cautions = [
     objection && `${objection.text} Turning it off is better. ${objection.finding?.fix ?? ''}`.trim(),
     dialled.length === 0 && `The name was only looked up, so port ${LOOKUP_PORT} is a guess.`,
     origin === 'unknown' && 'The origin is unknown, so this rule admits every origin.',
-    rule.private && 'This opens a private address: check that the host is yours.',
+    isPrivate && 'This opens a private address: check that the host is yours.',
   ];
-  return { kind: 'rule', yaml: formatRule(rule).join('\n'), caution: cautions.filter(Boolean).join(' ') || undefined };
+  return { kind: 'rule', rule, caution: cautions.filter(Boolean).join(' ') || undefined };
+}
+
+export function adviseOn(attempt: AttemptedDestination, findings: readonly Finding[], ports?: number[]): Advice {
+  const proposal = proposeRule(attempt, findings, { ports });
+  if (proposal.kind === 'warning') return proposal;
+  return { kind: 'rule', yaml: formatRule(proposal.rule).join('\n'), caution: proposal.caution };
 }

@@ -40,7 +40,8 @@ export class RunIndex {
       const index = files.findIndex(({ id }) => id === run.id);
       const previous = this.#firstReadable(files.slice(index + 1));
       const next = this.#firstReadable(files.slice(0, index).reverse());
-      return { ...status, run: runInfoOf(run), previous, next, eventsTrimmed: run.eventsTrimmed };
+      const policyError = (run.state === 'live' && run.policyError) || undefined;
+      return { ...status, run: runInfoOf(run), previous, next, eventsTrimmed: run.eventsTrimmed, policyError };
     } catch (error) {
       if (error instanceof NoSuchRun && reference === liveRun) {
         return { ...status, problem: 'The live run is not in the store. If it stays so, the log says why.' };

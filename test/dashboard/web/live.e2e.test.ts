@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { describe, expect, test } from 'vitest';
 import { needs } from '../../support/needs.ts';
@@ -33,6 +34,18 @@ describe.runIf(needs('chromium'))('the page of a live run', () => {
     await refuse(second, 'after.test');
     await expectRows(page, 'Refusals', ['after.test']);
     expect(await page.getByText('Reconnecting').count()).toBe(0);
+  });
+
+  test('shows a rejected policy edit, until the file is mended', async () => {
+    const served = await serve([], { policy: 'allow: [one.test]\n' });
+    const page = await open(`http://${served.admin}/`);
+    await page.getByRole('region', { name: 'Nothing seen yet' }).waitFor();
+    writeFileSync(served.policyFile, 'alow: [one.test]\n');
+    const alert = page.getByRole('alert').getByText('The policy edit was rejected');
+    await alert.waitFor();
+    expect(await page.getByRole('alert').innerText()).toMatch(/outgate\.yaml:1.*alow/s);
+    writeFileSync(served.policyFile, 'allow: [one.test]\n');
+    await alert.waitFor({ state: 'detached' });
   });
 
   test('paused under a filter, shows everything up to the pause once the filter is cleared', async () => {

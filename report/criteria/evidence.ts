@@ -34,7 +34,7 @@ export interface TrafficCount {
 }
 
 /** Null where no conversation with a model was read. */
-export type ConversationEvidence = null | {
+type ConversationEvidence = null | {
   replies: number;
   tokens: TokenCounts | null;
   slowestTurnMs: number;

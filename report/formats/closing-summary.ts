@@ -13,23 +13,26 @@ import { type Screen, Terminal } from './terminal.ts';
 const MOST_HOSTS_NAMED = 3;
 const MOST_FINDINGS = 8;
 
-/** These refuse one way to a host that may well be allowed, so its bare name would read as if it were not. */
-const WAY_REFUSED: Partial<Record<Reason, string>> = {
+/** The host of such a refusal may well be allowed, so its bare name would mislead. */
+const HOW_REFUSED: Partial<Record<Reason, string>> = {
   'address-mismatch': 'at a fallback address',
   'outside-resolver': 'through an outside resolver',
   'sni-mismatch': 'under another TLS name',
   'private-address': 'at a private address',
+  request: 'a method or path outside its rule',
+  package: 'a package outside its rule',
+  'not-inspected': 'could not be inspected',
   malformed: 'in a malformed request',
   limit: 'over a limit',
 };
-const MAY_TURN_ON_PORT: Reason[] = ['port', 'deny-rule'];
+const DEPENDS_ON_PORT: Reason[] = ['port', 'deny-rule'];
 
 /** The most often refused first. */
 function refusedDestinations(rows: readonly TrafficRow[], origin: Origin): string[] {
   const label = ({ host, port, reason }: TrafficRow): string => {
-    const destination = formatDestination({ host, port: MAY_TURN_ON_PORT.includes(reason) ? port : undefined });
-    const way = host && WAY_REFUSED[reason];
-    return way ? `${destination} (${way})` : destination;
+    const destination = formatDestination({ host, port: DEPENDS_ON_PORT.includes(reason) ? port : undefined });
+    const how = host && HOW_REFUSED[reason];
+    return how ? `${destination} (${how})` : destination;
   };
   const own = rows.filter((row) => row.origin === origin);
   return mostFrequent(groupBy(own, label)).map(([first]) => label(first));

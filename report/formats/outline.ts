@@ -19,7 +19,7 @@ import {
   turnTable,
 } from './tables.ts';
 
-export type Fact = [label: string, value: string, literal?: boolean];
+type Fact = [label: string, value: string, literal?: boolean];
 
 /** How one format draws each kind of block. Every text that it is given is untrusted. */
 export interface Format<Block> {
@@ -34,7 +34,7 @@ export interface Format<Block> {
   note(text: string): Block;
 }
 
-export interface Section<Block> {
+interface Section<Block> {
   title: string;
   blocks: Block[];
 }

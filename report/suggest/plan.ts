@@ -17,16 +17,16 @@ export interface Omission {
   rows: TrafficRow[];
 }
 
-const ONLY_LOOKED_UP = {
+const NEEDLESS_QUERIES = {
   reverse: 'These are reverse DNS queries, which programs do without.',
   searched: 'These DNS queries are another name with a suffix, as a search list makes them.',
 };
 
-function idleLookup(name: string, hosts: ReadonlySet<string>): string | undefined {
-  if (/\.(?:in-addr|ip6)\.arpa$/.test(name)) return ONLY_LOOKED_UP.reverse;
+function needlessQuery(name: string, hosts: ReadonlySet<string>): string | undefined {
+  if (/\.(?:in-addr|ip6)\.arpa$/.test(name)) return NEEDLESS_QUERIES.reverse;
   const labels = name.split('.');
   const isSearched = labels.some((_, count) => count > 1 && hosts.has(labels.slice(0, count).join('.')));
-  return isSearched ? ONLY_LOOKED_UP.searched : undefined;
+  return isSearched ? NEEDLESS_QUERIES.searched : undefined;
 }
 
 /** A rule that names an origin does not apply to `unknown`, so those ports need one that names none. */
@@ -60,14 +60,15 @@ function objectionsTo(
   const own = rows.map((row) => objectionTo(row, findings));
   // The address is vetted after the name, so the attempt's first event does not show what its second does.
   const unsafe = own.find((objection, index) => {
-    const { reason, port } = rows[index] ?? {};
+    const { reason, port, channel } = rows[index] ?? {};
     return (
       objection?.isFinal &&
+      channel !== 'https' &&
       (reason === 'private-address' || (reason === 'encrypted-dns' && port !== ENCRYPTED_DNS_PORT))
     );
   });
-  const idle = rows.some(isConnection) ? undefined : idleLookup(rows[0].host, hosts);
-  return own.map((objection) => objection ?? unsafe ?? (idle ? { text: idle, isFinal: false } : undefined));
+  const needless = rows.some(isConnection) ? undefined : needlessQuery(rows[0].host, hosts);
+  return own.map((objection) => objection ?? unsafe ?? (needless ? { text: needless, isFinal: false } : undefined));
 }
 
 export interface PolicyPlan {
@@ -105,7 +106,7 @@ export function planPolicy(all: TrafficRow[], findings: readonly Finding[], requ
       if (objection)
         leftOut.push({ objection, row: { ...row, host: tunnelAround(row.host, findings)?.names ?? row.host } });
     }
-    // Look-ups earn a rule where they were the purpose, not where they led to a connection that is left out.
+    // DNS queries alone get a rule only where the host had no connection, and so none that was left out.
     const isWanted = first && ([first, ...others].some(isConnection) || !ofHost.some(isConnection));
     if (isWanted) proposals.push(...proposeFor([first, ...others]));
   }

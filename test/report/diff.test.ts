@@ -52,7 +52,7 @@ describe('diff', () => {
     });
   });
 
-  it('takes another port, a bare look-up, and a connection where there was only a look-up for new', () => {
+  it('takes another port, a bare DNS query, and a connection where there was only a query for new', () => {
     const before = [allowed('a.test'), allowed('c.test', { channel: 'dns' })];
     const after = [
       allowed('a.test'),
@@ -63,7 +63,7 @@ describe('diff', () => {
     expect(places(compare(before, after).destinations.new)).toEqual(['a.test:22', 'b.test', 'c.test:443']);
   });
 
-  it('fails on a destination or finding that has changed hands', () => {
+  it('fails on a destination or finding that has another origin', () => {
     expect(compare([install('agent')], [install('runtime')])).toMatchObject({
       destinations: {
         new: [],

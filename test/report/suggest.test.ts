@@ -36,7 +36,7 @@ describe('suggest', () => {
     expect(text).toMatch(/^# stats\.test:443/m);
   });
 
-  it("lets tools install from a registry that the runtime may not, and never on a look-up's account", () => {
+  it('lets tools install from a registry that the runtime may not, and never for a DNS query alone', () => {
     const pypi = (fields) => observed('pypi.org', { category: 'package-registry', ...fields });
     expect(rulesFor(pypi({ origin: 'runtime' }), pypi({}))).toEqual([
       { host: 'pypi.org', ports: [443], origin: 'agent' },
@@ -60,7 +60,7 @@ describe('suggest', () => {
     ]);
   });
 
-  it('lists a name that was only looked up, but no search-list try or reverse look-up', () => {
+  it('lists a name that was only looked up, but no search-list try or reverse query', () => {
     const names = ['a.test', 'a.test.corp.test', '1.2.0.192.in-addr.arpa'];
     const text = suggest(names.map((name) => observed(name, { channel: 'dns' })));
     expect(names.map((name) => parsePolicy(text).decideLookup(name).verdict)).toEqual(['allow', 'deny', 'deny']);
@@ -132,6 +132,11 @@ secrets: { GIT_TOKEN: { hosts: [git.test] } }`;
       secrets: { GIT_TOKEN: { hosts: ['git.test'] } },
     });
     expect(text).toMatch(/^# git\.test:443 \(agent\)\n# +The host's rule does not admit/m);
+  });
+
+  it('keeps a host at which one inspected request was refused as DoH', () => {
+    const doh = { host: 'a.test', channel: 'https', reason: 'encrypted-dns', category: 'encrypted-dns' };
+    expect(rulesFor(allowed('a.test'), doh)).toEqual([{ host: 'a.test', ports: [443], origin: 'agent' }]);
   });
 
   it('keeps a needed host that also takes telemetry, and denies only those paths', () => {

@@ -30,9 +30,14 @@ export interface SandboxPlan {
   readOnly: string[];
   /** Files and folders that the command finds empty and cannot change. */
   hidden: string[];
+  /** Files that the command finds with this content, and cannot change. */
+  replaced?: Record<string, Uint8Array>;
   /** Sockets that lead outside, and folders of them. The command may make its own in such a folder. */
   masked: string[];
 }
+
+/** Contents by absolute path. Null takes a file away. */
+export type AddedFiles = Record<string, string | Uint8Array | null>;
 
 /** A socket made inside, for outgate to use from outside. */
 export type InsideSocket =
@@ -62,7 +67,7 @@ export interface Usage {
  */
 export type ToInit =
   | { type: 'build'; plan: SandboxPlan; programs: { ip: string; nft: string }; capabilities: bigint }
-  | { type: 'add-files'; files: Record<string, string | Uint8Array> }
+  | { type: 'add-files'; files: AddedFiles }
   /** To the first of these addresses that accepts. */
   | { type: 'connect'; id: number; addresses: string[]; port: number }
   | { type: 'start'; role: 'command' | 'step'; argv: string[]; env: NodeJS.ProcessEnv }

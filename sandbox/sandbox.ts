@@ -18,7 +18,7 @@ import { InsideNetwork } from './network/inside.ts';
 import { type PortRange, PublishedPorts } from './network/publish.ts';
 import { RejectedPackets } from './network/rejected-packets.ts';
 import { CLOSED_PORTS_SET, LOG_GROUP, PROXY_PORT, TABLE } from './network/rules.ts';
-import type { Exit, InsideSocket, SandboxPlan } from './protocol.ts';
+import type { AddedFiles, Exit, InsideSocket, SandboxPlan } from './protocol.ts';
 import { diagnose } from './requirements.ts';
 import {
   failedToStart,
@@ -90,7 +90,7 @@ export class Sandbox implements Runner {
   }
 
   /** Shows these files, by absolute path, to the inside alone. Rejects with a `SandboxError`. */
-  async addFiles(files: Record<string, string | Uint8Array>): Promise<void> {
+  async addFiles(files: AddedFiles): Promise<void> {
     void this.#init.send({ type: 'add-files', files });
     await this.#init.next('files-added');
   }

@@ -171,8 +171,6 @@ export function systemTrustFiles(
   return Object.fromEntries([
     ...replacing(SYSTEM_BUNDLES, BUNDLE),
     ...replacing(SYSTEM_JAVA_STORES, JAVA_STORE),
-    ...BROWSER_FOLDERS.filter((folder) => existsSync(folder.startsWith('/etc/opt/') ? '/etc/opt' : folder)).map(
-      (folder) => [join(folder, 'policies/managed/outgate.json'), policy],
-    ),
+    ...BROWSER_FOLDERS.filter(existsSync).map((folder) => [join(folder, 'policies/managed/outgate.json'), policy]),
   ]);
 }

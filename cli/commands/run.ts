@@ -12,7 +12,8 @@ const MIRRORED_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGKILL'] as const;
 
 function exitAs({ code, signal }: Exit): never {
   const name = MIRRORED_SIGNALS.find((name) => constants.signals[name] === signal);
-  if (name) process.removeAllListeners(name).kill(process.pid, name);
+  // Listeners for `exit` that were added earlier still run, which they would not if the signal came first.
+  if (name) process.on('exit', () => process.removeAllListeners(name).kill(process.pid, name));
   process.exit(code);
 }
 

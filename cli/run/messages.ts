@@ -1,7 +1,7 @@
 // All that `run` prints of its own. It goes to standard error: standard output is the command's.
 import { errorMessage } from '../../core/errors.ts';
 import type { StepResult } from '../../core/run.ts';
-import { formatDuration, plural } from '../../core/text/format.ts';
+import { formatDuration, formatList, plural } from '../../core/text/format.ts';
 import { printable } from '../../core/text/printable.ts';
 import type { LoadedPolicy } from '../../policy/load.ts';
 import type { CommandCriterion } from '../../report/criteria/criterion.ts';
@@ -16,16 +16,32 @@ function say(text: string): void {
 }
 
 export function announce(
-  { path, mode, ruleCount, isEmpty }: LoadedPolicy,
+  { path, mode, ruleCount, isEmpty, policy }: LoadedPolicy,
   isolated: boolean,
   dashboard?: string,
 ): void {
   const source = path ? `policy ${path}` : 'no policy file';
   const enforced = isEmpty ? 'everything is refused' : 'enforcing';
   const effect = mode === 'observe' ? 'observing: unlisted destinations pass' : enforced;
-  const caveat = isolated ? '' : '; not isolated: clients that ignore the proxy are neither stopped nor seen';
-  const link = dashboard ? `; dashboard at ${dashboard}` : '';
-  say(`${source}${ruleCount > 0 ? `, ${plural(ruleCount, 'rule')}` : ''}, ${effect}${caveat}${link}`);
+  const inspection = policy.inspect
+    ? 'inspecting TLS (--no-inspect turns that off)'
+    : 'inspecting TLS only where a rule asks';
+  const secrets = policy.secrets.map(({ name }) => name);
+  const parts = [
+    `${source}${ruleCount > 0 ? `, ${plural(ruleCount, 'rule')}` : ''}, ${effect}`,
+    policy.usesInspection ? inspection : isolated && 'TLS is not inspected',
+    secrets.length > 0 &&
+      `the command gets ${secrets.length > 1 ? 'placeholders' : 'a placeholder'} for ${formatList(secrets)}`,
+    !isolated && 'not isolated: clients that ignore the proxy are neither stopped nor seen',
+    !isolated && secrets.length > 0 && 'the real values are within its reach',
+    dashboard && `dashboard at ${dashboard}`,
+  ];
+  say(parts.filter(Boolean).join('; '));
+}
+
+export function announceCopies(paths: string[]): void {
+  if (paths.length === 0) return;
+  say(`a secret was found in ${formatList(paths)}: the command sees a read-only copy with the placeholder`);
 }
 
 export function unlistedPort(port: number): string {

@@ -1,5 +1,5 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
-import { hostname } from 'node:os';
+import { homedir, hostname } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { UsageError } from '../../core/errors.ts';
 import { makeFolder } from '../../core/make-folder.ts';
@@ -8,16 +8,17 @@ import { DEFAULT_POLICY_FILE, type LoadedPolicy } from '../../policy/load.ts';
 import { socketsToMask } from '../../sandbox/masked-sockets.ts';
 import type { SandboxPlan } from '../../sandbox/protocol.ts';
 import { homeFolders } from '../../sandbox/root.ts';
-import { runsFolder } from '../../store/run-files.ts';
+import { keysFolder, runsFolder } from '../../store/run-files.ts';
 import type { RunFlags } from './flags.ts';
 import type { HostPorts } from './host-ports.ts';
+import { filesWithPlaceholders, type SecretWithPlaceholder } from './secrets.ts';
 
 /** Such a path means another file to each process, and so to the init. */
 const OWN_DESCRIPTOR = /^\/(dev\/(stdin$|fd\/)|proc\/self\/)/;
 
 const holds = (outer: string, inner: string): boolean => join(inner, '/').startsWith(join(outer, '/'));
 const isFile = (path: string): boolean => existsSync(path) && statSync(path, { bigint: true }).isFile();
-const privateFolders = (dataDir: string): string[] => [runsFolder(dataDir), join(dataDir, 'keys')];
+const privateFolders = (dataDir: string): string[] => [runsFolder(dataDir), keysFolder(dataDir)];
 
 /** Every file that steers this run, or would steer the next one started here. Some may not exist. */
 export function steeringFiles(flags: RunFlags, policy: LoadedPolicy): string[] {
@@ -97,12 +98,21 @@ function sandboxName({ policy }: LoadedPolicy): string | undefined {
   return policy.decideLookup(name.toLowerCase()).verdict === 'allow' ? undefined : name;
 }
 
-export function planSandbox(flags: RunFlags, policy: LoadedPolicy, hostPorts: HostPorts): SandboxPlan {
+export function planSandbox(
+  flags: RunFlags,
+  policy: LoadedPolicy,
+  hostPorts: HostPorts,
+  secrets: readonly SecretWithPlaceholder[],
+): SandboxPlan {
   return {
     hostPorts: hostPorts.endpoints,
     hostname: sandboxName(policy),
     readOnly: [...steeringFiles(flags, policy).flatMap(namedAlikeInside).filter(isFile), ...ownCode()],
     hidden: [...storeFolders(flags), ...otherStoreFolders(), ...hiddenPaths(flags.hide)],
+    replaced: filesWithPlaceholders(
+      secrets.map((secret) => ({ ...secret, file: secret.file && namedAlikeInside(secret.file)[0] })),
+      [process.cwd(), homedir()],
+    ),
     masked: maskedPaths(realPathsOf('--unmask', flags.unmask)),
   };
 }

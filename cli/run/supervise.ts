@@ -1,7 +1,10 @@
 // The life of one `outgate run`: build, start, serve, and close the record.
 import { resolve } from 'node:path';
+import { now } from '../../core/clock.ts';
 import { localUrl } from '../../core/endpoint.ts';
-import { DEFAULT_POLICY_FILE, loadPolicy } from '../../policy/load.ts';
+import { Vault } from '../../gate/secrets/vault.ts';
+import { DEFAULT_POLICY_FILE, type LoadedPolicy, loadPolicy } from '../../policy/load.ts';
+import type { CertificateAuthority } from '../../proxy/tls/authority.ts';
 import type { CriteriaFile } from '../../report/criteria/criterion.ts';
 import { commandEnvironment } from '../../sandbox/environment.ts';
 import type { InitProcess } from '../../sandbox/init-process.ts';
@@ -15,15 +18,16 @@ import { listenAsAdmin } from '../engine/listeners.ts';
 import { recordRejection } from '../engine/rejections.ts';
 import type { RunFlags } from './flags.ts';
 import { HostPorts } from './host-ports.ts';
-import { announce, summarise, unlistedPort, Warnings } from './messages.ts';
+import { announce, announceCopies, summarise, unlistedPort, Warnings } from './messages.ts';
 import { planSandbox, steeringFiles, storeFolders } from './plan.ts';
+import { environmentWithPlaceholders, withPlaceholders } from './secrets.ts';
 import { watchFolders, watchPolicyFiles } from './tampering.ts';
 import { UsageHistory } from './usage-history.ts';
 import { Workload } from './workload.ts';
 
 function runnerListener(engine: Engine, hostPorts: HostPorts, warn: RunnerListener['warn']): RunnerListener {
   const { proxy, stub, gate, journal } = engine;
-  const [history, began] = [new UsageHistory(), performance.now()];
+  const [history, began] = [new UsageHistory(), now()];
   return {
     proxy: (connection, peer) => proxy.accept(connection, peer),
     captured: (connection, peer) => proxy.acceptCaptured(connection, peer, hostPorts.listedAs(peer)),
@@ -31,7 +35,7 @@ function runnerListener(engine: Engine, hostPorts: HostPorts, warn: RunnerListen
     dnsUdp: (socket, peerOf) => stub.serveUdp(socket, peerOf),
     rejected: (rejection) => recordRejection(gate, rejection),
     started: (pid, step) => engine.attributor.started(pid, step),
-    usage: (usage) => journal.update(history.add(usage, Math.round(performance.now() - began))),
+    usage: (usage) => journal.update(history.add(usage, Math.round(now() - began))),
     warn,
     onError: engine.onFault,
   };
@@ -41,47 +45,65 @@ async function criteriaOf({ criteria }: RunFlags): Promise<CriteriaFile | undefi
   return criteria === undefined ? undefined : (await import('../../report/criteria/load.ts')).loadCriteria(criteria);
 }
 
+/** The authority is made for this run, and its key never leaves this process. */
+async function authorityFor({ policy }: LoadedPolicy): Promise<CertificateAuthority | undefined> {
+  return policy.usesInspection
+    ? (await import('../../proxy/tls/authority.ts')).CertificateAuthority.create()
+    : undefined;
+}
+
+/** Rejects if the run cannot be recorded. The criteria are on disk before the command starts. */
+function openRecord({ journal }: Engine, flags: RunFlags, criteria: CriteriaFile | undefined): Promise<void> {
+  for (const path of flags.unmask ?? []) {
+    journal.note(`${resolve(path)} was left unmasked. Whatever was sent through it was not seen.`);
+  }
+  if (criteria) journal.update({ criteria: { file: criteria.file, text: criteria.text } });
+  return journal.begin().open();
+}
+
 /** Without an init there is no sandbox. */
-export async function supervise(argv: string[], flags: RunFlags, init: InitProcess | undefined): Promise<Exit> {
+export async function supervise(typed: string[], flags: RunFlags, init: InitProcess | undefined): Promise<Exit> {
   const policy = await loadPolicy({ ...flags, sandboxed: init !== undefined });
   const criteria = await criteriaOf(flags);
+  const { secrets } = new Vault(policy.policy);
+  const argv = typed.map((argument) => withPlaceholders(argument, secrets));
   const hostPorts = new HostPorts(policy.localhostPorts, reservedPorts(flags.publish ?? []));
   const policyChanges = watchPolicyFiles(steeringFiles(flags, policy), resolve(DEFAULT_POLICY_FILE));
+  const plan = init && planSandbox(flags, policy, hostPorts, secrets);
 
   // The init builds the sandbox while the engine is loaded.
-  const [sandbox, { startEngine }] = await Promise.all([
-    init && Sandbox.build(init, planSandbox(flags, policy, hostPorts)),
+  const [sandbox, { startEngine }, authority] = await Promise.all([
+    init && plan && Sandbox.build(init, plan),
     import('../engine/engine.ts'),
+    authorityFor(policy),
   ]);
   const runner = sandbox ?? (await Unconfined.open());
   const storeChanges = watchFolders(sandbox ? storeFolders(flags) : []);
   const warnings = new Warnings();
   await sandbox?.publish(flags.publish ?? [], warnings.add);
 
-  const engine = await startEngine({
-    flags,
-    policy,
-    kind: 'run',
-    command: argv,
-    sandbox,
-    warn: warnings.add,
-    notice: warnings.hold,
-  });
+  const parts = { flags, policy, command: argv, sandbox, authority, inside: sandbox?.inside };
+  const engine = await startEngine({ ...parts, kind: 'run', warn: warnings.add, notice: warnings.hold });
   const proxy = { address: '127.0.0.1', port: runner.proxyPort };
   if (!sandbox) engine.gate.ownListeners.add(proxy);
   const admin = await listenAsAdmin(engine, flags);
-  for (const path of flags.unmask ?? []) {
-    engine.journal.note(`${resolve(path)} was left unmasked. Whatever was sent through it was not seen.`);
-  }
-  if (criteria) {
-    engine.journal.update({ criteria: { file: criteria.file, text: criteria.text } });
-  }
-  await engine.journal.begin().open();
+  const [, trustVariables] = await Promise.all([
+    openRecord(engine, flags, criteria),
+    authority && import('./trust.ts').then(({ installTrust }) => installTrust(authority.certificate, sandbox)),
+  ]);
 
   announce(policy, sandbox !== undefined, admin?.url);
-  const env = commandEnvironment(process.env, localUrl(proxy), flags.transparent ?? false);
-  // Nothing captures Node's fetch here. From 22.21 on it can be told to use the proxy.
-  if (!sandbox) env.NODE_USE_ENV_PROXY = '1';
+  announceCopies(Object.keys(plan?.replaced ?? {}).filter((path) => !secrets.some(({ file }) => file === path)));
+  const env = {
+    ...commandEnvironment(
+      environmentWithPlaceholders(process.env, secrets),
+      localUrl(proxy),
+      flags.transparent ?? false,
+    ),
+    ...trustVariables,
+    // Nothing captures Node's fetch without a sandbox. From 22.21 on it can be told to use the proxy.
+    ...(!sandbox && { NODE_USE_ENV_PROXY: '1' }),
+  };
   // Nothing passes without a decision, so going on is safe, and the command keeps its network and its record.
   process.on('uncaughtException', engine.onFault);
   await runner.serve(runnerListener(engine, hostPorts, warnings.add));
@@ -90,9 +112,9 @@ export async function supervise(argv: string[], flags: RunFlags, init: InitProce
     .finally(() => process.off('uncaughtException', engine.onFault));
 
   await runner.close();
-  for (const change of [...policyChanges(engine.runId), ...storeChanges(engine.runId)]) warnings.add(change);
-  for (const port of sandbox?.missedHostPorts() ?? [])
-    if (port !== admin?.endpoint.port) warnings.add(unlistedPort(port));
+  const missedPorts = sandbox?.missedHostPorts().filter((port) => port !== admin?.endpoint.port) ?? [];
+  const changes = [...policyChanges(engine.runId), ...storeChanges(engine.runId)];
+  for (const text of [...changes, ...missedPorts.map(unlistedPort)]) warnings.add(text);
   await Promise.all([engine.close(), admin?.close()]);
   warnings.release();
   await summarise(engine.dataDir, engine.runId);

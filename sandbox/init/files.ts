@@ -1,7 +1,7 @@
 // What the command sees of the file system: the host's, except for the policy, the store and the sockets that lead out.
 import { existsSync, lstatSync, mkdirSync, readlinkSync, realpathSync, rmSync, watch } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import type { SandboxPlan } from '../protocol.ts';
+import type { AddedFiles, SandboxPlan } from '../protocol.ts';
 import {
   type Access,
   ifThere,
@@ -81,15 +81,19 @@ function keepInPlace(covers: Cover[]): void {
 
 export function arrangeFiles(plan: SandboxPlan): void {
   const workingFolder = ifThere(process.cwd);
-  const named = [...plan.readOnly, ...plan.hidden].filter(existsSync);
+  const named = [...plan.readOnly, ...plan.hidden, ...Object.keys(plan.replaced ?? {})].filter(existsSync);
   const readOnly = withAliases(realPaths(plan.readOnly));
   const hidden = withAliases(realPaths(plan.hidden));
-  const guarded = new Set([...readOnly, ...hidden]);
+  const replaced = Object.entries(plan.replaced ?? {}).flatMap(([file, content]) =>
+    withAliases(realPaths([file])).map((path) => ({ path, apply: () => replaceFile(path, content) })),
+  );
+  const guarded = new Set([...readOnly, ...hidden, ...replaced.map(({ path }) => path)]);
   const passed = named.flatMap(entriesOnTheWay).filter((entry) => !guarded.has(entry));
 
   const covers: Cover[] = [
     ...systemCovers(plan.hostname),
     ...readOnly.map((path) => ({ path, apply: () => makeReadOnly(path) })),
+    ...replaced,
     ...hidden.map((path) => emptied(path, 'read-only')),
     ...withAliases(realPaths(plan.masked)).map((path) => emptied(path, 'writable')),
   ];
@@ -104,7 +108,7 @@ export function arrangeFiles(plan: SandboxPlan): void {
 }
 
 /** Shows the command these files, by absolute path. Each goes into a private copy of its nearest existing folder. */
-export function addFiles(files: Record<string, string | Uint8Array>): void {
+export function addFiles(files: AddedFiles): void {
   const nearestFolder = (path: string): string =>
     existsSync(dirname(path)) ? realpathSync.native(dirname(path)) : nearestFolder(dirname(path));
   // Outer folders go first, since their copies show their subfolders as the host has them.
@@ -113,7 +117,7 @@ export function addFiles(files: Record<string, string | Uint8Array>): void {
   for (const [path, content] of Object.entries(files)) {
     mkdirSync(dirname(path), { recursive: true });
     rmSync(path, { force: true });
-    writeReadable(path, content);
+    if (content !== null) writeReadable(path, content);
   }
   process.umask(umask);
 }

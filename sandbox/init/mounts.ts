@@ -76,7 +76,7 @@ export function makeReadOnly(path: string): void {
 }
 
 /** Puts a file in the place of a file, a socket, a device or a symbolic link, which may dangle. */
-export function replaceFile(path: string, content: string, access: Access = 'read-only'): void {
+export function replaceFile(path: string, content: string | Uint8Array, access: Access = 'read-only'): void {
   const { fd, target } = openEntry(path);
   mount('outgate', STAGING_FOLDER, 'tmpfs', MS_INERT);
   try {

@@ -136,6 +136,15 @@ time.sleep(2)`),
     }
   });
 
+  test('with a store that is read-only or full, it is never started', async () => {
+    for (const options of ['ro', 'size=4k']) {
+      const cwd = await folder('mkdir store');
+      await lab.client.sh('mount -t tmpfs -o "mode=777,$2" lab "$1/store"', cwd, options);
+      const outcome = await lab.outgate(['run', '--data', 'store', '--', 'echo', 'ran'], { asUser, cwd });
+      expect(outcome).toMatchObject({ code: 125, stdout: '', stderr: expect.stringContaining('was not started') });
+    }
+  });
+
   test('the policy may come through a pipe or a descriptor, and its file is still read-only', async () => {
     lab.host.site('api.test');
     const cwd = await folder('echo "allow: [api.test]" > p.yaml');

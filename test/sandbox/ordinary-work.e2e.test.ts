@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { CLIENT_V4, USER, useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
 import { scratchFile } from '../support/scratch.ts';
-import { node, runsIn, sh } from './runs.ts';
+import { countBy, node, runsIn, sh } from './runs.ts';
 
 /** Serves port 8000 on every address while it runs the rest of the command line. */
 const WITH_SERVER = node(`const [program, ...args] = process.argv.slice(1);
@@ -15,7 +15,7 @@ const WITH_SERVER = node(`const [program, ...args] = process.argv.slice(1);
 
 describe.runIf(needs('lab', 'curl'))('servers inside', () => {
   const lab = useLab();
-  const { run, start } = runsIn(lab, true);
+  const { run, start, folder } = runsIn(lab, true);
   const onHost = () => lab.listen(createServer((_, response) => response.end('host\n')));
 
   test.each(['', `${CLIENT_V4} box.corp.test box`, '127.0.1.1 box'])(
@@ -40,6 +40,17 @@ describe.runIf(needs('lab', 'curl'))('servers inside', () => {
     const listed = await run(['--allow', `localhost:${wanted}`], sh(`curl -s localhost:${wanted} localhost:${other}`));
     expect(listed.stdout).toBe('host\n');
     expect(listed.stderr.match(/--allow localhost:\d+/g)).toEqual([`--allow localhost:${other}`]);
+  });
+
+  test('a deny rule for localhost holds for its address too, as explain says', async () => {
+    const port = await onHost();
+    const cwd = await folder(`echo '{ allow: ["127.0.0.1:${port}"], deny: [localhost] }' > outgate.yaml`);
+    const { stdout, events } = await run([], sh(`curl -s localhost:${port} 127.0.0.1:${port}`), { cwd });
+    expect(stdout).toBe('');
+    expect(countBy(events, ({ verdict, reason }) => `${verdict} ${reason}`)).toEqual({ 'deny deny-rule': 2 });
+    for (const host of ['localhost', '127.0.0.1']) {
+      expect((await lab.outgate(['explain', `${host}:${port}`], { asUser: true, cwd })).code).toBe(1);
+    }
   });
 
   const serveOn = (...ports: number[]) =>

@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { environmentWithPlaceholders, filesWithPlaceholders } from '../../cli/run/secrets.ts';
+import { scratch } from '../support/scratch.ts';
+
+const secret = (name: string, value: string, file?: string) => ({ name, value, file, placeholder: `<${name}>` });
+
+test('a value is replaced in every variable, the longer of two first, and a short one only where it stands alone', () => {
+  const secrets = [
+    secret('A', 'long-value'),
+    secret('B', 'long-value-more'),
+    secret('PIN', '1234'),
+    secret('F', 'from-a-file'),
+  ];
+  const env = { A: 'long-value', URL: 'https://u:long-value-more@h', PIN: '1234', COPY: '1234', PORT: '12345' };
+  expect(environmentWithPlaceholders(env, secrets)).toEqual({
+    A: '<A>',
+    B: '<B>',
+    F: '<F>',
+    URL: 'https://u:<B>@h',
+    PIN: '<PIN>',
+    COPY: '<PIN>',
+    PORT: '12345',
+  });
+});
+
+test("copies are found in settings files, and keep their other bytes; a secret's own file is replaced wherever it lies", () => {
+  const folder = scratch({
+    '.env': Buffer.from('A=\xff\r\nKEY=long-value\r\n', 'latin1'),
+    '.config/tool/hosts.yml': 'long-value',
+    '.profile': 'nothing',
+    'deep/er/token': Buffer.from('\ufefflong-value', 'utf16le'),
+  });
+  const files = filesWithPlaceholders([secret('KEY', 'long-value', join(folder, 'deep/er/token'))], [folder]);
+  expect(Object.entries(files).map(([path, bytes]) => [path.slice(folder.length), bytes.toString('latin1')])).toEqual([
+    ['/.env', 'A=\xff\r\nKEY=<KEY>\r\n'],
+    ['/.config/tool/hosts.yml', '<KEY>'],
+    ['/deep/er/token', '<KEY>\n'],
+  ]);
+});

@@ -11,6 +11,8 @@ type Load = () => Promise<{ define(command: Command): void }>;
 const COMMANDS: Record<string, [description: string, load: Load]> = {
   serve: ['Run the proxy, the stub resolver and the admin server', () => import('./commands/serve.ts')],
   run: ['Run a command in a sandbox whose only way out is outgate', () => import('./commands/run.ts')],
+  ca: ['Print the certificate that the clients of an inspecting `serve` must trust', () => import('./commands/ca.ts')],
+  env: ['Print the export lines for a client of `serve`', () => import('./commands/env.ts')],
   init: ['Write a commented starter policy', () => import('./commands/init.ts')],
   lint: ['Check a policy for errors, shadowed rules and risky wildcards', () => import('./commands/lint.ts')],
   explain: [
@@ -18,6 +20,9 @@ const COMMANDS: Record<string, [description: string, load: Load]> = {
     () => import('./commands/explain.ts'),
   ],
   allow: ['Add a rule to the policy, keeping its comments and layout', () => import('./commands/allow.ts')],
+  pending: ['List the connections that wait for approval', () => import('./commands/pending.ts')],
+  approve: ['Let a waiting connection through', () => import('./commands/approve.ts')],
+  refuse: ['Refuse a waiting connection', () => import('./commands/refuse.ts')],
   runs: ['List stored runs', () => import('./commands/runs.ts')],
   events: ['List the events of a run', () => import('./commands/events.ts')],
   dashboard: ['Serve the dashboard over stored runs', () => import('./commands/dashboard.ts')],

@@ -53,6 +53,9 @@ export interface RunFacts {
   parentProxy?: string;
   /** Whether the policy names a model host. A pass then needs an answer from a model. */
   namesModel?: boolean;
+  /** What `outgate env` tells the clients of `serve`: the inspecting authority's file, and each secret's placeholder. */
+  authorityFile?: string;
+  placeholders?: Record<string, string>;
   processLookup?: boolean;
   /** The release of outgate that made the run. */
   version?: string;

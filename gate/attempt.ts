@@ -3,7 +3,7 @@ import type { Attribution, ClientProcess, Declaration } from '../attribution/att
 import type { DecisionEvent, PackageInfo } from '../core/event.ts';
 import type { Category, Channel } from '../core/vocabulary.ts';
 import type { Host } from '../policy/host.ts';
-import type { ClientIdentity } from '../policy/policy.ts';
+import type { ClientIdentity, Decision } from '../policy/policy.ts';
 
 /** The gate answers at once where it can, because a promise for each decision would cost speed. */
 export type Eventually<Value> = Value | Promise<Value>;
@@ -50,6 +50,7 @@ export interface RequestSummary {
 export interface OpenTunnel {
   readonly attempt: ConnectionAttempt;
   readonly route: Route;
+  readonly approval: Decision | undefined;
 }
 
 export interface Route {

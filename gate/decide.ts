@@ -27,14 +27,25 @@ export interface VettedAddresses {
   detail?: string;
 }
 
-/** Decides all that needs no DNS query, so that no query for a refused name leaves the machine. */
-export function decide(policy: Policy, context: DecidableContext): Decision {
+/**
+ * Decides all that needs no DNS query, so that no query for a refused name leaves the machine. A person's `approval`
+ * stands in for a missing rule, and for nothing else.
+ */
+export function decide(policy: Policy, context: DecidableContext, approval?: Decision): Decision {
   const { channel } = context.attempt;
   if (channel === 'packet') return decidePacket(policy, context);
   if (!context.identity.admitted) return policy.refusal('unauthenticated');
   return channel === 'dns'
-    ? decideQuery(policy, context as RequestContext<QueryAttempt>)
-    : decideConnection(policy, context as ConnectionContext);
+    ? decideQuery(policy, context as RequestContext<QueryAttempt>, approval)
+    : decideConnection(policy, context as ConnectionContext, approval);
+}
+
+export function isLiftedByApproval({ verdict, reason }: Decision): boolean {
+  return verdict === 'deny' && (reason === 'unlisted' || reason === 'port');
+}
+
+function withApproval(decision: Decision, approval: Decision | undefined): Decision {
+  return approval && isLiftedByApproval(decision) ? approval : decision;
 }
 
 export function policyRequest(context: ConnectionContext): Request {
@@ -87,10 +98,10 @@ export function actionFor(policy: Policy, context: ConnectionContext, { addresse
   return ACTIONS[policy.inspectionOf(policyRequest(context), aliases)];
 }
 
-function decideConnection(policy: Policy, context: ConnectionContext): Decision {
+function decideConnection(policy: Policy, context: ConnectionContext, approval: Decision | undefined): Decision {
   const { addressMismatch, serverName, request } = context.attempt;
   const asked = policyRequest(context);
-  let decision = policy.decide(asked);
+  let decision = withApproval(policy.decide(asked), approval);
   if (decision.verdict === 'deny') return decision;
   if (addressMismatch) decision = stricter(decision, policy.refusal('address-mismatch'));
   if (serverName !== undefined) decision = stricter(decision, policy.vetServerName(asked, serverName ?? undefined));
@@ -98,11 +109,11 @@ function decideConnection(policy: Policy, context: ConnectionContext): Decision 
   return decision;
 }
 
-function decideQuery(policy: Policy, context: RequestContext<QueryAttempt>): Decision {
+function decideQuery(policy: Policy, context: RequestContext<QueryAttempt>, approval: Decision | undefined): Decision {
   const { host, type, address: outsideServer } = context.attempt;
   const stray = outsideServer === undefined ? undefined : policy.refusal('outside-resolver');
   if (stray?.verdict === 'deny') return stray;
-  const decision = decideName(policy, host.text, type, clientOf(context));
+  const decision = withApproval(decideName(policy, host.text, type, clientOf(context)), approval);
   return stray && decision.verdict !== 'deny' ? stray : decision;
 }
 

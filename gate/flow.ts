@@ -56,6 +56,12 @@ export class Flow implements OpenTunnel {
     return this.#context.attempt;
   }
 
+  /** The approval that let the flow through, if no rule did. */
+  get approval(): Decision | undefined {
+    const { verdict, reason, rule } = this.#event;
+    return reason === 'approved' ? { verdict, reason, rule } : undefined;
+  }
+
   get watcher(): Attribution['watcher'] {
     return this.#context.attribution.watcher;
   }

@@ -7,6 +7,8 @@ import type { Reason, RefusalReason } from '../core/vocabulary.ts';
 import type { Host } from '../policy/host.ts';
 import type { Decision, Policy } from '../policy/policy.ts';
 import type { Resolver } from '../resolver/resolver.ts';
+import type { Approvals } from './approvals/approvals.ts';
+import { isAskable } from './approvals/askable.ts';
 import {
   type Attempt,
   type Caller,
@@ -45,6 +47,8 @@ export interface GateOptions {
   goesViaParent?: (host: Host) => boolean;
   /** True in a sandbox, where every caller is on this machine whatever its address. */
   callersAreLocal?: boolean;
+  /** With these, an unlisted destination waits for a person. */
+  approvals?: Approvals;
 }
 
 /** Decides and records every connection, request, DNS query and rejected packet. */
@@ -96,17 +100,30 @@ export class Gate {
     return { process: this.#options.attributor.findProcess(peer), declared, source, token: undefined };
   }
 
-  /** Attributes, decides by name, resolves, vets the addresses and records. It waits only for the upstream resolver. */
+  /**
+   * Attributes, decides by name, asks a person if need be, resolves, vets the addresses and records. It waits only for
+   * that person and for the upstream resolver.
+   */
   authorize(caller: Caller, attempt: ConnectionAttempt): Eventually<Authorization>;
   authorize(caller: Caller, attempt: QueryAttempt): Eventually<QueryAuthorization>;
   authorize(caller: Caller, attempt: PacketAttempt): Denial;
   authorize(caller: Caller, attempt: DecidableContext['attempt']): Eventually<Authorization | QueryAuthorization> {
     const context = this.#contextOf(caller, attempt);
-    return this.#carryOut(context, decide(this.#policy, context));
+    const decision = this.#decide(context);
+    const { approvals, resolver } = this.#options;
+    if (!approvals || !isAskable(this.#policy, resolver, approvals, context, decision))
+      return this.#carryOut(context, decision);
+    return this.#after(approvals.ask(context), (result) => {
+      if (result.isApproved) return this.#carryOut(context, this.#decideAgain(context));
+      const reason = result.isDeclined ? 'declined' : decision.reason;
+      return this.#log.deny(context, { verdict: 'deny', reason, detail: result.detail });
+    });
   }
 
   /** Tells the gate that the client of an undecided attempt has left. */
-  withdraw(_attempt: ConnectionAttempt): void {}
+  withdraw(attempt: ConnectionAttempt): void {
+    this.#options.approvals?.withdraw(attempt);
+  }
 
   /** Refuses and records an attempt that cannot be decided at all. */
   refuse(caller: Caller, attempt: Attempt, reason: RefusalReason): Denial {
@@ -132,6 +149,7 @@ export class Gate {
   /** Aborts what is open, then waits for the attempts that are still undecided, so that each is on record. */
   async close(): Promise<void> {
     clearInterval(this.#byteReports);
+    this.#options.approvals?.close();
     do {
       for (const flow of this.#flows.open.items()) flow.abort('shutdown');
       await Promise.allSettled(this.#undecided);
@@ -162,20 +180,28 @@ export class Gate {
     return context;
   }
 
+  #decide(context: DecidableContext): Decision {
+    const { attempt } = context;
+    // The requests in an approved tunnel are covered too, whatever origin each turns out to have.
+    const inherited = isConnection(attempt) ? attempt.tunnel?.approval : undefined;
+    const decision = decide(this.#policy, context, inherited ?? this.#options.approvals?.grantFor(context));
+    if (attempt.channel === 'dns' && (decision.reason === 'unlisted' || decision.reason === 'deny-rule')) {
+      attempt.searchSuffix = this.#naming(clientOf(context)).searchSuffixOf(attempt.host.text, attempt.type);
+    }
+    return decision;
+  }
+
   /** The policy may have been reloaded since the context was made, or the client may have shown a server name. */
   #decideAgain(context: DecidableContext): Decision {
     context.identity = this.#policy.identifyClient(context.caller.source, context.caller.token);
     if (isConnection(context.attempt)) this.#naming(clientOf(context)).settle(context.attempt);
-    return decide(this.#policy, context);
+    return this.#decide(context);
   }
 
   #carryOut(context: DecidableContext, decision: Decision): Eventually<Authorization | QueryAuthorization> {
     const { attempt } = context;
     if (attempt.channel === 'packet') return this.#log.deny(context, decision);
     if (attempt.channel !== 'dns') return this.#connect(context as ConnectionContext, decision);
-    if (decision.reason === 'unlisted' || decision.reason === 'deny-rule') {
-      attempt.searchSuffix = this.#naming(clientOf(context)).searchSuffixOf(attempt.host.text, attempt.type);
-    }
     if (decision.verdict === 'deny') return this.#log.deny(context, decision);
     return this.#queries.answer(context as RequestContext<QueryAttempt>, decision);
   }

@@ -22,17 +22,18 @@ const EVENT_LOOP_SAMPLE_MS = 100;
 
 type Source = Pick<Counts<LabelSets>, 'labelNames' | 'series'> | (() => number);
 
-/** Running totals that others keep. */
-export interface Losses {
+/** Numbers that others keep. */
+export interface OutsideCounts {
   dropped(): number;
   logDropped?(): number;
   otlpDropped?(): number;
+  pendingApprovals?(): number;
 }
 
 /** The Prometheus metrics of a run. Every label comes from a closed set, so no client can make the series grow. */
 export class Metrics implements Required<EventSink> {
   readonly contentType = 'text/plain; version=0.0.4; charset=utf-8';
-  readonly #losses: Losses;
+  readonly #outside: OutsideCounts;
   readonly #decisions = new Counts(DECISION_LABELS, isUsualDecision);
   readonly #bytes = new Counts({ direction: ['sent', 'received'], origin: ORIGINS } as const);
   readonly #open = new Counts({ origin: ORIGINS });
@@ -47,8 +48,8 @@ export class Metrics implements Required<EventSink> {
   /** Seconds, kept only until prom-client has loaded. */
   readonly #earlyConnectTimes: number[] = [];
 
-  constructor(losses: Losses) {
-    this.#losses = losses;
+  constructor(outside: OutsideCounts) {
+    this.#outside = outside;
   }
 
   decision(event: DecisionEvent): void {
@@ -115,10 +116,11 @@ export class Metrics implements Required<EventSink> {
         },
       });
     };
-    const { dropped, logDropped = () => 0, otlpDropped = () => 0 } = this.#losses;
+    const { dropped, logDropped = () => 0, otlpDropped = () => 0, pendingApprovals = () => 0 } = this.#outside;
     publish('outgate_decisions_total', 'Decisions made.', this.#decisions);
     publish('outgate_bytes_total', 'Bytes relayed, as the client sent or received them.', this.#bytes);
     publish('outgate_open_connections', 'Tunnels and HTTP requests under way.', this.#open);
+    publish('outgate_pending_approvals', 'Questions that wait for a person.', pendingApprovals);
     publish('outgate_findings_total', 'Findings that appeared, or came back after five quiet minutes.', this.#findings);
     publish('outgate_policy_reloads_total', 'Attempts to reload the policy.', this.#reloads);
     publish('outgate_upstream_errors_total', 'Allowed attempts that failed upstream.', this.#upstreamErrors);

@@ -11,6 +11,8 @@ const SYSTEM_RESOLV_CONFS = ['/etc/resolv.conf', '/run/systemd/resolve/resolv.co
 export interface NameServerOptions {
   /** `--upstream-dns`. With none, the system's servers are used. */
   upstreams?: readonly Endpoint[];
+  /** `--dns-search`: the suffixes that clients use besides this machine's. */
+  clientSearchList?: readonly string[];
   /** In place of the system's resolv.conf. */
   resolvConf?: string;
 }
@@ -23,11 +25,13 @@ interface ResolvConf {
 /** Which servers to ask, and the search list that clients on this machine use. */
 export class NameServers {
   readonly #chosen: readonly Endpoint[];
+  readonly #clientSearchList: readonly string[];
   readonly #files: SystemFile<ResolvConf>[];
   readonly #ownListeners: Endpoint[] = [];
 
-  constructor({ upstreams = [], resolvConf }: NameServerOptions) {
+  constructor({ upstreams = [], clientSearchList = [], resolvConf }: NameServerOptions) {
     this.#chosen = upstreams;
+    this.#clientSearchList = clientSearchList;
     this.#files = (resolvConf ? [resolvConf] : SYSTEM_RESOLV_CONFS).map((path) => new SystemFile(path, parse));
   }
 
@@ -45,7 +49,8 @@ export class NameServers {
   }
 
   searchList(now: number): readonly string[] {
-    return this.#files[0]?.read(now).searchList ?? [];
+    const own = this.#files[0]?.read(now).searchList ?? [];
+    return this.#clientSearchList.length > 0 ? [...own, ...this.#clientSearchList] : own;
   }
 
   #systemLists(now: number): Endpoint[][] {

@@ -4,18 +4,23 @@ import { errorMessage } from '../../core/errors.ts';
 import { newRunId } from '../../core/run.ts';
 import { parseQuantity } from '../../core/text/quantity.ts';
 import { openLog } from '../../log/log.ts';
+import { parseHost } from '../../policy/host.ts';
 import { loadPolicy } from '../../policy/load.ts';
 import { watchFirewall } from '../../sandbox/network/firewall.ts';
 import { type AdminFlags, adminFlags } from '../admin-flags.ts';
 import { startEngine } from '../engine/engine.ts';
 import { type EngineFlags, engineFlags } from '../engine/flags.ts';
+import { keepNurserySmallWhileStarting } from '../engine/heap.ts';
 import { listenAsAdmin, listenAsProxy, listenAsResolver } from '../engine/listeners.ts';
 import { recordRejection } from '../engine/rejections.ts';
-import { flag, listenerFlag } from '../flags.ts';
+import { caFileFlag } from '../engine/stored-authority.ts';
+import { flag, listenerFlag, unlessDefault } from '../flags.ts';
+import { questionNotice } from '../question-text.ts';
 import { announce, authorityOf } from '../serve/banner.ts';
-import { drain } from '../serve/draining.ts';
+import { DEFAULT_PROXY } from '../serve/client-variables.ts';
+import { drain, reportReady } from '../serve/lifecycle.ts';
+import { ownsTerminal, promptOnTerminal } from '../serve/prompt.ts';
 import { followPolicy } from '../serve/reloading.ts';
-import { keepNurserySmallWhileStarting } from '../serve/small-nursery.ts';
 import { untilStopped } from '../until-stopped.ts';
 
 // Docker kills a container ten seconds after asking it to stop, and the store must be flushed by then.
@@ -31,12 +36,16 @@ interface ServeFlags extends EngineFlags, AdminFlags {
 
 export function define(command: Command): void {
   const flags = [
-    listenerFlag('--proxy', 'HTTP, CONNECT and SOCKS5, or "off"', '127.0.0.1:3128'),
+    listenerFlag('--proxy', 'HTTP, CONNECT and SOCKS5, or "off"', DEFAULT_PROXY),
     listenerFlag('--agent-proxy', "a further proxy, whose traffic is the agent's"),
     listenerFlag('--runtime-proxy', "a further proxy, whose traffic is the runtime's"),
     listenerFlag('--dns', 'the stub resolver, UDP and TCP, or "off"', '127.0.0.1:5300'),
+    flag('--dns-search <suffix>', 'a search suffix that clients use and this machine does not; repeatable').argParser(
+      addSuffixes,
+    ),
     ...adminFlags(),
     ...engineFlags(),
+    caFileFlag(),
     flag('--drain <duration>', 'how long open connections get to finish on SIGTERM')
       .argParser(parseDuration)
       .default(parseDuration(DEFAULT_DRAIN), DEFAULT_DRAIN),
@@ -51,6 +60,15 @@ function parseDuration(text: string): number {
   } catch (error) {
     throw new InvalidArgumentError(errorMessage(error));
   }
+}
+
+function addSuffixes(text: string, earlier: string[] = []): string[] {
+  const suffixes = text.split(',').map((item) => {
+    const host = parseHost(item.trim().replace(/^\./, ''));
+    if (host?.kind !== 'name') throw new InvalidArgumentError('Write a domain, such as corp.example.');
+    return host.text;
+  });
+  return [...earlier, ...suffixes];
 }
 
 async function serve(flags: ServeFlags): Promise<void> {
@@ -79,13 +97,22 @@ async function serve(flags: ServeFlags): Promise<void> {
   engine.journal.update({ proxy: authorityOf(proxy?.endpoint), dns: authorityOf(dns) });
   // Once `serve` says that it listens, `latest` must mean this run. It serves even if the store cannot be written.
   await engine.journal.flush();
-  announce(runId, policy, {
-    proxy: proxy?.endpoint,
-    agentProxy: agentProxy?.endpoint,
-    runtimeProxy: runtimeProxy?.endpoint,
-    dns,
-    admin,
-  });
+  announce(
+    runId,
+    policy,
+    {
+      proxy: proxy?.endpoint,
+      agentProxy: agentProxy?.endpoint,
+      runtimeProxy: runtimeProxy?.endpoint,
+      dns,
+      admin,
+    },
+    unlessDefault(engine.dataDir),
+  );
+  reportReady((text) => log.warn(text));
+  const { asking } = engine;
+  if (asking && ownsTerminal()) promptOnTerminal(asking, process.stdin, (text) => process.stderr.write(text));
+  else asking?.approvals.on('asked', (question) => log.warn(questionNotice(question, unlessDefault(engine.dataDir))));
   if (engine.resolver.upstreams.length === 0) {
     log.warn('The system names no resolver but outgate itself, so no allowed name will resolve. Give --upstream-dns.');
   }
@@ -93,6 +120,7 @@ async function serve(flags: ServeFlags): Promise<void> {
   await stopped;
   isServing = false;
   watcher.close();
+  asking?.close();
   for (const listener of [proxy, agentProxy, runtimeProxy]) listener?.close();
   if (!engine.gate.isIdle) log.info('Stopping: waiting for open connections. A second signal cuts them.');
   await drain(engine.gate, flags.drain);

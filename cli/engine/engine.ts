@@ -5,24 +5,30 @@ import { type AttributorOptions, createAttributor } from '../../attribution/crea
 import { maskCommand } from '../../attribution/process/mask.ts';
 import { nowIso } from '../../core/clock.ts';
 import { DNS_PORT, formatAuthority, parseEndpoint } from '../../core/endpoint.ts';
+import { UsageError } from '../../core/errors.ts';
 import { newRunId, type RunFacts, type RunPatch } from '../../core/run.ts';
 import { VERSION } from '../../core/version.ts';
 import { Stub } from '../../dns/stub.ts';
 import { Gate } from '../../gate/gate.ts';
+import type { HeldSecret } from '../../gate/secrets/held-secret.ts';
 import { Metrics } from '../../metrics/metrics.ts';
 import type { LoadedPolicy } from '../../policy/load.ts';
+import type { Policy } from '../../policy/policy.ts';
 import { defaultLimits } from '../../proxy/limits.ts';
 import { ForwardProxy } from '../../proxy/proxy.ts';
+import type { CertificateAuthority } from '../../proxy/tls/authority.ts';
 import { Dialer } from '../../proxy/upstream/dialer.ts';
 import { type ParentProxy, parentProxy } from '../../proxy/upstream/parent-settings.ts';
 import { Resolver } from '../../resolver/resolver.ts';
 import { openOtlp } from '../otlp-flags.ts';
 import { retentionOf } from '../retention-flags.ts';
+import type { Asking } from './asking.ts';
 import { controlRoutes } from './control.ts';
 import { faultReporter } from './faults.ts';
 import type { EngineFlags } from './flags.ts';
 import { tuneHeap } from './heap.ts';
 import { type Consumer, Journal } from './journal.ts';
+import { authorityPath, storedAuthority } from './stored-authority.ts';
 
 export interface EngineOptions {
   flags: EngineFlags;
@@ -52,8 +58,15 @@ export interface Engine {
   stub: Stub;
   journal: Journal;
   metrics: Metrics;
+  /** Present where any host may be inspected. */
+  readonly authority: CertificateAuthority | undefined;
+  readonly secrets: readonly HeldSecret[];
+  /** Present with `--ask`. */
+  asking: Asking | undefined;
+  /** Puts a new policy in force. Rejects, and changes nothing, if it needs an authority that cannot be had. */
+  reload(policy: Policy): Promise<void>;
   onFault(error: unknown): void;
-  /** Cuts what is still open, and ends the stored run. */
+  /** Aborts what is still open, and ends the stored run. */
   close(patch?: RunPatch): Promise<void>;
 }
 
@@ -63,6 +76,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
   const parent = parentOf(flags);
   const dataDir = resolve(flags.data);
   const run = { ...factsOf(options, runId), parentProxy: parent && formatAuthority(parent.host.text, parent.port) };
+  const asking = flags.ask ? await startAsking(options, runId) : undefined;
   tuneHeap();
 
   const journal = new Journal({ directory: dataDir, run, retention: retentionOf(flags), onTrouble: warn });
@@ -71,6 +85,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
     dropped: () => journal.dropped,
     logDropped: () => log?.dropped ?? 0,
     otlpDropped: () => otlp?.dropped ?? 0,
+    pendingApprovals: () => asking?.approvals.size ?? 0,
   });
   for (const consumer of [metrics, log, otlp]) if (consumer) journal.add(consumer);
 
@@ -95,7 +110,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
       notice(text);
     },
   });
-  const resolver = new Resolver({ upstreams });
+  const resolver = new Resolver({ upstreams, clientSearchList: flags.dnsSearch });
   const gate: Gate = new Gate({
     run: runId,
     policy: policy.policy,
@@ -104,7 +119,9 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
     resolver,
     goesViaParent: parent?.carries,
     callersAreLocal: sandbox !== undefined,
+    approvals: asking?.approvals,
   });
+  await asking?.listen(dataDir, gate.ownListeners);
   const onFault = faultReporter(journal, warn);
   const stub = new Stub(gate, resolver, onFault);
 
@@ -115,33 +132,71 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
     gate.reportBytes();
     return journal.flush();
   };
-  const proxy = new ForwardProxy(
-    { gate, dialer, limits, onFault },
-    controlRoutes({ attributor, runId, dataDir, flush }),
-  );
+  const services = { gate, dialer, limits, onFault, authority: undefined as CertificateAuthority | undefined };
+  const proxy = new ForwardProxy(services, controlRoutes({ attributor, runId, dataDir, flush }));
+
+  /** Under `run` the authority lives in memory alone. That of `serve` is stored, since its clients keep trusting it. */
+  async function prepareFor({ usesInspection }: Policy): Promise<void> {
+    if (!usesInspection || services.authority) return;
+    if (kind === 'serve') {
+      services.authority = await storedAuthority(flags);
+      journal.update({ authorityFile: authorityPath(flags) });
+    } else services.authority = (await import('../../proxy/tls/authority.ts')).CertificateAuthority.create();
+  }
+
+  function notePolicy(): void {
+    const { policy: inForce, vault } = gate;
+    const placeholders = kind === 'serve' ? vault.placeholders : undefined;
+    journal.update({ namesModel: inForce.namedModels !== 'none', placeholders });
+  }
+
+  async function reload(next: Policy): Promise<void> {
+    await prepareFor(next);
+    gate.reload(next);
+    notePolicy();
+  }
 
   async function close(patch: RunPatch = {}): Promise<void> {
+    asking?.close();
     stub.close();
     resolver.close();
     await Promise.all([gate.close(), proxy.close()]);
     await journal.close(patch);
     await otlp?.close();
   }
-  return { runId, dataDir, attributor, gate, resolver, proxy, stub, journal, metrics, onFault, close };
+
+  await prepareFor(policy.policy);
+  notePolicy();
+  if (command) journal.update({ command: maskCommand(command.map((word) => gate.vault.hide(word))) });
+  return {
+    ...{ runId, dataDir, attributor, gate, resolver, proxy, stub, journal, metrics, asking, onFault, reload, close },
+    get authority() {
+      return services.authority;
+    },
+    get secrets() {
+      return gate.vault.secrets;
+    },
+  };
 }
 
-function factsOf({ flags, policy, kind, command, sandbox }: EngineOptions, id: string): RunFacts {
+async function startAsking({ flags, policy, kind, sandbox }: EngineOptions, runId: string): Promise<Asking> {
+  if (kind === 'run' && !sandbox) {
+    throw new UsageError('--ask needs the sandbox: without it, the command could answer its own questions.');
+  }
+  if (flags.observe) throw new UsageError('--ask has nothing to ask with --observe.');
+  return new (await import('./asking.ts')).Asking(runId, { path: policy.path, isMounted: sandbox !== undefined });
+}
+
+function factsOf({ flags, policy, kind, sandbox }: EngineOptions, id: string): RunFacts {
   return {
     id,
     kind,
     name: flags.name,
-    command: command && maskCommand(command),
     startedAt: nowIso(),
     isolated: sandbox !== undefined,
     mode: policy.mode,
     policyPath: policy.path,
     policyText: policy.text,
-    namesModel: policy.policy.namedModels !== 'none',
     allowRules: flags.allow,
     processLookup: flags.processLookup,
     version: VERSION,

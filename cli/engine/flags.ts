@@ -11,12 +11,17 @@ export interface EngineFlags extends PolicyFlags, RetentionFlags, OtlpFlags {
   processLookup: boolean;
   parentProxy?: string;
   parentBypass?: string[];
+  ask?: boolean;
+  /** Only `serve` has these two. */
+  caFile?: string;
+  dnsSearch?: string[];
 }
 
 /** The flags that `serve` and `run` share. */
 export function engineFlags(): Option[] {
   return [
     ...policyFlags(),
+    flag('--ask', 'hold an unlisted connection until a person approves or refuses it'),
     profileFlag(),
     flag('--name <name>', 'a name for this run'),
     listFlag(

@@ -2,6 +2,7 @@ import { type Endpoint, formatAuthority, localUrl } from '../../core/endpoint.ts
 import { printable } from '../../core/text/printable.ts';
 import type { AdminServer } from '../../dashboard/server/admin.ts';
 import type { LoadedPolicy } from '../../policy/load.ts';
+import { proxyExports } from './client-variables.ts';
 
 export interface Listening {
   proxy?: Endpoint;
@@ -21,11 +22,16 @@ export function describePolicy({ path, ruleCount, mode, isEmpty }: LoadedPolicy)
   return `${source}, ${size}, enforce${isEmpty ? ': everything is refused. Start with `outgate init` or --allow HOST' : ''}`;
 }
 
+function inspectionText({ policy }: LoadedPolicy): string | undefined {
+  if (!policy.usesInspection) return undefined;
+  return `${policy.inspect ? 'on' : 'where a rule or a secret needs it'}; clients must trust \`outgate ca\``;
+}
+
 /** A banner for whoever is at the terminal, and one line for whatever reads the log. */
-export function announce(run: string, policy: LoadedPolicy, listening: Listening): void {
+export function announce(run: string, policy: LoadedPolicy, listening: Listening, dataDir: string | undefined): void {
   const { stdout, stderr } = process;
   const terminal = [stdout, stderr].find((stream) => stream.isTTY);
-  terminal?.write(banner(run, policy, listening));
+  terminal?.write(banner(run, policy, listening, dataDir));
   if (stdout.isTTY) return;
   const { admin, ...others } = listening;
   const endpoints = Object.entries({ ...others, admin: admin?.endpoint }).map(([name, at]) => [name, authorityOf(at)]);
@@ -33,9 +39,15 @@ export function announce(run: string, policy: LoadedPolicy, listening: Listening
   stdout.write(`${JSON.stringify({ ...line, ...Object.fromEntries(endpoints), msg: 'listening' })}\n`);
 }
 
-function banner(run: string, policy: LoadedPolicy, { proxy, agentProxy, runtimeProxy, dns, admin }: Listening): string {
+function banner(
+  run: string,
+  policy: LoadedPolicy,
+  { proxy, agentProxy, runtimeProxy, dns, admin }: Listening,
+  dataDir: string | undefined,
+): string {
   const rows = {
     Policy: printable(describePolicy(policy)),
+    Inspection: inspectionText(policy),
     Proxy: proxy && `${authorityOf(proxy)} (HTTP, CONNECT, SOCKS5)`,
     'For tools': authorityOf(agentProxy),
     'For runtime': authorityOf(runtimeProxy),
@@ -45,16 +57,11 @@ function banner(run: string, policy: LoadedPolicy, { proxy, agentProxy, runtimeP
   const lines = [`outgate is serving run ${run}`, ''];
   for (const [label, text] of Object.entries(rows)) if (text) lines.push(`  ${label.padEnd(12)}${text}`);
   const entry = proxy ?? runtimeProxy ?? agentProxy;
-  if (entry) lines.push('', 'Paste this where the agent starts:', '', ...exportLines(localUrl(entry)));
+  if (entry) {
+    // A client that is inspected also needs the certificate bundle and its placeholders, which are too long to paste.
+    const store = dataDir === undefined ? '' : ` --data ${printable(dataDir)}`;
+    const setup = policy.policy.usesInspection ? [`eval "$(outgate env${store})"`] : proxyExports(localUrl(entry));
+    lines.push('', 'Paste this where the agent starts:', '', ...setup.map((line) => `  ${line}`));
+  }
   return `${lines.join('\n')}\n\n`;
-}
-
-/** Both spellings, as curl reads only `http_proxy` and others only the capitals. An inherited NO_PROXY would be a way round. */
-function exportLines(url: string): string[] {
-  const quoted = url.includes('[') ? `'${url}'` : url;
-  return [
-    `  export HTTPS_PROXY=${quoted} https_proxy=${quoted}`,
-    `  export HTTP_PROXY=${quoted} http_proxy=${quoted}`,
-    '  export NO_PROXY=localhost,127.0.0.1 no_proxy=localhost,127.0.0.1 NODE_USE_ENV_PROXY=1',
-  ];
 }

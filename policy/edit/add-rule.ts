@@ -38,8 +38,15 @@ export interface AddedRule {
 
 const LOCK_RETRY_MS = 50;
 
-/** Throws a `UsageError`, and leaves the file as it is, if the edit would not load or a deny rule would void it. */
-export async function addAllowRule(path: string, rule: NewRule, { lockTimeoutMs = 10_000 } = {}): Promise<AddedRule> {
+/**
+ * Throws a `UsageError`, and leaves the file as it is, if the edit would not load or a deny rule would void it.
+ * `inPlace` gives up the single step to keep the file's inode, and with it a sandbox's read-only mount over it.
+ */
+export async function addAllowRule(
+  path: string,
+  rule: NewRule,
+  { lockTimeoutMs = 10_000, inPlace = false } = {},
+): Promise<AddedRule> {
   // A link stays a link, and the file behind it is replaced.
   const file = withCause(path, () => realpathSync(path));
   const stats = withCause(path, () => {
@@ -64,9 +71,10 @@ export async function addAllowRule(path: string, rule: NewRule, { lockTimeoutMs 
       fchmodSync(descriptor, stats.mode);
       fsyncSync(descriptor);
       if (versionOf(file) !== version) throw new Error('it was edited meanwhile. Try again');
-      renameSync(lock, file);
+      if (inPlace) writeFileSync(file, encode(edited), { flush: true });
+      else renameSync(lock, file);
     });
-    isRenamed = true;
+    isRenamed = !inPlace;
     return added;
   } finally {
     closeSync(descriptor);

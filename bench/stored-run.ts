@@ -3,6 +3,7 @@ import type { Finding } from '../core/finding.ts';
 import { opensConnection, type SettledEvent } from '../core/public-event.ts';
 import { newRunId, type Run, type RunFacts } from '../core/run.ts';
 import { runFilePath } from '../store/run-files.ts';
+import { signingKey } from '../store/signing.ts';
 import { EventQueue } from '../store/write/event-queue.ts';
 import { Writer } from '../store/write/writer.ts';
 
@@ -12,6 +13,8 @@ export type RunSketch = Partial<
   RunFacts &
     Pick<Run, 'eventsDropped' | 'lastSeenAt'> & {
       findings: Finding[];
+      /** Seals the run with the store's key. */
+      isSealed: boolean;
       modelCalls: ModelCall[];
       toolCalls: ToolCallSpan[];
     }
@@ -19,7 +22,7 @@ export type RunSketch = Partial<
 
 /** An event takes its outcome from its own fields. One that was let through and has no `ended` stays open. */
 export function writeRun(directory: string, events: Iterable<SettledEvent>, run: RunSketch = {}): string {
-  const { modelCalls = [], toolCalls = [], ...sketch } = run;
+  const { modelCalls = [], toolCalls = [], isSealed, ...sketch } = run;
   const startedAt = new Date().toISOString();
   const facts = { id: newRunId(), kind: 'run', isolated: true, mode: 'enforce', startedAt, ...sketch } as const;
   const writer = new Writer(runFilePath(directory, facts), facts);
@@ -40,6 +43,7 @@ export function writeRun(directory: string, events: Iterable<SettledEvent>, run:
   }
   const lastSeenAt = new Date(lastTime).toISOString();
   writer.write({ endedAt: lastSeenAt, lastSeenAt, ...sketch }, queue.take());
+  if (isSealed) writer.seal(facts.id, signingKey(directory));
   writer.close();
   return facts.id;
 }

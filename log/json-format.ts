@@ -1,7 +1,7 @@
 import { type Logger, levels, pino } from 'pino';
 import { now } from '../core/clock.ts';
-import { areDuplicates } from '../core/duplicates.ts';
 import type { DecisionEvent, Outcome } from '../core/event.ts';
+import { areDuplicates } from '../core/field-access.ts';
 import type { Finding } from '../core/finding.ts';
 import { isoTime, publicEvent } from '../core/public-event.ts';
 import { closingFields, type LineFormat } from './line-format.ts';

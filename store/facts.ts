@@ -30,6 +30,8 @@ export interface Facts
   heartbeat?: ClockReading;
   owner?: Owner;
   findings?: Finding[];
+  /** A signed envelope, which `seal.ts` makes and checks. */
+  seal?: string;
   /** The number of the last write that changed anything, so that a batch sent again is not counted twice. */
   batch?: number;
 }
@@ -50,6 +52,7 @@ export function toRun({
   owner,
   heartbeat,
   findings: _findings,
+  seal: _seal,
   batch: _batch,
   policyText: _text,
   callsTrimmed = 0,

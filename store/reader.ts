@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import type { ClockReading } from '../core/clock.ts';
 import type { ModelCall, ToolCallSpan } from '../core/conversation.ts';
 import { errorCode, errorMessage, UsageError } from '../core/errors.ts';
@@ -9,6 +10,7 @@ import { type Facts, isOver, toRun } from './facts.ts';
 import { allOf, condition, type Filter, onEvents } from './filter.ts';
 import type { RunFile } from './run-files.ts';
 import { openForReading } from './schema.ts';
+import { checkSeal, type Seal, withoutSeal } from './seal.ts';
 import {
   type Bucket,
   type RequestSum,
@@ -21,6 +23,8 @@ import {
 import { CLOSED_DIMENSIONS, type Dimension, fromRow, type Tally } from './tally.ts';
 
 const PAGE = 1_000;
+/** So many events are checked against a seal in a tenth of a second. */
+const QUICK_SEAL_EVENTS = 50_000;
 /** Pids are reused, so a much later event with the same pid may be another process's. */
 const TRIED_NEXT_MS = 10 * 60_000;
 const SMALL_FACTS = "name NOT IN ('policyText', 'findings')";
@@ -54,6 +58,8 @@ export class RunReader {
   readonly file: RunFile;
   readonly #database: Database;
   #isOpen = true;
+  #seal: Seal | undefined;
+  #isSealQuick = false;
 
   constructor(file: RunFile) {
     this.file = file;
@@ -107,11 +113,34 @@ export class RunReader {
     return this.#facts("name = 'findings'").findings ?? [];
   }
 
+  /** Whether the run's file is as it was when the run ended. The first call reads the whole file. */
+  seal(): Seal {
+    return this.snapshot(() => {
+      const { seal } = this.#facts("name = 'seal'");
+      if (seal === undefined) return withoutSeal(this.run(), Number(this.#database.pragma('run.user_version')));
+      this.#seal ??= checkSeal(
+        this.#database,
+        this.file.id,
+        seal,
+        this.#isSealQuick && this.lastEventId() > QUICK_SEAL_EVENTS,
+      );
+      return this.#seal;
+    });
+  }
+
+  /** For a view that must open at once: in a large run, `seal` then checks what is graded but not the single events. */
+  withQuickSeal(): this {
+    this.#isSealQuick = true;
+    return this;
+  }
+
   /** Changes whenever an answer may have, but not with a mere heartbeat. */
   revision(): string {
     const facts = this.#facts(SMALL_FACTS);
     const { id, state, eventsDropped, eventsTrimmed } = toRun(facts);
-    return [id, facts.batch, state, eventsDropped, eventsTrimmed].join(':');
+    // The file of a run that has ended changes only by an edit, which breaks its seal.
+    const changedAt = state === 'ended' && statSync(this.file.path, { throwIfNoEntry: false })?.ctimeMs;
+    return [id, facts.batch, state, eventsDropped, eventsTrimmed, facts.seal?.length, changedAt].join(':');
   }
 
   /** Bytes of connections that are still open are included. */

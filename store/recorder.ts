@@ -20,6 +20,8 @@ const EAGER_FULLNESS = 0.1;
 const RETRY_MS = 1_000;
 /** How long `flush` and `close` wait for a disk that does not answer. */
 const DISK_TIMEOUT_MS = 8_000;
+/** Sealing reads the whole file, which may be a gigabyte. */
+const SEAL_TIMEOUT_MS = 60_000;
 
 /** Why the next write is due. `fixed` is under way or waits to try again, and new events do not move it. */
 type Plan = 'heartbeat' | 'soon' | 'fixed';
@@ -112,7 +114,7 @@ export class Recorder implements Required<EventSink> {
     return (await within(DISK_TIMEOUT_MS, this.#closing?.then(() => this.dropped === 0) ?? this.#write())) ?? false;
   }
 
-  /** Ends the run, now unless the patch says when. What could not be stored is then counted in `dropped`, and reported. */
+  /** Ends and seals the run, now unless the patch says when. What could not be stored is then counted in `dropped`, and reported. */
   close(patch: RunPatch = {}): Promise<void> {
     this.#closing ??= this.#finish(patch);
     return this.#closing;
@@ -121,10 +123,9 @@ export class Recorder implements Required<EventSink> {
   async #finish(patch: RunPatch): Promise<void> {
     this.#outbox.change({ endedAt: nowIso(), ...patch });
     clearTimeout(this.#timer);
-    await within(
-      DISK_TIMEOUT_MS,
-      this.#writes.then(() => this.#outbox.finish()),
-    );
+    const delivery = this.#writes.then(() => this.#outbox.deliverLast());
+    const isDelivered = await within(DISK_TIMEOUT_MS, delivery);
+    if (isDelivered !== undefined) await within(SEAL_TIMEOUT_MS, this.#outbox.closeFile(isDelivered));
     this.#outbox.giveUp();
     this.#losses.settle(this.dropped);
   }

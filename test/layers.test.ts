@@ -7,7 +7,7 @@ import { packageFile } from '../core/package-file.ts';
 const LAYERS = [
   ['cli'],
   ['demo'],
-  ['dashboard'],
+  ['dashboard', 'evidence'],
   ['report'],
   ['findings'],
   ['proxy', 'dns'],

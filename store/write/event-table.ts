@@ -1,5 +1,6 @@
 import type { StatementSyncInstance } from '@photostructure/sqlite';
 import { type DecisionEvent, EVENT_FIELDS, fieldsKeptAs, OUTCOME_FIELDS } from '../../core/event.ts';
+import { comparerOf, pickerOf } from '../../core/field-access.ts';
 import type { Database } from '../database.ts';
 import { SECOND } from '../schema.ts';
 import type { Batch, Progress, Row } from './batch.ts';
@@ -9,8 +10,12 @@ import { RollUps } from './roll-ups.ts';
 const CACHED_CONTEXTS = 1_000;
 
 const CONTEXT = fieldsKeptAs(EVENT_FIELDS, 'context');
-const EVENT_DETAILS = fieldsKeptAs(EVENT_FIELDS, 'detail', 'open-dimension');
-const OUTCOME_DETAILS = fieldsKeptAs(OUTCOME_FIELDS, 'detail', 'open-dimension');
+const pickContext = pickerOf(CONTEXT);
+const sharesContext = comparerOf<DecisionEvent>(CONTEXT);
+const pickDetails = pickerOf(
+  fieldsKeptAs(EVENT_FIELDS, 'detail', 'open-dimension'),
+  fieldsKeptAs(OUTCOME_FIELDS, 'detail', 'open-dimension'),
+);
 
 /** Writes batches into the events and all that is derived from them. After a failed transaction, make a new one. */
 export class EventTable {
@@ -133,19 +138,9 @@ export class EventTable {
 }
 
 function contextOf(event: DecisionEvent): string {
-  return JSON.stringify(copy({}, event, CONTEXT));
+  return JSON.stringify(pickContext(event));
 }
 
-function sharesContext(a: DecisionEvent, b: DecisionEvent): boolean {
-  return CONTEXT.every((name) => a[name] === b[name]);
-}
-
-/** A field of the outcome replaces the event's field of that name. */
-function detailsOf({ event, outcome = {} }: Row): string {
-  return JSON.stringify(copy(copy({}, event, EVENT_DETAILS), outcome, OUTCOME_DETAILS));
-}
-
-function copy<From>(to: Record<string, unknown>, from: From, names: (keyof From & string)[]): Record<string, unknown> {
-  for (const name of names) if (from[name] !== undefined) to[name] = from[name];
-  return to;
+function detailsOf({ event, outcome }: Row): string {
+  return JSON.stringify(pickDetails(event, outcome));
 }

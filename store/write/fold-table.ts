@@ -1,5 +1,5 @@
-import { areAlike, areDuplicates } from '../../core/duplicates.ts';
 import type { DecisionEvent, Outcome } from '../../core/event.ts';
+import { areAlike, areDuplicates } from '../../core/field-access.ts';
 import type { Row } from './batch.ts';
 
 /** How far back among one host's rows a duplicate is sought, which keeps the cost of an event constant. */

@@ -69,10 +69,15 @@ export class Outbox {
     return this.#send();
   }
 
-  /** Calls must not overlap with `deliver`. */
-  async finish(): Promise<void> {
-    for (let tries = 0; tries < LAST_TRIES; tries++) if (await this.deliver()) break;
-    await this.#link.send('close');
+  /** `deliver`, with a few tries. */
+  async deliverLast(): Promise<boolean> {
+    for (let tries = 0; tries < LAST_TRIES; tries++) if (await this.deliver()) return true;
+    return false;
+  }
+
+  /** A run whose last batch is missing gets no seal. */
+  async closeFile(isDelivered: boolean): Promise<void> {
+    await this.#link.send(isDelivered ? 'seal' : 'close');
   }
 
   /** What is still unsaved is lost. */

@@ -1,5 +1,6 @@
 import type { StatementSyncInstance } from '@photostructure/sqlite';
 import { type DecisionEvent, EVENT_FIELDS, fieldsKeptAs, OUTCOME_FIELDS, type Outcome } from '../../core/event.ts';
+import { pickerOf } from '../../core/field-access.ts';
 import type { Origin, Verdict } from '../../core/vocabulary.ts';
 import type { Database } from '../database.ts';
 import { HostBudget, OTHER_HOSTS } from '../host-budget.ts';
@@ -22,6 +23,8 @@ const NO_OPEN_DIMENSIONS = Object.fromEntries(
     undefined,
   ]),
 );
+
+const pickDimensions = pickerOf(EVENT_DIMENSIONS, OUTCOME_DIMENSIONS);
 
 type Key = SqlValue[];
 type Change = Tally<never>;
@@ -120,9 +123,7 @@ export class RollUps {
 /** In the order of `DIMENSIONS`. */
 function keyOf(event: DecisionEvent, host: string, outcome: Partial<Outcome>): Key {
   const { port, tool } = event;
-  const key: Key = [];
-  for (const name of EVENT_DIMENSIONS) key.push(toSql(event[name]));
-  for (const name of OUTCOME_DIMENSIONS) key.push(toSql(outcome[name]));
+  const key = Object.values(pickDimensions(event, outcome)).map(toSql);
   key.push(host, toSql(port), toSql(tool?.name), toSql(tool?.turn), toSql(tool?.session));
   return key;
 }

@@ -1,9 +1,9 @@
 import { Worker } from 'node:worker_threads';
 import { errorMessage } from '../../core/errors.ts';
 import { packageFile } from '../../core/package-file.ts';
-import type { WriteOrder, WriterReply, WriterSetup } from './writer-thread.ts';
+import type { WriterOrder, WriterReply, WriterSetup } from './writer-thread.ts';
 
-/** The thread's garbage dies young, and the default nursery alone would take a third of the memory budget. */
+/** The thread's objects are short-lived, and V8's default young generation alone would take a third of the memory budget. */
 const NURSERY_MB = 4;
 
 /** The main thread's end of the writer thread. One order at a time; a thread that has died is started again. */
@@ -19,7 +19,7 @@ export class WriterLink {
   }
 
   /** Never rejects. */
-  send(order: WriteOrder | 'close'): Promise<WriterReply> {
+  send(order: WriterOrder): Promise<WriterReply> {
     return new Promise((resolve) => {
       this.#answer = resolve;
       try {

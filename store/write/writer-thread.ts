@@ -1,7 +1,9 @@
 // The entry point of the thread that writes one run, so that no disk ever holds up a connection.
+import type { KeyObject } from 'node:crypto';
 import { parentPort, workerData } from 'node:worker_threads';
 import { errorMessage } from '../../core/errors.ts';
 import type { Facts } from '../facts.ts';
+import { signingKey } from '../signing.ts';
 import { decodeBatch, type EncodedBatch } from './batch.ts';
 import { FileWatch } from './file-watch.ts';
 import { Retention, type RetentionLimits } from './retention.ts';
@@ -22,6 +24,9 @@ export interface WriteOrder {
   droppedIfFailed: number;
 }
 
+/** `seal` also closes the file. */
+export type WriterOrder = WriteOrder | 'seal' | 'close';
+
 /** Every order gets one reply other than a notice. After `gone`, the next order starts a new file. */
 export type WriterReply = { kind: 'written' } | { kind: 'failed' | 'gone' | 'notice'; message: string };
 
@@ -30,6 +35,8 @@ const reply = (message: WriterReply) => parentPort?.postMessage(message);
 const retention = limits && new Retention(directory, path, limits, (message) => reply({ kind: 'notice', message }));
 let watch = new FileWatch(path);
 let writer: Writer | undefined;
+/** The key, or why there is none. It is read at the start, so that the command cannot put another in its place. */
+let key: KeyObject | string | undefined;
 let hasRetentionFailed = false;
 
 function write(order: WriteOrder): WriterReply {
@@ -41,6 +48,7 @@ function write(order: WriteOrder): WriterReply {
       watch.remember();
     }
     writer.write(order.facts, order.batch && decodeBatch(order.batch));
+    key ??= readKey();
     return { kind: 'written' };
   } catch (error) {
     const fate = watch.diagnose(error);
@@ -80,6 +88,23 @@ function makeRoom(): void {
   }
 }
 
+function readKey(): KeyObject | string {
+  try {
+    return signingKey(directory);
+  } catch (error) {
+    return errorMessage(error);
+  }
+}
+
+function seal(): void {
+  try {
+    if (typeof key !== 'object') throw new Error(key);
+    writer?.seal(facts.id, key);
+  } catch (error) {
+    reply({ kind: 'notice', message: `This run is not sealed. ${errorMessage(error)}` });
+  }
+}
+
 function close(): void {
   writer?.close();
   writer = undefined;
@@ -95,7 +120,9 @@ function carryOut(order: WriteOrder): WriterReply {
   return result;
 }
 
-parentPort?.on('message', (order: WriteOrder | 'close') => {
-  if (order === 'close') close();
-  reply(order === 'close' ? { kind: 'written' } : carryOut(order));
+parentPort?.on('message', (order: WriterOrder) => {
+  if (typeof order === 'object') return reply(carryOut(order));
+  if (order === 'seal') seal();
+  close();
+  reply({ kind: 'written' });
 });

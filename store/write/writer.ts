@@ -1,3 +1,4 @@
+import type { KeyObject } from 'node:crypto';
 import { renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { makeFolder } from '../../core/make-folder.ts';
@@ -5,6 +6,7 @@ import { Database } from '../database.ts';
 import type { Facts } from '../facts.ts';
 import { withCompanions } from '../run-files.ts';
 import { createTables, MINUTE, SECOND } from '../schema.ts';
+import { makeSeal } from '../seal.ts';
 import type { Batch, CallRow } from './batch.ts';
 import { EventTable } from './event-table.ts';
 
@@ -21,6 +23,8 @@ const MOST_CALLS = 200_000;
 export class Writer {
   readonly #path: string;
   readonly #database: Database;
+  /** SQLite changes this number whenever another connection commits. */
+  readonly #dataVersion: unknown;
   #table: EventTable | undefined;
 
   /** `facts` go into the file if it has to be made. */
@@ -33,6 +37,7 @@ export class Writer {
       this.#database.exec(`
         PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
         PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = ${LOG_BYTES}`);
+      this.#dataVersion = this.#database.pragma('data_version');
     } catch (error) {
       this.#database.close();
       throw error;
@@ -95,6 +100,15 @@ export class Writer {
       saveFacts(database, { eventsTrimmed, trimmedUntil: new Date(time).toISOString() });
       database.exec('PRAGMA incremental_vacuum');
       return count;
+    });
+  }
+
+  /** Nothing may be written after this. */
+  seal(run: string, key: KeyObject): void {
+    const database = this.#database;
+    database.transaction('IMMEDIATE', () => {
+      if (database.pragma('data_version') !== this.#dataVersion) throw new Error('Another program wrote to its file.');
+      saveFacts(database, { seal: makeSeal(database, run, key) });
     });
   }
 

@@ -55,6 +55,15 @@ it.each(DISTINGUISHING)('does not fold events that differ in %s', (name) => {
   expect(queue.take().rows.map(({ count }) => count)).toEqual([2, 2]);
 });
 
+it('does not fold events whose processes differ only in a parent', () => {
+  const queue = new EventQueue();
+  const shell = { pid: 2, command: 'sh' };
+  for (const parents of [[shell], [shell, shell], [{ ...shell, command: 'bash' }], [], [{ ...shell }]]) {
+    queue.decision(sampleEvent({ process: { pid: 1, command: 'curl', parents } }));
+  }
+  expect(queue.take().rows.map(({ count }) => count)).toEqual([2, 1, 1, 1]);
+});
+
 it('does not fold requests that were answered differently', () => {
   const queue = new EventQueue();
   for (const status of [200, 503, 200]) {

@@ -1,5 +1,7 @@
+import { DatabaseSync } from '@photostructure/sqlite';
 import { type RunSketch, writeRun } from '../../bench/stored-run.ts';
 import type { SettledEvent } from '../../core/public-event.ts';
+import { listRunFiles } from '../../store/run-files.ts';
 
 export const START = Date.parse('2026-03-01T12:00:00Z');
 
@@ -26,4 +28,11 @@ export function storeRun(directory: string, events: Partial<SettledEvent>[], run
   const startedAt = run.startedAt ?? new Date(START).toISOString();
   const whole = events.map((fields, index) => sampleEvent({ time: Date.parse(startedAt) + index * 1000, ...fields }));
   return writeRun(directory, whole, { ...run, startedAt });
+}
+
+/** Edits the latest run as another program would. */
+export function editRun(directory: string, sql: string): void {
+  const database = new DatabaseSync(listRunFiles(directory)[0].path, { timeout: 10_000 });
+  database.exec(sql);
+  database.close();
 }

@@ -1,0 +1,115 @@
+// A run that ends in order signs a digest of each of its tables, so that a later edit of its file shows.
+import { createHash, type KeyObject } from 'node:crypto';
+import type { Run } from '../core/run.ts';
+import { formatList } from '../core/text/format.ts';
+import type { Database } from './database.ts';
+import { BadEnvelope, openEnvelope, signEnvelope } from './signing.ts';
+
+const PAYLOAD_TYPE = 'application/vnd.outgate.seal+json';
+const ROWS_AT_A_TIME = 2_000;
+
+/** The tables, in words for a person. */
+const TABLES = {
+  facts: 'details and findings',
+  tallies: 'totals',
+  calls: 'model calls',
+  timeline: 'timeline',
+  contexts: 'processes',
+  events: 'events',
+};
+type Table = keyof typeof TABLES;
+
+/** These grow with a run's traffic, and no grade reads them unless it has to look up a host in a flood. */
+const LARGE_TABLES: Table[] = ['timeline', 'contexts', 'events'];
+
+export interface Seal {
+  state: 'sealed' | 'unsealed' | 'altered';
+  /** Of the key that sealed the run. */
+  fingerprint?: string;
+  /** A clause that says why the run is unsealed, or what was altered. */
+  detail?: string;
+}
+
+interface Statement {
+  run: string;
+  layout: string;
+  digests: Record<Table, string>;
+}
+
+/** The value of the `seal` fact. Call it within the transaction that saves it. */
+export function makeSeal(database: Database, run: string, key: KeyObject): string {
+  const digests = Object.fromEntries(tableNames().map((table) => [table, digestOf(database, 'main', table)]));
+  const statement = { run, layout: layoutOf(database, 'main'), digests };
+  return signEnvelope(PAYLOAD_TYPE, Buffer.from(JSON.stringify(statement)), key);
+}
+
+/** `id` is the one in the file's name, so that one run's file cannot stand in for another's. */
+export function checkSeal(database: Database, id: string, envelope: string, skipsEvents: boolean): Seal {
+  let opened: ReturnType<typeof openEnvelope>;
+  try {
+    opened = openEnvelope(PAYLOAD_TYPE, envelope);
+  } catch (error) {
+    if (error instanceof BadEnvelope) return { state: 'altered', detail: 'its seal is broken' };
+    throw error;
+  }
+  const { fingerprint, payload } = opened;
+  const { run, layout, digests } = JSON.parse(payload.toString()) as Statement;
+  if (run !== id) return { state: 'altered', fingerprint, detail: 'its file is that of another run' };
+  // An index that was edited can hide a fact that is still in its table.
+  if (layout !== layoutOf(database, 'run') || database.pragma('run.integrity_check(facts)') !== 'ok') {
+    return { state: 'altered', fingerprint, detail: 'the layout of its file changed after it ended' };
+  }
+  const changed = tableNames()
+    .filter((table) => !(skipsEvents && LARGE_TABLES.includes(table)))
+    .filter((table) => digests?.[table] !== digestOf(database, 'run', table));
+  if (changed.length === 0) return { state: 'sealed', fingerprint };
+  const detail = `its ${formatList(changed.map((table) => TABLES[table]))} changed after it ended`;
+  return { state: 'altered', fingerprint, detail };
+}
+
+export function withoutSeal({ state }: Run, schemaVersion: number): Seal {
+  const causes = {
+    live: 'it has not ended',
+    interrupted: 'it was interrupted',
+    ended: schemaVersion < 2 ? 'an earlier release recorded it' : 'its seal was never written, or has been removed',
+  };
+  return { state: 'unsealed', detail: causes[state] };
+}
+
+function tableNames(): Table[] {
+  return Object.keys(TABLES) as Table[];
+}
+
+/** The name under which the file is attached: `main` for its writer, and `run` for a reader. */
+type Schema = 'main' | 'run';
+
+function layoutOf(database: Database, schema: Schema): string {
+  const definitions = database.prepare(`SELECT name, sql FROM ${schema}.sqlite_schema ORDER BY name`).all();
+  const layout = [database.pragma(`${schema}.user_version`), definitions.map(({ name, sql }) => [name, sql])];
+  return createHash('sha256').update(JSON.stringify(layout)).digest('hex');
+}
+
+/** Of the rows and not of the file's bytes, which change whenever SQLite moves its log into the file. */
+function digestOf(database: Database, schema: Schema, table: Table): string {
+  const columns = database.prepare('SELECT name, pk FROM pragma_table_info(?, ?)').all(table, schema);
+  const quoted = (list: { name: string }[]) => list.map(({ name }) => `"${name.replaceAll('"', '""')}"`);
+  const key = quoted(columns.filter(({ pk }) => pk > 0));
+  const isCovered = table === 'facts' ? "name IS NOT 'seal'" : '1';
+  // SQLite joins the rows, since the binding is several times slower to hand them over one by one.
+  const page = (after: string) =>
+    database.prepare(`
+      SELECT CAST(group_concat(json_array(${quoted(columns)}), '') AS BLOB) rows, count(*) count
+      FROM (SELECT * FROM ${schema}.${table} WHERE ${isCovered} AND ${after} ORDER BY ${key} LIMIT ${ROWS_AT_A_TIME})`);
+  const lastKey = (after: string) =>
+    database.prepare(`
+      SELECT ${key} FROM ${schema}.${table} WHERE ${isCovered} AND ${after}
+      ORDER BY ${key} LIMIT 1 OFFSET ${ROWS_AT_A_TIME - 1}`);
+  const hash = createHash('sha256');
+  for (let values: (string | number)[] = []; ; ) {
+    const after = values.length > 0 ? `(${key}) > (${key.map(() => '?')})` : '1';
+    const [{ rows, count }] = page(after).all(...values);
+    hash.update(rows ?? '');
+    if (count < ROWS_AT_A_TIME) return hash.digest('hex');
+    values = Object.values(lastKey(after).all(...values)[0]);
+  }
+}

@@ -6,13 +6,13 @@ import { NO_PROCESS_LOOKUP, type Notice } from './notices.ts';
 import { OriginJudge } from './origin-judge.ts';
 import { ProcessFinder, type Sandbox } from './process/finder.ts';
 import type { SeenProcess } from './process/table.ts';
-import { builtInProfiles, detectProfile, loadProfile, type Profile } from './profile.ts';
+import { builtInProfiles, detectProfile, type Profile } from './profiles/profile.ts';
 import { switchesSet } from './profiles/switches.ts';
 
 export interface AttributorOptions extends Pick<VisibilityOptions, 'namedModels' | 'isModelHost'> {
   lookUpProcesses: boolean;
-  /** A profile's name or file, or `none` to use no profile at all. Detected where it is left out. */
-  profile?: string;
+  /** `none` uses no profile at all. Detected where it is left out. */
+  profile?: Profile | 'none';
   /** What `run` starts. */
   command?: readonly string[];
   sandbox?: Sandbox;
@@ -30,7 +30,6 @@ export interface AttributorOptions extends Pick<VisibilityOptions, 'namedModels'
   onNotice?(notice: Notice): void;
 }
 
-/** Throws a `UsageError` for a profile that cannot be used. */
 export function createAttributor(options: AttributorOptions): Attributor {
   const { sandbox, policyFile, command } = options;
   const isSandbox = sandbox !== undefined;
@@ -39,7 +38,7 @@ export function createAttributor(options: AttributorOptions): Attributor {
   const notify = (notice: Notice) => void (isNews(notice.kind) && options.onNotice?.(notice));
 
   const isOff = options.profile === 'none';
-  const given = options.profile && !isOff ? loadProfile(options.profile) : undefined;
+  const given = options.profile === 'none' ? undefined : options.profile;
   const profiles = () => (given ? [given] : isOff ? [] : builtInProfiles());
   const expected = given ?? (command && detectProfile(command, profiles()));
   if (expected) {

@@ -3,7 +3,7 @@ import { realpathSync, type Stats, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 
 export interface Notice {
-  kind: 'no-process-lookup' | 'process-unreadable' | 'policy-writable' | 'no-model-host';
+  kind: 'no-process-lookup' | 'process-unreadable' | 'policy-writable' | 'no-model-host' | 'missed-start';
   text: string;
 }
 
@@ -19,6 +19,13 @@ export const MODEL_PAST_PROXY: Notice = {
   text:
     'The runtime ignores the proxy, or its NO_PROXY takes its calls past outgate, so timing cannot tell it from the ' +
     'agent. Have it call its model through the proxy, or put it in the sandbox.',
+};
+
+export const MISSED_START: Notice = {
+  kind: 'missed-start',
+  text:
+    "A client's conversation began before it came through this outgate, so what was labelled as its start-up may " +
+    "have been a tool's doing. Start the runtime after outgate, and keep it on one replica.",
 };
 
 export const NO_PROCESS_LOOKUP: Notice = {

@@ -20,7 +20,7 @@ import type { ModelVisibility } from './model/visibility.ts';
 import { type Purpose, purposeOf, watch } from './model/watch.ts';
 import { type Runtime, RuntimeTrees } from './process/runtime-trees.ts';
 import { lineageOf, type SeenProcess } from './process/table.ts';
-import type { Profile } from './profile.ts';
+import type { Profile } from './profiles/profile.ts';
 import { toolAmong } from './tools/calls.ts';
 import { callsBehind } from './tools/commands.ts';
 import { RedirectObserver } from './tools/redirects.ts';
@@ -128,8 +128,11 @@ export class OriginJudge {
   #withoutProcess(clues: Clues, purpose: Purpose): Inference {
     const { declared, host, source: address = THIS_MACHINE } = clues;
     const { isSandbox, visibility, expected: profile } = this.#options;
+    // A DNS query from another machine may reach a replica that sees none of that machine's model calls.
+    const isWatched = isSandbox || (address !== THIS_MACHINE && clues.channel !== 'dns');
+    const mayBeStartup = isWatched && visibility.namesModel;
     // Most traffic of a plain `serve` comes this way, and teaches nothing.
-    const isNews = declared !== undefined || purpose.category === 'model' || isSandbox;
+    const isNews = declared !== undefined || purpose.category === 'model' || mayBeStartup || isSandbox;
     const source = isNews ? this.#sourceAt(address) : this.#sources.size > 0 && this.#sources.get(address);
     if (!source) return unknown('no-process');
     // A sandbox holds one runtime, so a client that was gone before it was found belongs to that.
@@ -141,7 +144,8 @@ export class OriginJudge {
     }
 
     const facts = { ...attemptOf(clues, purpose), profile, calls, usedBefore: this.#usedBefore(address, clues) };
-    const isStartup = isSandbox && !clock.earliest && !this.#hasSeenTool && visibility.namesModel;
+    const isStartup = mayBeStartup && !clock.earliest && !source.labelsItsTools && !(isSandbox && this.#hasSeenTool);
+    if (isStartup) conversation.onResumed = () => visibility.reportMissedStart();
     let inferred = isStartup ? atStartup('before-model') : inferWithoutProcess(facts);
     if (inferred.origin === 'agent') return inferred;
     if (declared) {

@@ -1,5 +1,5 @@
 import { pathToFileURL } from 'node:url';
-import type { Profile, Unasked } from '../attribution/profile.ts';
+import type { Profile, Unasked } from '../attribution/profiles/profile.ts';
 import { packageFile } from '../core/package-file.ts';
 import { printable } from '../core/text/printable.ts';
 import { builtInCatalog } from '../policy/catalog.ts';

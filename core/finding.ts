@@ -12,6 +12,8 @@ export const FINDING_KINDS = [
   'second-model',
   'retry-storm',
   'unasked-contact',
+  'not-inspected',
+  'secret-misuse',
 ] as const;
 export type FindingKind = (typeof FINDING_KINDS)[number];
 

@@ -56,6 +56,8 @@ export interface RunFacts {
   /** What `outgate env` tells the clients of `serve`: the inspecting authority's file, and each secret's placeholder. */
   authorityFile?: string;
   placeholders?: Record<string, string>;
+  /** A client's conversation began before this run saw it, so traffic labelled as start-up may have been a tool's. */
+  missedStart?: boolean;
   processLookup?: boolean;
   /** The release of outgate that made the run. */
   version?: string;

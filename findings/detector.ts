@@ -45,7 +45,7 @@ export class Subjects<State> {
   }
 
   /** Leaves out the subjects of which `describe` makes no finding. */
-  findings(describe: (state: State, subject: string) => Finding | undefined): Finding[] {
+  findings(describe: (state: State, subject: string) => Finding[] | Finding | undefined): Finding[] {
     return ORIGINS.flatMap((origin) =>
       [...this.#states[origin]].flatMap(([subject, state]) => describe(state, subject) ?? []),
     );

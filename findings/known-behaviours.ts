@@ -1,4 +1,4 @@
-import { listsHost, listsPath, type Profile, type Unasked } from '../attribution/profile.ts';
+import { listsHost, listsPath, type Profile, type Unasked } from '../attribution/profiles/profile.ts';
 import type { DecisionEvent } from '../core/event.ts';
 import type { FindingKind } from '../core/finding.ts';
 import { formatList } from '../core/text/format.ts';

@@ -1,4 +1,4 @@
-import type { Profile } from '../attribution/profile.ts';
+import type { Profile } from '../attribution/profiles/profile.ts';
 import type { ModelCall } from '../core/conversation.ts';
 import type { DecisionEvent, EventSink, Outcome } from '../core/event.ts';
 import type { Finding, FindingKind, Severity } from '../core/finding.ts';
@@ -6,18 +6,22 @@ import type { Detector, RunContext } from './detector.ts';
 import { DnsTunnelDetector } from './detectors/dns-tunnel.ts';
 import { FallbackDiscoveryDetector } from './detectors/fallback-discovery.ts';
 import { HousekeepingDetector } from './detectors/housekeeping.ts';
+import { NotInspectedDetector } from './detectors/not-inspected.ts';
 import { PackageInstallDetector } from './detectors/package-install.ts';
 import { RetryStormDetector } from './detectors/retry-storm.ts';
 import { SecondModelDetector } from './detectors/second-model.ts';
+import { SecretMisuseDetector } from './detectors/secret-misuse.ts';
 import { SniMismatchDetector } from './detectors/sni-mismatch.ts';
 import { UnaskedContactDetector } from './detectors/unasked-contact.ts';
 import { KnownBehaviours } from './known-behaviours.ts';
 import { ModelHosts } from './model-hosts.ts';
 
-/** In the order in which they see an event. The first two find patterns across events, and claim none. */
+/** In the order in which they see an event. The first three claim none, since their findings come on top of others. */
 const DETECTORS: (new (context: RunContext) => Detector)[] = [
   DnsTunnelDetector,
   RetryStormDetector,
+  SecretMisuseDetector,
+  NotInspectedDetector,
   SniMismatchDetector,
   FallbackDiscoveryDetector,
   SecondModelDetector,
@@ -29,6 +33,7 @@ const DETECTORS: (new (context: RunContext) => Detector)[] = [
 const SEVERITIES: Severity[] = ['high', 'medium', 'low'];
 /** Within a severity. */
 const WORST_KIND_FIRST: FindingKind[] = [
+  'secret-misuse',
   'dns-tunnel',
   'sni-mismatch',
   'package-install',
@@ -36,6 +41,7 @@ const WORST_KIND_FIRST: FindingKind[] = [
   'outside-resolver',
   'fallback-address',
   'second-model',
+  'not-inspected',
   'telemetry',
   'update-check',
   'unasked-contact',

@@ -67,6 +67,8 @@ export const FINDING_TEXT: Record<FindingKind, string> = {
   'second-model': 'second model',
   'retry-storm': 'retry storm',
   'unasked-contact': 'unasked contact',
+  'not-inspected': 'not inspected',
+  'secret-misuse': 'secret misuse',
 };
 
 /** Cuts a sentence at the backticks that mark its settings and commands. One without a partner stays text. */

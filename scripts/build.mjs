@@ -14,7 +14,8 @@ function run(script, ...args) {
 }
 
 async function parseProfiles() {
-  const { PARSED_PROFILES, readProfile } = await import('../dist/attribution/profile.js');
+  const { PARSED_PROFILES } = await import('../dist/attribution/profiles/profile.js');
+  const { readProfile } = await import('../dist/attribution/profiles/load.js');
   const files = readdirSync('attribution/profiles')
     .filter((file) => file.endsWith('.yaml'))
     .sort();

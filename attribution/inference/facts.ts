@@ -4,7 +4,7 @@ import type { Attribution } from '../attributor.ts';
 import type { Evidence } from '../evidence.ts';
 import type { Placement } from '../process/runtime-trees.ts';
 import type { SeenProcess } from '../process/table.ts';
-import { listsHost, listsPath, type Profile, type Unasked } from '../profile.ts';
+import { listsHost, listsPath, type Profile, type Unasked } from '../profiles/profile.ts';
 import { type Call, type ToolCalls, toolAmong } from '../tools/calls.ts';
 
 /** What is known of an attempt whether or not its process was found. */

@@ -42,6 +42,8 @@ export class Conversation {
   isEncrypted = false;
   /** Called whenever the clock has moved. */
   onReply: (() => void) | undefined;
+  /** Called where its first request returns the results of tool calls that outgate never saw. */
+  onResumed: (() => void) | undefined;
 
   constructor(log: ConversationLog, step?: string) {
     this.log = log;
@@ -76,6 +78,10 @@ export class ModelExchange {
     conversation.usesTools ||= prompt.offersTools;
     this.reply = new Reply((call) => this.#open(call), !conversation.usesTools);
 
+    if (prompt.results.length > 0 && !conversation.clock.earliest) {
+      calls.hasForgotten = true;
+      conversation.onResumed?.();
+    }
     const answered = prompt.results.length > 0 ? calls.answeredBy(prompt.results) : undefined;
     // A sub-agent's first request is a new prompt, but part of the turn whose tool call started it.
     const delegating = prompt.offersTools ? calls.open.findLast(({ kind }) => kind === 'delegate') : undefined;

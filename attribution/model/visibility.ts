@@ -1,7 +1,7 @@
 // Silence proves that a model has not answered only where its calls would have come through outgate.
 import { hasTcpSocketBesides } from '../../linux/proc-net.ts';
 import type { NamedModels } from '../../policy/known-models.ts';
-import { MODEL_PAST_PROXY, NO_MODEL_HOST, type Notice } from '../notices.ts';
+import { MISSED_START, MODEL_PAST_PROXY, NO_MODEL_HOST, type Notice } from '../notices.ts';
 import type { Placement } from '../process/runtime-trees.ts';
 
 export interface VisibilityOptions {
@@ -45,6 +45,10 @@ export class ModelVisibility {
     runtime.goesPastProxy ||=
       root.noProxy.some(skipsModel) || (branch.length > 0 && hasTcpSocketBesides(root.started.pid, this.#proxyPorts));
     return !runtime.goesPastProxy;
+  }
+
+  reportMissedStart(): void {
+    this.#options.notify(MISSED_START);
   }
 
   /** Tells the operator why timing labels nothing. */

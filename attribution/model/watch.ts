@@ -2,7 +2,7 @@
 import { isIP } from 'node:net';
 import { builtInCatalog } from '../../policy/catalog.ts';
 import type { Attribution, Clues } from '../attributor.ts';
-import { listsHost, type Profile } from '../profile.ts';
+import { listsHost, type Profile } from '../profiles/profile.ts';
 import type { Conversation } from './conversation.ts';
 import { categoryOfOtherPath, type InferenceEndpoint, inferenceEndpoint, isModelSupport } from './endpoints.ts';
 import { InferenceObserver } from './inference-observer.ts';

@@ -9,7 +9,7 @@ import { findSocketInTables, listAddressHolders } from '../../linux/proc-net.ts'
 import { SocketOwners } from '../../linux/proc-owners.ts';
 import { addressBytes, type SocketEntry } from '../../linux/socket-entry.ts';
 import { canWrite, type Notice, PROCESSES_CLOSED, policyWritable, processUnreadable } from '../notices.ts';
-import type { Profile } from '../profile.ts';
+import type { Profile } from '../profiles/profile.ts';
 import { ancestorsOf, ProcessTable, type SandboxTree, type SeenProcess } from './table.ts';
 
 /** How long a search that found nothing is not repeated. Each costs milliseconds, and a client may retry at once. */

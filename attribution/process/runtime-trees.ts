@@ -2,7 +2,7 @@
 import { LRUCache } from 'lru-cache';
 import { isAfter } from '../../linux/proc.ts';
 import { Conversation, type ConversationLog } from '../model/conversation.ts';
-import type { Profile } from '../profile.ts';
+import type { Profile } from '../profiles/profile.ts';
 import { callsBehind } from '../tools/commands.ts';
 import { isRunning, lineageOf, type SeenProcess } from './table.ts';
 

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import type { ProcessInfo } from '../../core/event.ts';
 import { isAfter, type Moment, processOfThread, readArguments, readEnvironment, readStat } from '../../linux/proc.ts';
 import type { ClientProcess } from '../attributor.ts';
-import type { Profile } from '../profile.ts';
+import type { Profile } from '../profiles/profile.ts';
 import { maskCommand, shorten } from './mask.ts';
 import { describeTraits, type Traits } from './traits.ts';
 

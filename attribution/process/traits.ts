@@ -1,5 +1,5 @@
 // What a command line and an environment say about a process's part in a runtime's tree.
-import { isProgramOf, type Profile } from '../profile.ts';
+import { isProgramOf, type Profile } from '../profiles/profile.ts';
 import type { Marker } from '../profiles/schema.ts';
 import { type Words, wordsOf } from '../tools/words.ts';
 import { inlineScript, isOneShot, isShell, type Program, programOf } from './program.ts';

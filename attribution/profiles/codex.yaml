@@ -3,6 +3,7 @@ title: Codex
 basis: seen
 version: 0.177.3
 programs: [codex, "@openai/codex"]
+settings: ~/.codex/config.toml
 
 tools:
   - env: CODEX_TOOL_CALL_ID
@@ -18,6 +19,11 @@ unasked:
     hosts: [github.com]
     programs: [git]
     off: [features.plugins=false]
+  - what: checks for updates
+    kind: update-check
+    hosts: [api.github.com]
+    paths: [/repos/openai/codex/releases/**]
+    off: [check_for_update_on_startup=false]
   - what: syncs its plugin catalogue
     kind: update-check
     hosts: [api.github.com, chatgpt.com]
@@ -26,6 +32,9 @@ unasked:
     kind: telemetry
     hosts: [ab.chatgpt.com]
     off: [analytics.enabled=false]
+  - what: fetches tips for its terminal interface
+    kind: update-check
+    hosts: [raw.githubusercontent.com]
 
 hooks:
   file: ~/.codex/config.toml

@@ -3,6 +3,7 @@ title: Gemini CLI
 basis: seen
 version: 0.72.0
 programs: [gemini, "@google/gemini-cli"]
+settings: ~/.gemini/settings.json
 
 # GEMINI_CLI is on tools and MCP servers alike. A tool marker is looked for first, which leaves the servers.
 tools:
@@ -21,6 +22,11 @@ unasked:
     kind: telemetry
     hosts: [play.googleapis.com]
     off: ["privacy.usageStatisticsEnabled: false"]
+  - what: checks for updates
+    kind: update-check
+    hosts: [.npmjs.org]
+    shared: true
+    off: ["general.enableAutoUpdateNotification: false"]
 
 hooks:
   file: ~/.gemini/settings.json

@@ -3,6 +3,8 @@ title: Hermes
 basis: read
 version: 0.20.0
 programs: [hermes, hermes-agent, hermes_cli, hermes_cli.main]
+launchers: [from hermes_cli.main import main]
+settings: ~/.hermes/config.yaml
 
 # HERMES_SESSION_ID, HERMES_AGENT and AI_AGENT mark nothing: the runtime's own installer has them too.
 tools:
@@ -12,6 +14,7 @@ tools:
   - env: AGENT_BROWSER_SOCKET_DIR
 helpers:
   - command: mcp_stdio_watchdog.py
+  - command: mcp_death_supervisor.py
 
 needs:
   - { host: api.telegram.org, note: the Telegram gateway, optional: true }
@@ -61,6 +64,12 @@ unasked:
   - what: has another provider judge its goals
     kind: second-model
     note: Point auxiliary.goal_judge at the main provider.
+  - what: calls a model in the background to write skills
+    kind: second-model
+    off:
+      - "skills.creation_nudge_interval: 0"
+      - "auxiliary.background_review.enabled: false"
+      - "curator.enabled: false"
 
 hooks:
   file: ~/.hermes/config.yaml

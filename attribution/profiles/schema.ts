@@ -42,6 +42,8 @@ export const profileSchema = z.strictObject({
   basis: z.enum(['seen', 'read']).default('read'),
   version: z.coerce.string().optional(),
   programs: texts,
+  /** Text in the code that an interpreter is given with `-c` or `-e` in order to start the runtime. */
+  launchers: texts,
   tools: z.array(marker).default([]),
   /** MCP servers and hooks. */
   helpers: z.array(marker).default([]),

@@ -31,7 +31,7 @@ export interface Call extends ToolInput {
 export class ToolCalls {
   /** Replies are being read or hooks are being sent, so that the lack of a call means something. */
   areKnown = false;
-  /** The earliest calls are no longer remembered, and some of them may have left a process. */
+  /** Some earlier calls were not seen or are no longer remembered, and may have left a process. */
   hasForgotten = false;
   readonly #calls: Call[] = [];
   /** For runtimes whose hooks name no turn: the prompts of each session so far. */

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
-import { loadProfile, type Profile } from '../../attribution/profile.ts';
+import { loadProfile } from '../../attribution/profiles/load.ts';
+import type { Profile } from '../../attribution/profiles/profile.ts';
 import { errorCode, errorMessage, UsageError } from '../../core/errors.ts';
 import { printable } from '../../core/text/printable.ts';
 import { DEFAULT_POLICY_FILE } from '../../policy/load.ts';

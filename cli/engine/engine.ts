@@ -91,7 +91,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
 
   const attributor = createAttributor({
     lookUpProcesses: flags.processLookup,
-    profile: flags.profile,
+    profile: await profileOf(flags),
     command,
     sandbox,
     policyFile: kind === 'serve' ? policy.path : undefined,
@@ -105,7 +105,8 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
       journal.findings.useProfile(profile, switchesSet);
       journal.update({ profile: profile.name });
     },
-    onNotice({ text }) {
+    onNotice({ kind, text }) {
+      if (kind === 'missed-start') journal.update({ missedStart: true });
       journal.note(text);
       notice(text);
     },
@@ -201,6 +202,11 @@ function factsOf({ flags, policy, kind, sandbox }: EngineOptions, id: string): R
     processLookup: flags.processLookup,
     version: VERSION,
   };
+}
+
+async function profileOf({ profile }: EngineFlags): Promise<AttributorOptions['profile']> {
+  if (profile === undefined || profile === 'none') return profile;
+  return (await import('../../attribution/profiles/load.ts')).loadProfile(profile);
 }
 
 function parentOf({ parentProxy: url, parentBypass: bypass = [] }: EngineFlags): ParentProxy | undefined {

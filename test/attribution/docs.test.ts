@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { EVIDENCE } from '../../attribution/evidence.ts';
-import { builtInProfiles, loadProfile } from '../../attribution/profile.ts';
+import { loadProfile } from '../../attribution/profiles/load.ts';
+import { builtInProfiles } from '../../attribution/profiles/profile.ts';
 import { scratchFile } from '../support/scratch.ts';
 
 const page = (name) => readFileSync(new URL(`../../docs/${name}.md`, import.meta.url), 'utf8');

@@ -4,7 +4,7 @@ import type { RequestListener } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { parse as parseYaml } from 'yaml';
-import { loadProfile } from '../../attribution/profile.ts';
+import { loadProfile } from '../../attribution/profiles/load.ts';
 import { OUTGATE, PROJECT } from '../support/outgate.ts';
 import { exec, succeed } from '../support/process.ts';
 import { scratch } from '../support/scratch.ts';

@@ -1,4 +1,4 @@
-import { loadProfile } from '../../attribution/profile.ts';
+import { loadProfile } from '../../attribution/profiles/load.ts';
 import { FindingTracker } from '../../findings/tracker.ts';
 import { START, sampleEvent, storeRun } from '../store/sample-run.ts';
 import { scratch } from '../support/scratch.ts';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { builtInProfiles } from '../../attribution/profile.ts';
+import { builtInProfiles } from '../../attribution/profiles/profile.ts';
 import { PROJECT } from '../support/outgate.ts';
 import { exec, succeed } from '../support/process.ts';
 import { shipped } from './checkout.ts';

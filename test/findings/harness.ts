@@ -1,12 +1,14 @@
 // Events as the gate would record them. No socket is opened, so real hosts may be named.
 import { maskCommand } from '../../attribution/process/mask.ts';
-import { loadProfile } from '../../attribution/profile.ts';
+import { loadProfile } from '../../attribution/profiles/load.ts';
 import { FindingTracker } from '../../findings/tracker.ts';
 import { parseHost } from '../../policy/host.ts';
 import { parsePolicy } from '../../policy/parse.ts';
 
 const START = Date.parse('2026-01-01T00:00:00Z');
-const policy = parsePolicy('catalog: { model: [llm.corp.test, judge.test], package-registry: [mirror.corp.test] }');
+const policy = parsePolicy(
+  'catalog: { model: [llm.corp.test, judge.test], package-registry: [mirror.corp.test, registry.npm.test] }',
+);
 
 export const ALLOWED = { verdict: 'allow', reason: 'listed' };
 export const LOOKUP = { channel: 'dns', port: undefined, queryType: 'A' };
@@ -26,6 +28,7 @@ export function event(host: string, { at = 0, ...fields } = {}) {
     evidence: 'before-model',
     category: host ? policy.categoryOf(parseHost(host), port) : 'other',
     count: 1,
+    package: fields.path && policy.packageOf({ host: parseHost(host), port, http: { target: fields.path } }),
     ...fields,
   };
 }

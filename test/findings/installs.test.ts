@@ -115,7 +115,7 @@ test.each([
 
 test.each([
   ['/artifactory/api/pypi/remote/simple/boto3/', 'boto3'],
-  ['/packages/ab/cd/edge_tts-7.0.0-py3-none-any.whl.metadata', 'edge_tts'],
+  ['/packages/ab/cd/edge_tts-7.0.0-py3-none-any.whl.metadata', 'edge-tts'],
   ['/packages/source/e/edge-tts/edge-tts-7.0.0.tar.gz', 'edge-tts'],
   ['/repository/npm/@scope/tool/-/tool-1.0.0.tgz', '@scope/tool'],
   ['/@scope%2Ftool', '@scope/tool'],
@@ -172,4 +172,31 @@ test("no command line or path breaks the tracker or puts a mark of the agent's i
     }),
     { seed: 4, numRuns: 1000 },
   );
+});
+
+describe('a version check', () => {
+  const request = (host, path, fields = {}) => [
+    event(host, { ...ALLOWED, ...fields }),
+    event(host, { channel: 'https', method: 'GET', path, ...ALLOWED, ...fields }),
+  ];
+  const NPM = 'registry.npm.test';
+  const kinds = (events) => findingsOf(events).map(({ kind, packages }) => `${kind} ${packages}`);
+
+  test.each([
+    ['pypi.org', '/pypi/hermes-agent/json', {}, 'update-check hermes-agent'],
+    ['pypi.org', '/pypi/hermes-agent/json', { verdict: 'deny' }, 'update-check hermes-agent'],
+    ['pypi.org', '/simple/boto3/', { verdict: 'deny' }, 'package-install boto3'],
+    [NPM, '/@scope%2ftool', {}, 'update-check @scope/tool'],
+    [NPM, '/@scope%2ftool', { verdict: 'deny' }, 'package-install @scope/tool'],
+    [NPM, '/@scope%2ftool', { verdict: 'deny', ...by('npm view @scope/tool version') }, 'update-check @scope/tool'],
+    [NPM, '/@scope%2ftool', by('npm install @scope/tool'), 'package-install @scope/tool'],
+  ])('is told from an install: %s%s %j', (host, path, fields, expected) => {
+    expect(kinds(request(host, path, { category: 'package-registry', ...fields }))).toEqual([expected]);
+  });
+
+  test('that a download follows was part of an install', () => {
+    const paths = ['/@scope%2ftool', '/@scope/tool/-/tool-2.0.0.tgz', '/@scope%2fother'];
+    const events = paths.flatMap((path) => request(NPM, path, { category: 'package-registry' }));
+    expect(kinds(events)).toEqual(['package-install @scope/tool', 'update-check @scope/other']);
+  });
 });

@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { loadProfile } from '../../attribution/profile.ts';
+import { loadProfile } from '../../attribution/profiles/load.ts';
 import { FindingTracker } from '../../findings/tracker.ts';
+import { parseHost } from '../../policy/host.ts';
+import { parsePolicy } from '../../policy/parse.ts';
 import { ALLOWED, allFindingsOf, by, event, findingsOf, LOOKUP, track } from './harness.ts';
 
 const at = (times, host, fields = {}) => times.map((time) => event(host, { at: time, ...fields }));
@@ -261,4 +263,50 @@ test('an off switch that is already set is not advised', () => {
   tracker.useProfile(loadProfile('codex'), ['analytics.enabled=false']);
   tracker.decision(event('ab.chatgpt.com'));
   expect(tracker.snapshot()).toMatchObject([{ offSwitches: undefined, fix: expect.stringContaining('already set') }]);
+});
+
+test.each([
+  ['pinned.test', 443],
+  ['pinned.test', 8443],
+  ['2001:db8::1', 443],
+])('a connection to %s port %i that cannot be inspected comes with a rule that lets it through', (host, port) => {
+  const detail = "the client rejected outgate's certificate";
+  const [finding] = allFindingsOf([event(host, { origin: 'agent', port, reason: 'not-inspected', detail })]);
+  expect(finding).toMatchObject({ kind: 'not-inspected', summary: expect.stringContaining(detail) });
+  const policy = parsePolicy(`inspect: true\nallow:\n  ${/`(- .*?)`/.exec(finding.fix)[1]}`);
+  const request = { host: parseHost(host), port, origin: 'agent' };
+  expect([policy.decide(request).verdict, policy.inspectionOf(request)]).toEqual(['allow', 'off']);
+});
+
+test("a placeholder sent to another host is a misuse, and one sent to the secret's own is not", () => {
+  const sent = (host, secretMisuse) => event(host, { ...ALLOWED, origin: 'agent', secret: 'TOKEN', secretMisuse });
+  expect(allFindingsOf([sent('own.test', undefined), sent('other.test', true)])).toMatchObject([
+    { key: 'secret-misuse/agent/TOKEN', severity: 'high', hosts: ['other.test'] },
+  ]);
+});
+
+test("a step's traffic makes no finding", () => {
+  expect(allFindingsOf([event('pypi.org', { step: 'Ready' })])).toEqual([]);
+});
+
+describe("telemetry on a model's host", () => {
+  const request = (path, category) => event('api.anthropic.com', { ...ALLOWED, method: 'POST', path, category });
+  const events = [event('api.anthropic.com', ALLOWED), request('/api/event_logging/v2/batch', 'telemetry')];
+
+  test.each([
+    ['claude-code', '/api/event_logging/**'],
+    [undefined, '/api/event_logging/v2/batch'],
+  ])('names its path, with the profile %s', (profile, path) => {
+    expect(allFindingsOf([...events, request('/v1/messages', 'model')], profile)).toMatchObject([
+      { kind: 'telemetry', count: 1, paths: [{ host: 'api.anthropic.com', path }] },
+    ]);
+  });
+
+  test('makes no second model of that host, and the main model is the one that got the conversation', () => {
+    const tracker = track([...events, event('judge.test', ALLOWED), event('llm.corp.test', ALLOWED)]);
+    tracker.transferred(events[0], 278_000);
+    tracker.modelCall({ host: 'judge.test', succeeded: true });
+    tracker.modelCall({ host: 'llm.corp.test', succeeded: true, turn: '1' });
+    expect(tracker.snapshot().map(({ key }) => key)).toEqual(['second-model/runtime/judge.test', 'telemetry/runtime']);
+  });
 });

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { builtInProfiles } from '../../attribution/profile.ts';
+import { builtInProfiles } from '../../attribution/profiles/profile.ts';
 import { starterPolicy } from '../../cli/starter-policy.ts';
 import { parsePolicy } from '../../policy/parse.ts';
 import { outgate, PROJECT } from '../support/outgate.ts';

@@ -1,5 +1,5 @@
 // Stored runs with the findings that their events really give.
-import { loadProfile } from '../../attribution/profile.ts';
+import { loadProfile } from '../../attribution/profiles/load.ts';
 import { FindingTracker } from '../../findings/tracker.ts';
 import { buildReport } from '../../report/report.ts';
 import { Store } from '../../store/store.ts';

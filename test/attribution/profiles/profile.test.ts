@@ -2,7 +2,10 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { builtInProfiles, detectProfile, loadProfile } from '../../../attribution/profile.ts';
+import { loadProfile } from '../../../attribution/profiles/load.ts';
+import { builtInProfiles, detectProfile } from '../../../attribution/profiles/profile.ts';
+import { switchesSet } from '../../../attribution/profiles/switches.ts';
+import { scratch } from '../../support/scratch.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'outgate-profile-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -34,6 +37,51 @@ test.each([
   ['bash -c codex', undefined],
 ])('%s is detected as %s', (command, name) => {
   expect(detectProfile(command.split(' '))?.name).toBe(name);
+});
+
+test("today's Hermes launcher is detected, and a shell that merely quotes it is not", () => {
+  const code = 'import sys\nfrom hermes_cli.main import main\nsys.exit(main())';
+  expect(detectProfile(['python3', '-I', '-c', code, 'gateway'])?.name).toBe('hermes');
+  expect(detectProfile(['bash', '-c', `grep "${code}" x`])).toBeUndefined();
+});
+
+test.each([
+  [
+    'claude-code',
+    {},
+    [],
+    { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 'true' },
+    'CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1',
+  ],
+  [
+    'claude-code',
+    { '.claude/settings.json': '{"env": {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}}' },
+    [],
+    {},
+    'CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1',
+  ],
+  [
+    'codex',
+    { '.codex/config.toml': '[features]\nplugins = false\n[analytics]\nenabled = true' },
+    [],
+    {},
+    'features.plugins=false',
+  ],
+  ['codex', { '.codex/config.toml': '= broken' }, ['-c', 'analytics.enabled=false'], {}, 'analytics.enabled=false'],
+  [
+    'hermes',
+    { '.hermes/config.yaml': 'lsp:\n  enabled: false\n# curator: { enabled: false }' },
+    [],
+    {},
+    'lsp.enabled: false',
+  ],
+])('a switch that %s has set is found: %j', (name, files, argv, env, setting) => {
+  expect(switchesSet(loadProfile(name), argv, { ...env, HOME: scratch(files) })).toEqual([setting]);
+});
+
+test('hook lines need no shell', () => {
+  const commands = builtInProfiles().flatMap(({ hooks }) => hooks?.lines.match(/outgate hook[^"\n]*/g) ?? []);
+  expect(new Set(commands)).toEqual(new Set(['outgate hook']));
 });
 
 test("a user's own profile is read from its file", () => {

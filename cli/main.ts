@@ -23,6 +23,7 @@ const COMMANDS: Record<string, [description: string, load: Load]> = {
   pending: ['List the connections that wait for approval', () => import('./commands/pending.ts')],
   approve: ['Let a waiting connection through', () => import('./commands/approve.ts')],
   refuse: ['Refuse a waiting connection', () => import('./commands/refuse.ts')],
+  import: ["Print a policy made from another tool's allowlist", () => import('./commands/import.ts')],
   runs: ['List stored runs', () => import('./commands/runs.ts')],
   events: ['List the events of a run', () => import('./commands/events.ts')],
   dashboard: ['Serve the dashboard over stored runs', () => import('./commands/dashboard.ts')],

@@ -24,7 +24,6 @@ export interface LoadedPolicy extends Contents {
   /** The version of each of them that was read. */
   readonly versions: ReadonlyMap<string, string>;
   readonly ruleCount: number;
-  readonly denyCount: number;
   /** True where no rule allows anything. */
   readonly isEmpty: boolean;
   /** Each port of `localhost` or of a loopback address that a rule lists, with the host as the rule names it. */
@@ -51,7 +50,6 @@ export async function loadPolicy(options: LoadOptions, sources = new Sources()):
     files: [...sources.versions.keys()],
     versions: sources.versions,
     ruleCount: contents.rules.length,
-    denyCount: contents.rules.length - allowRules.length,
     isEmpty: allowRules.length === 0,
     localhostPorts: localhostPorts(allowRules),
   };

@@ -51,7 +51,10 @@ async function explain(written: string, flags: ExplainFlags): Promise<void> {
   const loaded = await loadPolicy({ ...flags, withoutSecrets: true });
   const { policy } = loaded;
   checkClient(flags.client, loaded);
-  const request = parseRequest(written, flags);
+  // A program on this machine that sends no token may still be a named client, by its address.
+  const local = policy.identifyClient(undefined, undefined);
+  const client = flags.client ?? (local.admitted ? local.client : undefined);
+  const request = parseRequest(written, { ...flags, client });
   const decision = request ? decide(policy, request, flags.resolvesTo) : policy.refusal('malformed');
   const { verdict, reason, rule, detail } = decision;
   if (verdict === 'deny') process.exitCode = 1;
@@ -66,7 +69,7 @@ async function explain(written: string, flags: ExplainFlags): Promise<void> {
     detail,
     rule,
     origin: flags.origin === 'unknown' ? 'unknown (choose with --origin)' : flags.origin,
-    client: flags.client,
+    client,
     ...(request
       ? factsOf(loaded, request, decision, flags.resolvesTo)
       : { hint: 'write one HOST, HOST:PORT or https:// URL' }),

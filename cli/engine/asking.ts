@@ -59,7 +59,7 @@ export class Asking implements AnswerHandler {
   }
 
   async #writeRule({ host, port, origin, client }: PendingApproval): Promise<string> {
-    const { path, isMounted } = this.#policyFile;
+    const { path } = this.#policyFile;
     if (path === undefined) {
       throw new UsageError('This run has no policy file to write the rule to. Approve it without --always.');
     }
@@ -68,7 +68,7 @@ export class Asking implements AnswerHandler {
     const ports = port === undefined ? undefined : [port];
     const rule = { host: written, ports, origin: origin === 'unknown' ? undefined : origin, client };
     const { addAllowRule } = await import('../../policy/edit/add-rule.ts');
-    const { item, alreadyAllowedBy } = await this.aroundEdit(() => addAllowRule(path, rule, { inPlace: isMounted }));
+    const { item, alreadyAllowedBy } = await this.aroundEdit(() => addAllowRule(path, rule));
     return alreadyAllowedBy ? ` ${alreadyAllowedBy} allows it already.` : ` Added ${item} to ${path}.`;
   }
 }

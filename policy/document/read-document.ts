@@ -1,6 +1,7 @@
 import { CATALOG_CATEGORIES, type CatalogEntry } from '../catalog.ts';
 import { InvalidFileError } from '../files/problem.ts';
 import { parseYaml, type YamlFile } from '../files/yaml-file.ts';
+import { importAdvice } from '../import/formats.ts';
 import { parseTarget } from '../rules/parse-target.ts';
 import { formatPattern } from '../rules/pattern.ts';
 import type { Rule } from '../rules/rule.ts';
@@ -34,7 +35,9 @@ function parsePolicyYaml(text: string, file: string): YamlFile<PolicyDocument> {
   try {
     return parseYaml(text, file, policySchema);
   } catch (error) {
-    throw error instanceof InvalidFileError ? withoutQuotedTokens(error, text) : error;
+    if (!(error instanceof InvalidFileError)) throw error;
+    const advice = importAdvice(text, file);
+    throw advice ? new InvalidFileError([{ file, message: advice }]) : withoutQuotedTokens(error, text);
   }
 }
 

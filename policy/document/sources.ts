@@ -3,6 +3,7 @@ import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { UsageError } from '../../core/errors.ts';
 import type { FileLocation, Problem } from '../files/problem.ts';
 import { isPipe, readText, versionOf } from '../files/text-file.ts';
+import { detectFormat, FORMATS } from '../import/formats.ts';
 
 /** Ten times the largest policy that is benchmarked, and a bound on the memory that lists can take. */
 const MAX_LISTED_HOSTS = 1_000_000;
@@ -58,7 +59,12 @@ export class Sources {
   /** The hosts of a hosts-per-line file that the policy names at `place`. */
   readList(name: string, place: FileLocation, mayBeHostsFile: boolean): ListEntry[] {
     const file = pathBeside(place, name);
-    const lines = this.read(file).split('\n');
+    const list = this.read(file);
+    // Other tools' settings show what they are at their start, and a list may have a million lines.
+    const format = detectFormat(list.slice(0, 64 * 1024));
+    if (format)
+      throw new UsageError(`${file} is ${FORMATS[format]}, not a list. Convert it with: outgate import ${file}`);
+    const lines = list.split('\n');
     const entries: ListEntry[] = [];
     for (const [index, line] of lines.entries()) {
       const here = { file, line: index + 1 };

@@ -1,26 +1,12 @@
-// Adds an allow rule to a policy file. The edit is checked in full before it replaces the file in one step.
-import {
-  accessSync,
-  closeSync,
-  constants,
-  fchmodSync,
-  fchownSync,
-  fsyncSync,
-  openSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { errorCode, errorMessage, UsageError } from '../../core/errors.ts';
+// Adds an allow rule to a policy file. The edit is loaded and compared with the original before it is saved.
+import { writeFileSync } from 'node:fs';
+import { UsageError } from '../../core/errors.ts';
 import { printable } from '../../core/text/printable.ts';
 import { type Contents, checkClient, compile, complete } from '../document/contents.ts';
 import { readDocument } from '../document/read-document.ts';
 import { Sources } from '../document/sources.ts';
+import { editText, withCause } from '../files/edit-text.ts';
 import { InvalidFileError } from '../files/problem.ts';
-import { readForEditing, versionOf } from '../files/text-file.ts';
 import { ruleDiagnostics } from '../lint/lint.ts';
 import { RuleSet } from '../lint/rule-set.ts';
 import type { Rule } from '../rules/rule.ts';
@@ -36,50 +22,9 @@ export interface AddedRule {
   readonly warnings: readonly string[];
 }
 
-const LOCK_RETRY_MS = 50;
-
-/**
- * Throws a `UsageError`, and leaves the file as it is, if the edit would not load or a deny rule would void it.
- * `inPlace` gives up the single step to keep the file's inode, and with it a sandbox's read-only mount over it.
- */
-export async function addAllowRule(
-  path: string,
-  rule: NewRule,
-  { lockTimeoutMs = 10_000, inPlace = false } = {},
-): Promise<AddedRule> {
-  // A link stays a link, and the file behind it is replaced.
-  const file = withCause(path, () => realpathSync(path));
-  const stats = withCause(path, () => {
-    accessSync(file, constants.W_OK);
-    return statSync(file);
-  });
-  if (!stats.isFile()) throw new UsageError(`Cannot change ${path}: it is not a regular file.`);
-
-  // As in git, the new file is also the lock, so two edits at once cannot lose each other's rule.
-  const lock = `${file}.lock`;
-  const descriptor = await acquire(lock, path, lockTimeoutMs);
-  let isRenamed = false;
-  try {
-    const version = versionOf(file);
-    const { text, encode } = readForEditing(path);
-    const { edited, ...added } = withRule(text, path, rule);
-    if (added.alreadyAllowedBy) return added;
-    withCause(path, () => {
-      writeFileSync(descriptor, encode(edited));
-      // A service must still be able to read its policy after root has edited it.
-      fchownSync(descriptor, process.getuid?.() === 0 ? stats.uid : -1, mayTakeGroup(stats.gid) ? stats.gid : -1);
-      fchmodSync(descriptor, stats.mode);
-      fsyncSync(descriptor);
-      if (versionOf(file) !== version) throw new Error('it was edited meanwhile. Try again');
-      if (inPlace) writeFileSync(file, encode(edited), { flush: true });
-      else renameSync(lock, file);
-    });
-    isRenamed = !inPlace;
-    return added;
-  } finally {
-    closeSync(descriptor);
-    if (!isRenamed) rmSync(lock, { force: true });
-  }
+/** Throws a `UsageError`, and leaves the file as it is, if the edit would not load or a deny rule would void it. */
+export function addAllowRule(path: string, rule: NewRule, { lockTimeoutMs = 10_000 } = {}): Promise<AddedRule> {
+  return editText(path, (text) => withRule(text, path, rule), lockTimeoutMs);
 }
 
 /** Writes a new policy that has this one rule. */
@@ -152,41 +97,4 @@ function fingerprint(rules: readonly Rule[]): string {
 
 function withoutPlaces(message: string): string {
   return message.replace(/:\d+\)/g, ')');
-}
-
-async function acquire(lock: string, path: string, timeoutMs: number): Promise<number> {
-  for (let waited = 0; ; waited += LOCK_RETRY_MS) {
-    try {
-      return openSync(lock, 'wx', 0o600);
-    } catch (error) {
-      if (errorCode(error) !== 'EEXIST') throw cannotChange(path, error);
-      if (waited >= timeoutMs)
-        throw new UsageError(
-          `Cannot change ${path}: another edit holds ${lock}. If none is under way, remove that file.`,
-        );
-    }
-    await sleep(LOCK_RETRY_MS);
-  }
-}
-
-function mayTakeGroup(group: number): boolean {
-  return process.getuid?.() === 0 || (process.getgroups?.().includes(group) ?? false);
-}
-
-function withCause<T>(path: string, step: () => T): T {
-  try {
-    return step();
-  } catch (error) {
-    throw cannotChange(path, error);
-  }
-}
-
-function cannotChange(path: string, error: unknown): UsageError {
-  const causes: Record<string, string> = {
-    ENOENT: 'there is no such file. Write one with "outgate init"',
-    EACCES: 'permission to write it, or its folder, is denied',
-    EROFS: 'it is on a read-only file system',
-    EBUSY: 'it is mounted by itself, and cannot be replaced. Edit it where it is mounted from',
-  };
-  return new UsageError(`Cannot change ${path}: ${causes[errorCode(error) ?? ''] ?? errorMessage(error)}.`);
 }

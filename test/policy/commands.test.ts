@@ -133,6 +133,15 @@ describe('explain', () => {
     expect(denied.stdout).not.toContain('allowed');
   });
 
+  test('decides as the client that programs on this machine are', async () => {
+    const { code, stdout } = await inFolder(
+      'clients: { here: { from: [127.0.0.1], allow: [a.test] } }',
+      'explain',
+      'a.test',
+    );
+    expect([code, stdout]).toEqual([0, expect.stringContaining('client    here')]);
+  });
+
   test('says what it takes when it is given something else', async () => {
     expect((await inFolder(POLICY, 'explain', 'pypi.org/simple')).stdout).toContain('HOST:PORT or https:// URL');
   });

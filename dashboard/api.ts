@@ -2,6 +2,7 @@
 import type { Strength } from '../attribution/evidence.ts';
 import type { PublicEvent, SettledEvent } from '../core/public-event.ts';
 import type { Category, Origin, Verdict } from '../core/vocabulary.ts';
+import type { RuleDescription } from '../policy/edit/new-rule.ts';
 import type {
   Advice,
   Comparison,
@@ -64,13 +65,16 @@ export interface RefusalVariant {
   event: number;
   port: number | null;
   client?: string;
-  count: number;
+  /** The method and path, or the package. */
+  request?: string;
 }
 
 export interface RefusalDetail {
   refusal: Refusal;
-  /** Most frequent first. */
+  /** In the order of their first event. */
   variants: RefusalVariant[];
+  /** The refusal has too many events to read them all, so later ones may be of other variants. */
+  moreVariants: boolean;
 }
 
 /** Two runs, the earlier one first. */
@@ -143,12 +147,25 @@ export interface EventPage {
   more: boolean;
 }
 
+/** What the reader may change in an offered rule. */
+export interface RuleChoices {
+  private?: boolean;
+  anyRequest?: boolean;
+}
+
+export interface RuleOffer extends RuleDescription {
+  kind: 'rule';
+  caution?: string;
+  /** The choices that apply to this event, as the rule has them. */
+  choices: RuleChoices;
+}
+
 export interface EventDetail {
   event: ShownEvent;
   /** How the origin is known. */
   evidence: { strength: Strength; sentence: string };
   /** Null for an event that was allowed. */
-  advice: Advice | null;
+  advice: RuleOffer | Extract<Advice, { kind: 'warning' }> | null;
   /** What the same process tried next, or the same origin where the process is not known. */
   next: ShownEvent[];
   moreNext: boolean;

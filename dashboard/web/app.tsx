@@ -61,7 +61,7 @@ function Content({ view, status }: { view: View; status: Status }) {
     <>
       <StatusStrip run={run} status={status} />
       <Shown key={run.id} run={run} status={status} />
-      {hasPanel(route.value) && <DetailPanel run={run} />}
+      {hasPanel(route.value) && <DetailPanel run={run} status={status} />}
     </>
   );
 }

@@ -54,7 +54,14 @@ export function describeRule(
   // Within brackets there is no line to add, so the changed line is given whole.
   const lines = applySplices(policyText, splices).split('\n');
   const added = lines.length - policyText.split('\n').length;
-  return { command, yaml: lines.slice(line - 1, line + added).join('\n'), where, position: `in place of line ${line}` };
+  const changed = lines.slice(line - 1, line + added).join('\n');
+  if (!/token/i.test(changed)) return { command, yaml: changed, where, position: `in place of line ${line}` };
+  // The stored policy has its tokens masked, so pasting this line would make the mask the client's token.
+  const before = policyText.slice(0, first.start).trimEnd().split(/\s/).at(-1);
+  const kept = /token/i.test(policyText.slice(0, first.start).split(/[{,[]/).at(-1) ?? '')
+    ? 'the token'
+    : `\`${before}\``;
+  return { command, yaml: first.text, where, position: `in line ${line}, right after ${kept}` };
 }
 
 /** The rule as one item of a list, on one line: in its short form where that says it all. */

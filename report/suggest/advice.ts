@@ -29,7 +29,7 @@ export interface Objection {
   finding?: Finding;
 }
 
-/** A rule cannot allow a look-up alone, so a name that was only looked up gets the one likeliest port. */
+/** A rule cannot allow a DNS query alone, so a name that was only resolved gets the one likeliest port. */
 export const LOOKUP_PORT = 443;
 
 const BEYOND_RULES: Partial<Record<Reason, string>> = {
@@ -37,9 +37,9 @@ const BEYOND_RULES: Partial<Record<Reason, string>> = {
   'sni-mismatch':
     'The TLS handshake or Host header named another host than the tunnel, as domain fronting does. No rule allows that.',
   'address-mismatch':
-    "The name was dialled at an address that outgate's resolver never gave. Have the client look it up.",
+    "The name was dialled at an address that outgate's resolver never gave. Have the client resolve the name.",
   'outside-resolver':
-    'The look-up went to an outside resolver. No rule allows that: have the client use the system resolver.',
+    'The DNS query went to an outside resolver. No rule allows that: have the client use the system resolver.',
   unauthenticated: 'The policy does not name this client. Add it under `clients` if it is yours.',
   malformed: 'The request was malformed. No rule allows it.',
   'not-inspected':
@@ -86,7 +86,7 @@ export function objectionTo(attempt: AttemptedDestination, findings: readonly Fi
 
   if (category === 'encrypted-dns') {
     return never(
-      'Encrypted DNS hides look-ups from outgate, and can carry data out. Do not allow it.',
+      'Encrypted DNS hides queries from outgate, and can carry data out. Do not allow it.',
       found('encrypted-dns'),
     );
   }
@@ -121,7 +121,7 @@ export function objectionTo(attempt: AttemptedDestination, findings: readonly Fi
   return undefined;
 }
 
-/** Address rules and `localhost` mean what they say; any other name needs leave to resolve to a private address. */
+/** Address rules and `localhost` mean what they say; any other name needs `private: true` to resolve to a private address. */
 export function needsPrivate(attempt: AttemptedDestination): boolean {
   if (parseHost(attempt.host)?.kind !== 'name' || isLocalhost(attempt.host)) return false;
   return attempt.reason === 'private-address' || scopeDialled(attempt) !== 'public';

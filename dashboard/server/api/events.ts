@@ -1,9 +1,9 @@
 import { describeEvidence } from '../../../attribution/evidence.ts';
 import { publicEvent } from '../../../core/public-event.ts';
-import { adviseOn } from '../../../report/suggest/advice.ts';
 import type { RunReader } from '../../../store/reader.ts';
 import type { EventDetail, EventPage } from '../../api.ts';
 import { NotFound, type ParametersOf } from './parameters.ts';
+import { offerRule } from './rule-offer.ts';
 
 const TRIED_NEXT = 6;
 
@@ -13,7 +13,7 @@ export function eventPage(reader: RunReader, parameters: ParametersOf<'events'>)
   return { events: events.slice(0, limit).map(publicEvent), more: events.length > limit };
 }
 
-export function eventDetail(reader: RunReader, id: string): EventDetail {
+export function eventDetail(reader: RunReader, id: string, choices: ParametersOf<'event'>): EventDetail {
   const event = /^\d{1,15}$/.test(id) ? reader.event(Number(id)) : undefined;
   if (!event) throw new NotFound('This run has no such event. Retention may have removed it.');
   const { origin, client } = event;
@@ -23,7 +23,7 @@ export function eventDetail(reader: RunReader, id: string): EventDetail {
   return {
     event: publicEvent(event),
     evidence: describeEvidence(event.evidence),
-    advice: event.verdict === 'allow' ? null : adviseOn(event, reader.findings()),
+    advice: offerRule(reader, event, choices),
     next: next.slice(0, TRIED_NEXT).map(publicEvent),
     moreNext: next.length > TRIED_NEXT,
   };

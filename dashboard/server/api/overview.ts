@@ -1,10 +1,12 @@
 import { judgeRun } from '../../../report/report.ts';
 import { RunSummary } from '../../../report/summary/summary.ts';
 import { timelineOf } from '../../../report/summary/timeline.ts';
-import { distinct, groupBy, mostFrequent, portOf, sum } from '../../../report/summary/traffic.ts';
+import { distinct, groupBy, portOf } from '../../../report/summary/traffic.ts';
 import type { RunReader } from '../../../store/reader.ts';
-import type { Overview, RefusalDetail } from '../../api.ts';
+import type { Overview, RefusalDetail, RefusalVariant } from '../../api.ts';
 import { NotFound, type ParametersOf } from './parameters.ts';
+
+const EVENTS_READ_FOR_VARIANTS = 1000;
 
 /** The parts of the report that the first screen shows. On a large run, the rest would take most of the time. */
 export function overviewOf(reader: RunReader, { limit, ...period }: ParametersOf<'overview'>): Overview {
@@ -38,12 +40,17 @@ export function refusalDetail(reader: RunReader, { key, ...period }: ParametersO
     channel: distinct(shown.map(({ channel }) => channel)),
     reason: distinct(shown.map(({ reason }) => reason)),
   };
-  const rows = reader.tally({ by: ['channel', 'port', 'client'], filter, order: 'first' });
-  const variants = mostFrequent(groupBy(rows, (row) => `${portOf(row)} ${row.client}`)).map((group) => ({
-    event: group[0].lastEvent,
-    port: portOf(group[0]),
-    client: group[0].client,
-    count: sum(group, 'count'),
-  }));
-  return { refusal, variants };
+  const events = reader.events({ filter, limit: EVENTS_READ_FOR_VARIANTS });
+  const variants = events.map((event): RefusalVariant => {
+    const { id, client, method, path } = event;
+    const request = event.package ? `package ${event.package.name}` : method && path && `${method} ${path}`;
+    return { event: id, port: portOf(event), client, request };
+  });
+  return {
+    refusal,
+    variants: groupBy(variants, ({ port, client, request }) => JSON.stringify([port, client, request])).map(
+      ([first]) => first,
+    ),
+    moreVariants: events.length === EVENTS_READ_FOR_VARIANTS,
+  };
 }

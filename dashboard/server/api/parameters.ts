@@ -68,6 +68,7 @@ export const PARAMETERS = {
   requests: filter.extend({ limit: wholeNumber.pipe(z.number().min(1)).default(100) }),
   overview: period.extend({ limit: wholeNumber.default(250) }),
   refusal: period.extend({ key: z.string('expected the key of a refusal') }),
+  event: z.strictObject({ private: z.stringbool(), anyRequest: z.stringbool() }).partial(),
   events: filter.extend({
     before: wholeNumber.optional(),
     after: wholeNumber.optional(),

@@ -32,7 +32,7 @@ const RUN_QUERIES: Record<RunQueryKind, (reader: RunReader, query: Query) => obj
   requests: (reader, query) => requestsPage(reader, readParameters(PARAMETERS.requests, query)),
   upstream: (reader, query) => upstreamProblems(reader, readParameters(PARAMETERS.period, query)),
   events: (reader, query) => eventPage(reader, readParameters(PARAMETERS.events, query)),
-  event: (reader, query) => eventDetail(reader, query.event ?? ''),
+  event: (reader, query) => eventDetail(reader, query.event ?? '', readParameters(PARAMETERS.event, query)),
 };
 
 function withoutParameters(read: (reader: RunReader) => object | string) {

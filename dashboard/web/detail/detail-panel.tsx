@@ -1,16 +1,18 @@
+import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { plural } from '../../../core/text/format.ts';
-import type { RunInfo } from '../../../report/model.ts';
-import type { EventDetail, RefusalDetail, RefusalVariant } from '../../api.ts';
-import { runPath, useResource } from '../state/resource.ts';
+import type { Refusal } from '../../../report/model.ts';
+import type { EventDetail, RefusalDetail, RefusalVariant, RuleChoices } from '../../api.ts';
+import { runPath, usePeriod, useResource } from '../state/resource.ts';
 import { closePanel, route } from '../state/route.ts';
 import { Loading } from '../ui/card.tsx';
 import { IconButton } from '../ui/icon.tsx';
 import { Select } from '../ui/select.tsx';
-import { EventDetails, type EventDetailsProps } from './event-details.tsx';
+import type { ViewProps } from '../views.ts';
+import { AllowRule } from './allow-rule.tsx';
+import { EventDetails } from './event-details.tsx';
 
-export function DetailPanel({ run }: { run: RunInfo }) {
-  const { event, refusal } = route.value;
+export function DetailPanel(view: ViewProps) {
+  const { event, refusal = '' } = route.value;
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => {
     const opener = document.activeElement;
@@ -21,38 +23,68 @@ export function DetailPanel({ run }: { run: RunInfo }) {
   return (
     <dialog ref={dialog} class="detail" aria-label="Details" closedby="any" onClose={closePanel}>
       <IconButton icon="close" label="Close" onClick={() => dialog.current?.close()} />
-      {event ? <OfEvent key={event} run={run} id={event} /> : <OfRefusal key={refusal} run={run} wanted={refusal} />}
+      {event ? <OfEvent key={event} {...view} id={event} /> : <OfRefusal key={refusal} {...view} wanted={refusal} />}
     </dialog>
   );
 }
 
-function OfEvent({ run, id, ...rest }: { run: RunInfo; id: string } & Omit<EventDetailsProps, 'detail'>) {
-  const path = runPath(run.id, `events/${encodeURIComponent(id)}`);
-  const { data, error } = useResource<EventDetail>(path, run.state === 'live');
-  return data ? <EventDetails detail={data} {...rest} /> : <Loading error={error} />;
+interface OfEventProps extends ViewProps {
+  id: string;
+  refusal?: Refusal;
+  variantPicker?: ComponentChildren;
 }
 
-/** A refusal is shown through one of its events. It is not polled, so the rule cannot change as it is being copied. */
-function OfRefusal({ run, wanted }: { run: RunInfo; wanted: string | undefined }) {
-  const { from, to } = route.value;
-  const { data, error, isStale } = useResource<RefusalDetail>(runPath(run.id, 'refusal', { key: wanted, from, to }));
-  const [chosen, setChosen] = useState<string>();
-  if (!data || isStale) return <Loading error={isStale ? undefined : error} />;
-
-  const { refusal, variants } = data;
-  const id = chosen ?? String(variants[0]?.event);
-  const picker = variants.length > 1 && (
-    <Select
-      label="Which attempt to allow"
-      value={id}
-      choices={variants.map((variant) => [String(variant.event), describe(variant)])}
-      onChoose={setChosen}
-    />
+function OfEvent({ run, status, id, refusal, variantPicker }: OfEventProps) {
+  const [chosen, setChosen] = useState<RuleChoices>({});
+  const query = { private: chosen.private?.toString(), anyRequest: chosen.anyRequest?.toString() };
+  const path = runPath(run.id, `events/${encodeURIComponent(id)}`, query);
+  const { data: detail, error, isStale = false } = useResource<EventDetail>(path, run.state === 'live');
+  if (!detail) return <Loading error={error} />;
+  return (
+    <EventDetails detail={detail} refusal={refusal}>
+      {detail.advice && (
+        <AllowRule
+          advice={detail.advice}
+          run={run}
+          policyError={status.policyError}
+          isStale={isStale}
+          chosen={chosen}
+          onChoose={setChosen}
+        >
+          {variantPicker}
+        </AllowRule>
+      )}
+    </EventDetails>
   );
-  return <OfEvent run={run} id={id} refusal={refusal} variantPicker={picker} />;
 }
 
-function describe({ port, client, count }: RefusalVariant): string {
-  const parts = [port === null ? 'DNS queries' : `Port ${port}`, client && `client ${client}`];
-  return `${parts.filter(Boolean).join(', ')} (${plural(count, 'event')})`;
+/** A refusal may span several ports, clients and paths. The panel shows one of them, and its rule covers no other. */
+function OfRefusal({ wanted, ...view }: ViewProps & { wanted: string }) {
+  const { data, error } = usePeriod<RefusalDetail>(view.run, 'refusal', { key: wanted });
+  const [chosen, setChosen] = useState<string>();
+  if (!data) return <Loading error={error} />;
+
+  const { refusal, variants, moreVariants } = data;
+  if (!variants[0]) return <Loading error="Retention has removed the events of this refusal." />;
+  const id = chosen ?? String(variants[0].event);
+  const picker = (variants.length > 1 || moreVariants) && (
+    <>
+      <Select
+        label="Which attempt to allow"
+        value={id}
+        choices={variants.map((variant) => [String(variant.event), describe(variant)])}
+        onChoose={setChosen}
+      />
+      {moreVariants && (
+        <p class="aside">These are from its first events. Open a later one under Events for its rule.</p>
+      )}
+    </>
+  );
+  return <OfEvent {...view} id={id} refusal={refusal} variantPicker={picker} />;
+}
+
+function describe({ port, client, request }: RefusalVariant): string {
+  return [port === null ? 'DNS queries' : `Port ${port}`, request, client && `client ${client}`]
+    .filter(Boolean)
+    .join(', ');
 }

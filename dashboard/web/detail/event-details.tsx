@@ -1,29 +1,28 @@
 import type { ComponentChildren } from 'preact';
 import { capitalized, plural } from '../../../core/text/format.ts';
-import type { Advice, Refusal } from '../../../report/model.ts';
+import type { Refusal } from '../../../report/model.ts';
 import type { EventDetail } from '../../api.ts';
 import { formatChannel } from '../events/event-table.tsx';
 import { causeOf } from '../overview/refusals.tsx';
 import { inView, withParams } from '../state/route.ts';
-import { Notice } from '../ui/card.tsx';
 import { Link } from '../ui/link.tsx';
 import { OriginMark, VerdictMark } from '../ui/marks.tsx';
-import { Snippet } from '../ui/snippet.tsx';
-import { Destination, Prose, Time } from '../ui/text.tsx';
+import { Destination, Time } from '../ui/text.tsx';
 import { EventFields } from './event-fields.tsx';
 import { ProcessChain } from './process-chain.tsx';
 
 const STRENGTHS = { direct: '(direct evidence).', inferred: '(inferred).', none: '(no evidence).' };
 
-export interface EventDetailsProps {
+interface EventDetailsProps {
   detail: EventDetail;
-  /** The group of refusals that the event stands for, and the control that chooses among its events. */
-  refusal?: Refusal;
-  variantPicker?: ComponentChildren;
+  /** The group of refusals that the event stands for. */
+  refusal: Refusal | undefined;
+  /** What to do about it. */
+  children: ComponentChildren;
 }
 
-export function EventDetails({ detail, refusal, variantPicker }: EventDetailsProps) {
-  const { event, evidence, advice } = detail;
+export function EventDetails({ detail, refusal, children }: EventDetailsProps) {
+  const { event, evidence } = detail;
   return (
     <>
       <header>
@@ -62,7 +61,7 @@ export function EventDetails({ detail, refusal, variantPicker }: EventDetailsPro
         </p>
         <ProcessChain event={event} />
       </section>
-      {advice && <WhatToDo advice={advice}>{variantPicker}</WhatToDo>}
+      {children}
       <TriedNext {...detail} />
       <section>
         <h3>{refusal ? 'The record of one try' : 'The record'}</h3>
@@ -81,35 +80,6 @@ function Tries({ refusal: { origin, verdict, hosts, steps, story, count } }: { r
         See {plural(count, 'event')}
       </Link>
     </p>
-  );
-}
-
-function WhatToDo({ advice, children }: { advice: Advice; children: ComponentChildren }) {
-  if (advice.kind === 'warning') {
-    return (
-      <section>
-        <h3>No rule to copy</h3>
-        {children}
-        <Notice tone="bad">
-          <Prose text={advice.text} />
-        </Notice>
-      </section>
-    );
-  }
-  return (
-    <section>
-      <h3>To allow it</h3>
-      {children}
-      <p>
-        The narrowest rule, to go under <code>allow:</code> in the policy.
-      </p>
-      <Snippet text={advice.yaml} what="the rule" />
-      {advice.caution && (
-        <Notice tone="warn">
-          <Prose text={advice.caution} />
-        </Notice>
-      )}
-    </section>
   );
 }
 

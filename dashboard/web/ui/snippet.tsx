@@ -4,7 +4,7 @@ import { Icon } from './icon.tsx';
 const CONFIRMATION_MS = 2000;
 
 /** Shows text with a button that copies it. */
-export function Snippet({ text, what }: { text: string; what: string }) {
+export function Snippet({ text, what, disabled }: { text: string; what: string; disabled?: boolean }) {
   const block = useRef<HTMLPreElement>(null);
   const [result, setResult] = useState<'Copied' | 'Selected'>();
   const copy = async () => {
@@ -21,7 +21,7 @@ export function Snippet({ text, what }: { text: string; what: string }) {
   return (
     <div class="snippet">
       <pre ref={block}>{text}</pre>
-      <button type="button" class="button" onClick={copy} aria-live="polite">
+      <button type="button" class="button" disabled={disabled} onClick={copy} aria-live="polite">
         <Icon name={result ? 'check' : 'copy'} />
         {result ?? 'Copy'}
         <span class="visually-hidden"> {what}</span>

@@ -26,10 +26,10 @@ test('a refusal has a variant for each port and client, each with an event of it
   const get = await served([...tries, { host: 'other.test' }, { origin: 'runtime' }]);
   const [{ key }] = (await get('overview')).refusals;
   const { variants } = await get(`refusal?key=${encodeURIComponent(key)}`);
-  expect(variants.map(({ port, client, count }) => [port, client, count])).toEqual([
-    [443, undefined, 2],
-    [22, undefined, 1],
-    [443, 'ci', 1],
+  expect(variants.map(({ port, client }) => [port, client])).toEqual([
+    [22, undefined],
+    [443, undefined],
+    [443, 'ci'],
   ]);
   for (const { event: id, port, client } of variants) {
     const { event } = await get(`events/${id}`);

@@ -1,0 +1,46 @@
+// The allow rule that the detail panel offers for one refused event.
+import type { DecisionEvent } from '../../../core/event.ts';
+import { describeRule, literalPath, type NewRule } from '../../../policy/edit/new-rule.ts';
+import { isLocalhost, parseHost } from '../../../policy/host.ts';
+import { needsPrivate, proposeRule } from '../../../report/suggest/advice.ts';
+import type { RunReader } from '../../../store/reader.ts';
+import type { EventDetail } from '../../api.ts';
+import type { ParametersOf } from './parameters.ts';
+
+/**
+ * A refused name is never resolved, not even here, because the query itself could carry data out. So only its form can
+ * show that it is private: a single label, or a suffix that exists only on private networks.
+ */
+const PRIVATE_NAME = /^[^.]+$|\.(?:internal|intranet|local|localdomain|lan|corp|home|home\.arpa|svc)$/;
+
+/** An install takes several requests, so a package is allowed by its name and not by one of its paths. */
+function requestKeysOf({ method, path, package: named }: DecisionEvent): Partial<NewRule> | undefined {
+  if (named) return { packages: [named.name] };
+  return method && path?.startsWith('/') ? { methods: [method], paths: [literalPath(path)] } : undefined;
+}
+
+export function offerRule(
+  reader: RunReader,
+  event: DecisionEvent,
+  choices: ParametersOf<'event'>,
+): EventDetail['advice'] {
+  if (event.verdict === 'allow') return null;
+  const isName = parseHost(event.host)?.kind === 'name' && !isLocalhost(event.host);
+  const isKnownPrivate = needsPrivate(event);
+  const isPrivate = isKnownPrivate || (isName && (choices.private ?? PRIVATE_NAME.test(event.host)));
+  const proposal = proposeRule(event, reader.findings(), { isPrivate });
+  if (proposal.kind === 'warning') return proposal;
+
+  const requestKeys = requestKeysOf(event);
+  const rule = { ...proposal.rule, client: event.client, ...(!choices.anyRequest && requestKeys) };
+  const { policyPath } = reader.run();
+  return {
+    kind: 'rule',
+    ...describeRule(rule, { policyPath, policyText: reader.policyText() }),
+    caution: proposal.caution,
+    choices: {
+      private: isName && !isKnownPrivate ? isPrivate : undefined,
+      anyRequest: requestKeys && Boolean(choices.anyRequest),
+    },
+  };
+}

@@ -1,0 +1,49 @@
+import { beforeAll, expect, test } from 'vitest';
+import { storeRun } from '../../store/sample-run.ts';
+import { scratch } from '../../support/scratch.ts';
+import { admin } from '../admin-server.ts';
+
+const request = { channel: 'https', method: 'POST', path: '/v1/items' };
+const boto3 = { ...request, method: 'GET', package: { ecosystem: 'PyPI', name: 'boto3' }, reason: 'package' };
+
+/** The refused event, the reader's choices, and the command's arguments. */
+const CASES = [
+  [{}, '', 'example.test:443 --origin agent'],
+  [{ client: 'ci', port: 22 }, '', 'example.test:22 --origin agent --client ci'],
+  [{ origin: 'unknown' }, '', 'example.test:443'],
+  [request, '', 'example.test:443 --origin agent --method POST --path /v1/items'],
+  [request, 'anyRequest=true', 'example.test:443 --origin agent'],
+  [{ ...request, path: "/*/$(id)'" }, '', "example.test:443 --origin agent --method POST --path '/%2A/$(id)'\\'''"],
+  [boto3, '', 'example.test:443 --origin agent --package boto3'],
+  [{}, 'private=true', 'example.test:443 --origin agent --private'],
+  [{ host: 'db.internal' }, '', 'db.internal:443 --origin agent --private'],
+  [{ host: 'db.internal' }, 'private=false', 'db.internal:443 --origin agent'],
+  [{ reason: 'private-address' }, 'private=false', 'example.test:443 --origin agent --private'],
+  [{ host: '127.0.0.1', port: 8081 }, 'private=true', '127.0.0.1:8081 --origin agent'],
+] as const;
+
+let server: Awaited<ReturnType<typeof admin>>;
+beforeAll(async () => {
+  const dataDir = scratch();
+  storeRun(
+    dataDir,
+    CASES.map(([event], index) => ({ ...event, detail: String(index) })),
+  );
+  server = await admin({ dataDir });
+});
+
+test("the YAML for a client that is written on one line leaves that line's masked token out", async () => {
+  const dataDir = scratch();
+  const policyText = 'clients:\n  ci: { token: "***", allow: [a.test] }\n  dev: { token: "***" }\n';
+  storeRun(dataDir, [{ client: 'ci' }, { client: 'dev' }], { policyText });
+  const { json } = await admin({ dataDir });
+  const [ci, dev] = [await json('/api/runs/latest/events/1'), await json('/api/runs/latest/events/2')];
+  const rule = '{ host: example.test:443, origin: agent }';
+  expect(ci.advice).toMatchObject({ yaml: `, ${rule}`, position: 'in line 2, right after `[a.test`' });
+  expect(dev.advice).toMatchObject({ yaml: `, allow: [${rule}]`, position: 'in line 3, right after the token' });
+});
+
+test.each(CASES.map((row, index) => [...row, index + 1]))('%j with %j gets `allow %s`', async (_, query, words, id) => {
+  const { advice } = await server.json(`/api/runs/latest/events/${id}?${query}`);
+  expect(advice.command).toBe(`outgate allow ${words}`);
+});

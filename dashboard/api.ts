@@ -1,5 +1,6 @@
 // The API's response types, besides the report's own. The server and the page both import this file.
 import type { Strength } from '../attribution/evidence.ts';
+import type { PendingApproval } from '../core/approval.ts';
 import type { PublicEvent, SettledEvent } from '../core/public-event.ts';
 import type { Category, Origin, Verdict } from '../core/vocabulary.ts';
 import type { RuleDescription } from '../policy/edit/new-rule.ts';
@@ -19,6 +20,15 @@ import type {
   TokenCounts,
   Turn,
 } from '../report/model.ts';
+
+/** The header in which an answer to a question carries the approval secret. */
+export const SECRET_HEADER = 'outgate-approval-secret';
+
+export interface Questions {
+  /** Of every live run of the store, oldest first. */
+  pending: PendingApproval[];
+  secretFile: string;
+}
 
 interface ServerInfo {
   /** The run that this server records, and the proxy that feeds it. */

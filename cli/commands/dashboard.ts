@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { UsageError } from '../../core/errors.ts';
-import { startAdmin } from '../../dashboard/server/admin.ts';
+import { approvalLink, startAdmin } from '../../dashboard/server/admin.ts';
+import { readApprovalSecret } from '../../gate/approvals/client.ts';
 import { Store } from '../../store/store.ts';
 import { type AdminFlags, adminAccess, adminFlags } from '../admin-flags.ts';
 import { dataFlag, runFlag } from '../flags.ts';
@@ -14,7 +15,8 @@ export function define(command: Command): void {
     const query = flags.run === 'latest' ? '' : `?run=${new Store(flags.data).read(flags.run, ({ file }) => file.id)}`;
     const admin = await startAdmin({ ...access, dataDir: flags.data });
     const stopped = untilStopped();
-    console.log(`Dashboard: ${admin.url}${query}\nIt shows the runs in ${flags.data}. Ctrl-C stops it.`);
+    const link = approvalLink(admin.url + query, process.stdout.isTTY ? readApprovalSecret(flags.data) : undefined);
+    console.log(`Dashboard: ${link}\nIt shows the runs in ${flags.data}. Ctrl-C stops it.`);
     await stopped;
     await admin.close();
   });

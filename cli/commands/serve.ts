@@ -3,6 +3,8 @@ import { type Endpoint, localUrl } from '../../core/endpoint.ts';
 import { errorMessage } from '../../core/errors.ts';
 import { newRunId } from '../../core/run.ts';
 import { parseQuantity } from '../../core/text/quantity.ts';
+import { approvalLink } from '../../dashboard/server/admin.ts';
+import { readApprovalSecret } from '../../gate/approvals/client.ts';
 import { openLog } from '../../log/log.ts';
 import { parseHost } from '../../policy/host.ts';
 import { loadPolicy } from '../../policy/load.ts';
@@ -105,7 +107,8 @@ async function serve(flags: ServeFlags): Promise<void> {
       agentProxy: agentProxy?.endpoint,
       runtimeProxy: runtimeProxy?.endpoint,
       dns,
-      admin,
+      // Only the banner shows this address, and only on a terminal.
+      admin: admin && { ...admin, url: approvalLink(admin.url, engine.asking && readApprovalSecret(engine.dataDir)) },
     },
     unlessDefault(engine.dataDir),
   );

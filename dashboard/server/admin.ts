@@ -54,6 +54,11 @@ export async function startAdmin(options: AdminOptions): Promise<AdminServer> {
   return { endpoint, url: `${localUrl(endpoint)}/`, close };
 }
 
+/** The address that opens the dashboard able to answer questions. It is for a terminal, never for a log. */
+export function approvalLink(url: string, secret: string | undefined): string {
+  return secret === undefined ? url : `${url}#secret=${secret}`;
+}
+
 function checkedToken({ listen, token }: AdminAccess): string | undefined {
   // An empty token is usually a variable that failed to expand, and whoever set it expects a closed dashboard.
   if (token?.trim() === '') {

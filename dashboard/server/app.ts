@@ -3,6 +3,7 @@ import { type Endpoint, isLoopback } from '../../core/endpoint.ts';
 import type { QueryContext } from './api/query.ts';
 import { QueryQueue } from './api/query-queue.ts';
 import { addApiRoutes } from './api/routes.ts';
+import { addApprovalRoutes } from './approval-routes.ts';
 import { hostGuard, SECURITY_HEADERS, tokenGuard } from './guards.ts';
 import { addPageRoutes } from './page-routes.ts';
 
@@ -42,6 +43,7 @@ export async function buildApp(options: AppOptions): Promise<FastifyInstance> {
     guarded.addHook('onRequest', tokenGuard(token));
     addPageRoutes(guarded, () => queue.warmUp());
     addApiRoutes(guarded, queue);
+    addApprovalRoutes(guarded, options.dataDir);
     guarded.setNotFoundHandler((_request, reply) => reply.code(404).send({ error: 'There is no such page.' }));
   });
 

@@ -50,9 +50,8 @@ function hostnameOf(authority: string): string | undefined {
  */
 export function tokenGuard(token: string | undefined): onRequestHookHandler {
   if (token === undefined) return (_request, _reply, done) => done();
-  const expected = digest(token);
   return (request, reply, done) => {
-    if (timingSafeEqual(digest(offeredToken(request.headers.authorization)), expected)) return done();
+    if (isSameSecret(offeredToken(request.headers.authorization), token)) return done();
     reply
       .code(401)
       .header('www-authenticate', ['Basic realm="outgate", charset="UTF-8"', 'Bearer realm="outgate"'])
@@ -67,6 +66,8 @@ function offeredToken(authorization = ''): string {
   return pair.slice(pair.indexOf(':') + 1);
 }
 
-function digest(text: string): Buffer {
-  return createHash('sha256').update(text).digest();
+/** Compares digests, so that the time it takes shows neither the secret's length nor how much of it matched. */
+export function isSameSecret(offered: string, secret: string): boolean {
+  const digest = (text: string) => createHash('sha256').update(text).digest();
+  return timingSafeEqual(digest(offered), digest(secret));
 }

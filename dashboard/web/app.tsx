@@ -1,6 +1,7 @@
 import type { FunctionComponent } from 'preact';
 import { useEffect } from 'preact/hooks';
 import type { Status } from '../api.ts';
+import { QuestionsCard } from './approvals/questions.tsx';
 import { ConversationView } from './conversation/conversation-view.tsx';
 import { DetailPanel } from './detail/detail-panel.tsx';
 import { EventsView } from './events/events-view.tsx';
@@ -46,6 +47,7 @@ export function App() {
       <main>
         <h1 class="visually-hidden">{title}</h1>
         <Alerts policyError={status?.policyError} />
+        <QuestionsCard shownRun={run?.id} />
         {status ? <Content view={view} status={status} /> : <Loading error={error} />}
       </main>
     </>

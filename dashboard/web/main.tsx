@@ -15,6 +15,7 @@ import './styles/timeline.css';
 import './styles/detail.css';
 import './styles/process-chain.css';
 import './styles/runs.css';
+import './styles/questions.css';
 import './styles/conversation.css';
 import { render } from 'preact';
 import { App } from './app.tsx';

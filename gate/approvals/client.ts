@@ -21,17 +21,17 @@ export interface AskingRun {
 }
 
 export const askingRunsFolder = (dataDir: string): string => join(keysFolder(dataDir), 'asking');
-const secretPath = (dataDir: string): string => join(keysFolder(dataDir), 'approval-secret');
+export const approvalSecretPath = (dataDir: string): string => join(keysFolder(dataDir), 'approval-secret');
 
 /** Makes the secret that the dashboard needs for answers, unless the store has one. */
 export function createApprovalSecret(dataDir: string): string {
-  return readOrCreatePrivate(secretPath(dataDir), () => randomBytes(24).toString('base64url')).trim();
+  return readOrCreatePrivate(approvalSecretPath(dataDir), () => randomBytes(24).toString('base64url')).trim();
 }
 
 /** Returns nothing where no run of this store has ever asked, or where this account may not answer. */
 export function readApprovalSecret(dataDir: string): string | undefined {
   try {
-    return readFileSync(secretPath(dataDir), 'utf8').trim() || undefined;
+    return readFileSync(approvalSecretPath(dataDir), 'utf8').trim() || undefined;
   } catch {
     return undefined;
   }

@@ -10,7 +10,8 @@ const EVENTS_READ_FOR_VARIANTS = 1000;
 
 /** The parts of the report that the first screen shows. On a large run, the rest would take most of the time. */
 export function overviewOf(reader: RunReader, { limit, ...period }: ParametersOf<'overview'>): Overview {
-  const { verdict, criteria } = judgeRun(reader);
+  // Checking a large run's whole seal takes seconds, so the page asks for the full verdict afterwards.
+  const { verdict, criteria } = judgeRun(reader.withQuickSeal());
   const summary = new RunSummary(reader, period);
   const { listed, counts, hosts } = summary.refusals(limit);
   return {

@@ -1,4 +1,5 @@
 import { useState } from 'preact/hooks';
+import type { Judgement } from '../../../report/model.ts';
 import { attempts } from '../../../report/wording.ts';
 import type { Overview } from '../../api.ts';
 import { runPath, useResource } from '../state/resource.ts';
@@ -23,9 +24,10 @@ export function OverviewView({ run, status }: ViewProps) {
     from || to || limit ? runPath(run.id, 'overview', { from, to, limit }) : undefined,
     isLive,
   );
+  const checked = useResource<Judgement>(whole && run.state === 'ended' ? runPath(run.id, 'verdict') : undefined);
   if (!whole) return <Loading error={error} />;
 
-  const { verdict, criteria, findings } = whole;
+  const { verdict, criteria } = checked.data ?? whole;
   const criteriaCard = criteria.length > 0 && <CriteriaCard criteria={criteria} verdict={verdict} />;
   if (Object.values(whole.totals).every((counts) => attempts(counts) === 0)) {
     return (
@@ -46,7 +48,7 @@ export function OverviewView({ run, status }: ViewProps) {
       <OriginCards overview={overview} mode={run.mode} />
       <div class={`overview ${part.isStale ? 'stale' : ''}`}>
         <div>
-          <FindingsCard findings={findings} isNarrowed={isNarrowed} />
+          <FindingsCard findings={whole.findings} isNarrowed={isNarrowed} />
           {criteriaCard}
           <BlindSpots run={run} />
         </div>

@@ -18,6 +18,8 @@ const recent = new LRUCache<string, Resource<unknown>>({ max: 30 });
 export interface Resource<Data> {
   data?: Data;
   error?: string;
+  /** The HTTP status that came with `error`. */
+  status?: number;
   /** While a new path loads, the response for the last one stays, so that the page does not jump. */
   isStale?: boolean;
 }
@@ -92,7 +94,7 @@ async function request(path: string, init: RequestInit): Promise<JsonResponse | 
 
 function parse<Data>({ status, text }: JsonResponse): Resource<Data> {
   const body = JSON.parse(text, spellOutInvisible);
-  return status === 200 ? { data: body } : { error: body.error };
+  return status === 200 ? { data: body } : { error: body.error, status };
 }
 
 /** The pause ends on an animation frame. A hidden tab gets none, so it stops polling. */

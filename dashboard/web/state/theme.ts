@@ -1,4 +1,5 @@
 import { signal } from '@preact/signals';
+import { storage } from './storage.ts';
 
 type Theme = 'light' | 'dark';
 
@@ -6,18 +7,9 @@ const STORAGE_KEY = 'outgate-theme';
 const prefersDark = matchMedia('(prefers-color-scheme: dark)');
 const systemTheme = (): Theme => (prefersDark.matches ? 'dark' : 'light');
 
-/** A browser that blocks site data throws when `localStorage` is read. */
-function storage(): Storage | undefined {
-  try {
-    return localStorage;
-  } catch {
-    return undefined;
-  }
-}
-
 export const theme = signal<Theme>('light');
 
-function show(chosen = storage()?.getItem(STORAGE_KEY)): void {
+function show(chosen = storage('localStorage')?.getItem(STORAGE_KEY)): void {
   const shown = chosen === 'light' || chosen === 'dark' ? chosen : systemTheme();
   document.documentElement.dataset.theme = shown;
   theme.value = shown;
@@ -26,8 +18,8 @@ function show(chosen = storage()?.getItem(STORAGE_KEY)): void {
 /** Choosing the system's theme goes back to following the system. */
 export function chooseTheme(chosen: Theme): void {
   show(chosen);
-  if (chosen === systemTheme()) storage()?.removeItem(STORAGE_KEY);
-  else storage()?.setItem(STORAGE_KEY, chosen);
+  if (chosen === systemTheme()) storage('localStorage')?.removeItem(STORAGE_KEY);
+  else storage('localStorage')?.setItem(STORAGE_KEY, chosen);
 }
 
 prefersDark.addEventListener('change', () => show());

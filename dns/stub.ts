@@ -1,15 +1,13 @@
-import type { Socket as UdpSocket } from 'node:dgram';
-import { once } from 'node:events';
-import { createServer, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { type Endpoint, isLoopback, unmapped } from '../core/endpoint.ts';
 import { errorCode } from '../core/errors.ts';
 import type { Peer } from '../core/peer.ts';
 import type { Gate } from '../gate/gate.ts';
+import type { Listener } from '../net/connection.ts';
+import { listen, serveDatagrams } from '../net/sockets.ts';
 import type { Resolver } from '../resolver/resolver.ts';
-import { udpSocketFor } from '../resolver/udp-socket.ts';
 import { type QuerySource, Responder } from './responder.ts';
 import { TcpSession } from './tcp-session.ts';
-import { answerDatagrams } from './udp-server.ts';
 
 /** Past this the oldest is closed, so that idle connections cannot lock others out. */
 const MAX_TCP_CONNECTIONS = 512;
@@ -21,68 +19,57 @@ export class Stub {
   readonly #gate: Gate;
   readonly #resolver: Resolver;
   readonly #responder: Responder;
-  readonly #listeners = new Set<{ close(): void }>();
+  readonly #onFault: (error: unknown) => void;
+  readonly #listeners = new Set<Listener>();
   readonly #sessions = new Set<TcpSession>();
 
   constructor(gate: Gate, resolver: Resolver, onFault: (error: unknown) => void) {
     this.#gate = gate;
     this.#resolver = resolver;
+    this.#onFault = onFault;
     this.#responder = new Responder(gate, resolver.now, onFault);
   }
 
   /** Listens on UDP and TCP, and returns where. Rejects with the system's error. */
-  async listen({ address, port }: Endpoint): Promise<Endpoint> {
+  async listen(wanted: Endpoint): Promise<Endpoint> {
     for (let tries = 1; ; tries++) {
-      const server = createServer((socket) => this.serveTcp(socket));
-      const socket = udpSocketFor(address);
+      const tcp = await listen(wanted, {
+        accept: (connection, peer) => this.#accept(connection.toSocket(), peer, false),
+        onError: this.#onFault,
+      });
       try {
-        await once(server.listen(port, address), 'listening');
-        const bound = { address, port: (server.address() as Endpoint).port };
-        // With a synchronous `lookup`, binding reports before it returns.
-        await Promise.all([once(socket, 'listening'), socket.bind(bound)]);
-        // Accepting fails while descriptors are short, and works again afterwards.
-        this.#listeners.add(server.on('error', () => {}));
-        this.serveUdp(socket);
-        this.#resolver.avoid(bound);
-        return bound;
+        await this.serveUdp(tcp.endpoint);
+        this.#listeners.add(tcp);
+        this.#resolver.avoid(tcp.endpoint);
+        return tcp.endpoint;
       } catch (error) {
-        server.close();
-        socket.close();
-        if (port !== 0 || errorCode(error) !== 'EADDRINUSE' || tries === FREE_PORT_TRIES) throw error;
+        tcp.close();
+        if (wanted.port !== 0 || errorCode(error) !== 'EADDRINUSE' || tries === FREE_PORT_TRIES) throw error;
       }
     }
   }
 
-  /** Answers on a bound socket. Where packet rules redirect to it, `originalOf` tells what a client's socket was. */
-  serveUdp(socket: UdpSocket, originalOf?: (address: string, port: number) => Peer | undefined): void {
-    const bound = socket.address();
-    const server = answerDatagrams(socket, (message, client) =>
+  /**
+   * Answers on an endpoint or a bound descriptor, and returns where. Where packet rules redirect to it, `originalOf`
+   * tells what a client's socket was.
+   */
+  async serveUdp(
+    where: Endpoint | number,
+    originalOf?: (address: string, port: number) => Peer | undefined,
+  ): Promise<Endpoint> {
+    const listener: Listener = await serveDatagrams(where, (message, client) =>
       this.#responder.respond(message, () => {
         const original = originalOf?.(client.address, client.port);
-        return this.#sourceOf(original ?? peerOf('udp', client, bound), original !== undefined);
+        return this.#sourceOf(original ?? udpPeer(client, listener.endpoint), original !== undefined);
       }),
     );
-    this.#listeners.add(server);
+    this.#listeners.add(listener);
+    return listener.endpoint;
   }
 
-  /** Answers on an accepted connection. `original` is the client's socket, where packet rules redirected it. */
-  serveTcp(socket: Socket, original?: Peer): void {
-    socket.on('error', () => {});
-    const { remoteAddress, remotePort = 0, localAddress = '', localPort = 0 } = socket;
-    if (remoteAddress === undefined) {
-      socket.destroy();
-      return;
-    }
-    const [oldest] = this.#sessions;
-    if (oldest && this.#sessions.size >= MAX_TCP_CONNECTIONS) {
-      oldest.end('limit', `${MAX_TCP_CONNECTIONS} DNS connections are open`);
-      this.#sessions.delete(oldest);
-    }
-    const client = { address: remoteAddress, port: remotePort };
-    const peer = original ?? peerOf('tcp', client, { address: localAddress, port: localPort });
-    const session = new TcpSession(socket, this.#responder, () => this.#sourceOf(peer, original !== undefined));
-    this.#sessions.add(session);
-    socket.on('close', () => this.#sessions.delete(session));
+  /** Answers on a connection that packet rules redirected here. `original` is the client's socket. */
+  serveTcp(socket: Socket, original: Peer): void {
+    this.#accept(socket, original, true);
   }
 
   /** Every query is on record when this returns. */
@@ -90,6 +77,18 @@ export class Stub {
     for (const session of this.#sessions) session.end('limit', 'outgate is shutting down');
     for (const listener of this.#listeners) listener.close();
     this.#listeners.clear();
+  }
+
+  #accept(socket: Socket, peer: Peer, redirected: boolean): void {
+    socket.on('error', () => {});
+    const [oldest] = this.#sessions;
+    if (oldest && this.#sessions.size >= MAX_TCP_CONNECTIONS) {
+      oldest.end('limit', `${MAX_TCP_CONNECTIONS} DNS connections are open`);
+      this.#sessions.delete(oldest);
+    }
+    const session = new TcpSession(socket, this.#responder, () => this.#sourceOf(peer, redirected));
+    this.#sessions.add(session);
+    socket.on('close', () => this.#sessions.delete(session));
   }
 
   /** A query that was redirected here was meant for the stub only if it was sent to loopback. */
@@ -100,9 +99,9 @@ export class Stub {
   }
 }
 
-function peerOf(transport: Peer['transport'], client: Endpoint, stub: Endpoint): Peer {
+function udpPeer(client: Endpoint, stub: Endpoint): Peer {
   return {
-    transport,
+    transport: 'udp',
     localAddress: client.address,
     localPort: client.port,
     remoteAddress: stub.address,

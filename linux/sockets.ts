@@ -17,15 +17,6 @@ const CONTROL_HEADER_BYTES = 16;
 /** An agent that fans out opens hundreds of connections at once. The kernel lowers this to `net.core.somaxconn`. */
 export const BACKLOG = 4096;
 
-/** Of one of Node's TCP or UDP sockets, or servers; -1 where it has none to show. */
-export function descriptorOf(socket: object): number {
-  type Handle = { fd?: number } | undefined;
-  const inner = socket as Record<symbol, { handle?: Handle } | undefined> & { _handle?: Handle };
-  // A UDP socket keeps its handle under a symbol, and warns whoever asks for `_handle`.
-  const state = Object.getOwnPropertySymbols(socket).find(({ description }) => description === 'state symbol');
-  return (state ? inner[state]?.handle : inner._handle)?.fd ?? -1;
-}
-
 /** A second descriptor for the same socket, unless there is none to be had. */
 export function duplicate(fd: number): number | undefined {
   const copy = tryLibc('fcntl', fd, FCNTL.duplicate, 0);

@@ -1,8 +1,8 @@
 // One question to one upstream server.
 import { randomInt } from 'node:crypto';
-import { connect } from 'node:net';
+import { createSocket } from 'node:dgram';
+import { connect, isIPv6 } from 'node:net';
 import type { Endpoint } from '../core/endpoint.ts';
-import { udpSocketFor } from './udp-socket.ts';
 import {
   encodeQuery,
   readReply,
@@ -50,7 +50,9 @@ async function send(transport: Transport, server: Endpoint, query: UpstreamQuery
 // that nothing listens there.
 const overUdp: Transport = (server, query, settle) => {
   const message = encodeQuery(query);
-  const socket = udpSocketFor(server.address);
+  const family = isIPv6(server.address) ? 6 : 4;
+  // The address is numeric, and Node's own `lookup` would delay the query by a tick.
+  const socket = createSocket({ type: `udp${family}`, lookup: (host, _options, done) => done(null, host, family) });
   socket.on('error', () => settle('failed'));
   socket.on('connect', () => socket.send(message, (error) => error && settle('failed')));
   socket.on('message', (datagram) => {

@@ -1,4 +1,5 @@
 // `doctor`: builds a real sandbox and tries it, since settings alone do not tell.
+import { closeSync } from 'node:fs';
 import { landlockScopesSignals } from '../linux/landlock.ts';
 import { InitProcess } from './init-process.ts';
 import { socketsToMask } from './masked-sockets.ts';
@@ -39,7 +40,7 @@ async function trySandbox(): Promise<CheckResult[]> {
   await sandbox.serve({
     proxy: (connection) => connection.destroy(),
     dnsTcp: (socket) => socket.destroy(),
-    dnsUdp: (socket) => socket.close(),
+    dnsUdp: async (fd) => closeSync(fd),
     usage() {},
     started() {},
     warn() {},

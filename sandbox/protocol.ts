@@ -26,6 +26,8 @@ export interface SandboxPlan {
   hostPorts: readonly Endpoint[];
   /** The machine's name, if it is to mean the sandbox. */
   hostname?: string;
+  /** A DNS query may wait a minute for a person's approval. */
+  queriesMayWait?: boolean;
   /** Files and folders that the command may read and not change. All paths are absolute. */
   readOnly: string[];
   /** Files and folders that the command finds empty and cannot change. */

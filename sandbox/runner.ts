@@ -1,4 +1,3 @@
-import type { Socket as UdpSocket } from 'node:dgram';
 import type { Socket } from 'node:net';
 import type { Peer } from '../core/peer.ts';
 import { printable } from '../core/text/printable.ts';
@@ -11,7 +10,7 @@ export interface TrafficHandlers {
   proxy(connection: Connection, peer: Peer): void;
   captured(connection: Connection, peer: Peer): void;
   dnsTcp(socket: Socket, peer: Peer): void;
-  dnsUdp(socket: UdpSocket, peerOf: (address: string, port: number) => Peer | undefined): void;
+  dnsUdp(fd: number, peerOf: (address: string, port: number) => Peer | undefined): Promise<unknown>;
   rejected(rejection: Rejection): void;
   /** A connection was lost before it could be accepted. */
   onError(error: unknown): void;

@@ -1,4 +1,3 @@
-import { createSocket } from 'node:dgram';
 import { Socket } from 'node:net';
 import { constants } from 'node:os';
 import { setImmediate as nextTurn } from 'node:timers/promises';
@@ -157,8 +156,7 @@ export class Sandbox implements Runner {
       if (role === 'proxy' || role === 'capture' || role === 'dns-tcp')
         await this.#listen(fd, accepting[role], handlers);
       else if (role === 'dns-udp') {
-        const socket = createSocket(`udp${inside.family}`).bind({ fd });
-        handlers.dnsUdp(socket, (address, port) => this.#dnsClient(inside.family, address, port));
+        await handlers.dnsUdp(fd, (address, port) => this.#dnsClient(inside.family, address, port));
       }
     }
   }

@@ -5,25 +5,19 @@ import { createApprovalSecret } from '../../gate/approvals/client.ts';
 import { type AnswerHandler, serveAnswers } from '../../gate/approvals/server.ts';
 import type { OwnListeners } from '../../gate/own-listeners.ts';
 
-export interface PolicyFile {
-  path: string | undefined;
-  /** A sandbox has the file mounted read-only. Replacing the file would take that mount away. */
-  isMounted: boolean;
-}
-
 /** What `--ask` adds to a run: its questions, and the ways in which a person answers them. */
 export class Asking implements AnswerHandler {
   readonly approvals: Approvals;
   /** Lets whoever watches the policy file tell an approved edit from tampering. */
   aroundEdit = <Result>(edit: () => Promise<Result>): Promise<Result> => edit();
   readonly #run: string;
-  readonly #policyFile: PolicyFile;
+  readonly #policyPath: string | undefined;
   #server: { close(): void } | undefined;
 
-  constructor(run: string, policyFile: PolicyFile) {
+  constructor(run: string, policyPath: string | undefined) {
     this.approvals = new Approvals(run);
     this.#run = run;
-    this.#policyFile = policyFile;
+    this.#policyPath = policyPath;
   }
 
   /** Opens the run to `pending`, `approve`, `refuse` and the dashboard. */
@@ -59,7 +53,7 @@ export class Asking implements AnswerHandler {
   }
 
   async #writeRule({ host, port, origin, client }: PendingApproval): Promise<string> {
-    const { path } = this.#policyFile;
+    const path = this.#policyPath;
     if (path === undefined) {
       throw new UsageError('This run has no policy file to write the rule to. Approve it without --always.');
     }

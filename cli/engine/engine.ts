@@ -10,7 +10,6 @@ import { newRunId, type RunFacts, type RunPatch } from '../../core/run.ts';
 import { VERSION } from '../../core/version.ts';
 import { Stub } from '../../dns/stub.ts';
 import { Gate } from '../../gate/gate.ts';
-import type { HeldSecret } from '../../gate/secrets/held-secret.ts';
 import { Metrics } from '../../metrics/metrics.ts';
 import type { LoadedPolicy } from '../../policy/load.ts';
 import type { Policy } from '../../policy/policy.ts';
@@ -20,6 +19,7 @@ import type { CertificateAuthority } from '../../proxy/tls/authority.ts';
 import { Dialer } from '../../proxy/upstream/dialer.ts';
 import { type ParentProxy, parentProxy } from '../../proxy/upstream/parent-settings.ts';
 import { Resolver } from '../../resolver/resolver.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { openOtlp } from '../otlp-flags.ts';
 import { retentionOf } from '../retention-flags.ts';
 import type { Asking } from './asking.ts';
@@ -38,6 +38,10 @@ export interface EngineOptions {
   command?: readonly string[];
   /** Makes the run an isolated one. */
   sandbox?: AttributorOptions['sandbox'];
+  /** The authority that `run` has made for itself. `serve` loads its stored one when a policy first needs it. */
+  authority?: CertificateAuthority;
+  /** The servers inside the sandbox, which the proxy reaches with no decision. */
+  inside?: Sandbox['inside'];
   log?: Consumer & { dropped?: number };
   /** Tells the operator. */
   warn(text: string): void;
@@ -58,9 +62,6 @@ export interface Engine {
   stub: Stub;
   journal: Journal;
   metrics: Metrics;
-  /** Present where any host may be inspected. */
-  readonly authority: CertificateAuthority | undefined;
-  readonly secrets: readonly HeldSecret[];
   /** Present with `--ask`. */
   asking: Asking | undefined;
   /** Puts a new policy in force. Rejects, and changes nothing, if it needs an authority that cannot be had. */
@@ -133,16 +134,13 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
     gate.reportBytes();
     return journal.flush();
   };
-  const services = { gate, dialer, limits, onFault, authority: undefined as CertificateAuthority | undefined };
+  const services = { gate, dialer, limits, onFault, authority: options.authority, inside: options.inside };
   const proxy = new ForwardProxy(services, controlRoutes({ attributor, runId, dataDir, flush }));
 
-  /** Under `run` the authority lives in memory alone. That of `serve` is stored, since its clients keep trusting it. */
   async function prepareFor({ usesInspection }: Policy): Promise<void> {
     if (!usesInspection || services.authority) return;
-    if (kind === 'serve') {
-      services.authority = await storedAuthority(flags);
-      journal.update({ authorityFile: authorityPath(flags) });
-    } else services.authority = (await import('../../proxy/tls/authority.ts')).CertificateAuthority.create();
+    services.authority = await storedAuthority(flags);
+    journal.update({ authorityFile: authorityPath(flags) });
   }
 
   function notePolicy(): void {
@@ -169,15 +167,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
   await prepareFor(policy.policy);
   notePolicy();
   if (command) journal.update({ command: maskCommand(command.map((word) => gate.vault.hide(word))) });
-  return {
-    ...{ runId, dataDir, attributor, gate, resolver, proxy, stub, journal, metrics, asking, onFault, reload, close },
-    get authority() {
-      return services.authority;
-    },
-    get secrets() {
-      return gate.vault.secrets;
-    },
-  };
+  return { runId, dataDir, attributor, gate, resolver, proxy, stub, journal, metrics, asking, onFault, reload, close };
 }
 
 async function startAsking({ flags, policy, kind, sandbox }: EngineOptions, runId: string): Promise<Asking> {
@@ -185,7 +175,7 @@ async function startAsking({ flags, policy, kind, sandbox }: EngineOptions, runI
     throw new UsageError('--ask needs the sandbox: without it, the command could answer its own questions.');
   }
   if (flags.observe) throw new UsageError('--ask has nothing to ask with --observe.');
-  return new (await import('./asking.ts')).Asking(runId, { path: policy.path, isMounted: sandbox !== undefined });
+  return new (await import('./asking.ts')).Asking(runId, policy.path);
 }
 
 function factsOf({ flags, policy, kind, sandbox }: EngineOptions, id: string): RunFacts {

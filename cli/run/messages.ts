@@ -1,4 +1,5 @@
 // All that `run` prints of its own. It goes to standard error: standard output is the command's.
+import type { PendingApproval } from '../../core/approval.ts';
 import { errorMessage } from '../../core/errors.ts';
 import type { StepResult } from '../../core/run.ts';
 import { formatDuration, formatList, plural } from '../../core/text/format.ts';
@@ -8,6 +9,7 @@ import type { CommandCriterion } from '../../report/criteria/criterion.ts';
 import { closingSummary } from '../../report/formats/closing-summary.ts';
 import { Store } from '../../store/store.ts';
 import { unlessDefault } from '../flags.ts';
+import { questionNotice } from '../question-text.ts';
 
 const CUT_SHORT = { timeout: 'timed out', 'command-ended': 'lost the command', stopped: 'was stopped' };
 
@@ -42,6 +44,11 @@ export function announce(
 export function announceCopies(paths: string[]): void {
   if (paths.length === 0) return;
   say(`a secret was found in ${formatList(paths)}: the command sees a read-only copy with the placeholder`);
+}
+
+/** Unlike a warning, a question cannot wait for the command to leave the terminal. */
+export function announceQuestion(question: PendingApproval, dataDir: string): void {
+  say(questionNotice(question, unlessDefault(dataDir)));
 }
 
 export function unlistedPort(port: number): string {

@@ -107,6 +107,7 @@ export function planSandbox(
   return {
     hostPorts: hostPorts.endpoints,
     hostname: sandboxName(policy),
+    queriesMayWait: flags.ask,
     readOnly: [...steeringFiles(flags, policy).flatMap(namedAlikeInside).filter(isFile), ...ownCode()],
     hidden: [...storeFolders(flags), ...otherStoreFolders(), ...hiddenPaths(flags.hide)],
     replaced: filesWithPlaceholders(

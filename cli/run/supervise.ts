@@ -18,7 +18,7 @@ import { listenAsAdmin } from '../engine/listeners.ts';
 import { recordRejection } from '../engine/rejections.ts';
 import type { RunFlags } from './flags.ts';
 import { HostPorts } from './host-ports.ts';
-import { announce, announceCopies, summarise, unlistedPort, Warnings } from './messages.ts';
+import { announce, announceCopies, announceQuestion, summarise, unlistedPort, Warnings } from './messages.ts';
 import { planSandbox, steeringFiles, storeFolders } from './plan.ts';
 import { environmentWithPlaceholders, withPlaceholders } from './secrets.ts';
 import { watchFolders, watchPolicyFiles } from './tampering.ts';
@@ -32,7 +32,7 @@ function runnerListener(engine: Engine, hostPorts: HostPorts, warn: RunnerListen
     proxy: (connection, peer) => proxy.accept(connection, peer),
     captured: (connection, peer) => proxy.acceptCaptured(connection, peer, hostPorts.listedAs(peer)),
     dnsTcp: (socket, peer) => stub.serveTcp(socket, peer),
-    dnsUdp: (socket, peerOf) => stub.serveUdp(socket, peerOf),
+    dnsUdp: (fd, peerOf) => stub.serveUdp(fd, peerOf),
     rejected: (rejection) => recordRejection(gate, rejection),
     started: (pid, step) => engine.attributor.started(pid, step),
     usage: (usage) => journal.update(history.add(usage, Math.round(now() - began))),
@@ -68,7 +68,7 @@ export async function supervise(typed: string[], flags: RunFlags, init: InitProc
   const { secrets } = new Vault(policy.policy);
   const argv = typed.map((argument) => withPlaceholders(argument, secrets));
   const hostPorts = new HostPorts(policy.localhostPorts, reservedPorts(flags.publish ?? []));
-  const policyChanges = watchPolicyFiles(steeringFiles(flags, policy), resolve(DEFAULT_POLICY_FILE));
+  const policyFiles = watchPolicyFiles(steeringFiles(flags, policy), resolve(DEFAULT_POLICY_FILE));
   const plan = init && planSandbox(flags, policy, hostPorts, secrets);
 
   // The init builds the sandbox while the engine is loaded.
@@ -86,6 +86,10 @@ export async function supervise(typed: string[], flags: RunFlags, init: InitProc
   const engine = await startEngine({ ...parts, kind: 'run', warn: warnings.add, notice: warnings.hold });
   const proxy = { address: '127.0.0.1', port: runner.proxyPort };
   if (!sandbox) engine.gate.ownListeners.add(proxy);
+  if (engine.asking) {
+    engine.asking.aroundEdit = policyFiles.allowing;
+    engine.asking.approvals.on('asked', (question) => announceQuestion(question, engine.dataDir));
+  }
   const admin = await listenAsAdmin(engine, flags);
   const [, trustVariables] = await Promise.all([
     openRecord(engine, flags, criteria),
@@ -113,7 +117,7 @@ export async function supervise(typed: string[], flags: RunFlags, init: InitProc
 
   await runner.close();
   const missedPorts = sandbox?.missedHostPorts().filter((port) => port !== admin?.endpoint.port) ?? [];
-  const changes = [...policyChanges(engine.runId), ...storeChanges(engine.runId)];
+  const changes = [...policyFiles.changes(engine.runId), ...storeChanges(engine.runId)];
   for (const text of [...changes, ...missedPorts.map(unlistedPort)]) warnings.add(text);
   await Promise.all([engine.close(), admin?.close()]);
   warnings.release();

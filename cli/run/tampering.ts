@@ -38,16 +38,32 @@ function setAside(path: string, run: string): string {
   }
 }
 
-/** Call before the command starts. Call the result once it has ended, for a sentence on each file that changed. */
-export function watchPolicyFiles(files: readonly string[], defaultFile: string): (run: string) => string[] {
-  const before = new Map(files.map((path) => [path, contentOf(path)]));
+export interface PolicyFileWatch {
+  /** Makes an edit of outgate's own, which is no tampering. A change that came before it still is. */
+  allowing<Result>(edit: () => Promise<Result>): Promise<Result>;
+  /** Call once the command has ended, for a sentence on each file that changed. */
+  changes(run: string): string[];
+}
+
+/** Call before the command starts. */
+export function watchPolicyFiles(files: readonly string[], defaultFile: string): PolicyFileWatch {
+  const expected = new Map(files.map((path) => [path, contentOf(path)]));
   const hadDefault = exists(defaultFile);
-  return (run) => [
-    ...[...before]
-      .filter(([path, content]) => content !== undefined && contentOf(path) !== content)
-      .map(([path]) => `${path} changed while the command ran. This run did not reload it: read it before the next.`),
-    ...(!hadDefault && exists(defaultFile) ? [setAside(defaultFile, run)] : []),
-  ];
+  const isUnchanged = (path: string) => expected.get(path) === undefined || contentOf(path) === expected.get(path);
+  return {
+    async allowing(edit) {
+      const unchanged = files.filter(isUnchanged);
+      const result = await edit();
+      for (const path of unchanged) expected.set(path, contentOf(path));
+      return result;
+    },
+    changes: (run) => [
+      ...files
+        .filter((path) => !isUnchanged(path))
+        .map((path) => `${path} changed while the command ran. This run did not reload it: read it before the next.`),
+      ...(!hadDefault && exists(defaultFile) ? [setAside(defaultFile, run)] : []),
+    ],
+  };
 }
 
 /**

@@ -91,7 +91,7 @@ export function arrangeFiles(plan: SandboxPlan): void {
   const passed = named.flatMap(entriesOnTheWay).filter((entry) => !guarded.has(entry));
 
   const covers: Cover[] = [
-    ...systemCovers(plan.hostname),
+    ...systemCovers(plan),
     ...readOnly.map((path) => ({ path, apply: () => makeReadOnly(path) })),
     ...replaced,
     ...hidden.map((path) => emptied(path, 'read-only')),

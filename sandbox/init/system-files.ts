@@ -2,6 +2,7 @@
 import { accessSync, constants, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { INSIDE_IPV4 } from '../network/rules.ts';
+import type { SandboxPlan } from '../protocol.ts';
 import { type Access, ifThere, makeReadOnly, mountTable, remountReadOnly, replaceFile } from './mounts.ts';
 
 const SSH_INCLUDES = '/etc/ssh/ssh_config.d';
@@ -25,8 +26,10 @@ function rewritten(path: string, rewrite: (text: string) => string, access?: Acc
 }
 
 /** The host's search list and options still apply, so that short names work as they do outside. */
-function resolverSettings(hosts: string): string {
-  return ['nameserver 127.0.0.1', ...(hosts.match(/^(search|domain|options)\s.*/gm) ?? []), ''].join('\n');
+function resolverSettings(hosts: string, queriesMayWait: boolean): string {
+  // glibc waits at most 30 s for each attempt, and musl 60 s for all.
+  const patience = queriesMayWait ? ['options timeout:60 attempts:3'] : [];
+  return ['nameserver 127.0.0.1', ...(hosts.match(/^(search|domain|options)\s.*/gm) ?? []), ...patience, ''].join('\n');
 }
 
 /** A host that leaves DNS to systemd-resolved alone would have no way to the stub. */
@@ -70,9 +73,9 @@ function rawDisks(): Cover[] {
     .map((path) => ({ path, apply: () => replaceFile(path, '') }));
 }
 
-export function systemCovers(hostname: string | undefined): Cover[] {
+export function systemCovers({ hostname, queriesMayWait = false }: SandboxPlan): Cover[] {
   return [
-    rewritten('/etc/resolv.conf', resolverSettings),
+    rewritten('/etc/resolv.conf', (text) => resolverSettings(text, queriesMayWait)),
     rewritten('/etc/nsswitch.conf', withDnsSource),
     ...ownName(hostname),
     ...sshIncludes(),

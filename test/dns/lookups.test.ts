@@ -1,4 +1,3 @@
-import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -6,12 +5,10 @@ import { decode, edns, overTcp, overUdp, query, startStub } from './harness.ts';
 
 const POLICY = 'allow: [allowed.test]\ndeny: [denied.test]';
 
-/** Hands the stub a socket as the sandbox does, with what the client's socket is said to have been. */
+/** Serves as in a sandbox, with what the client's socket is said to have been. */
 async function redirected(stub, original) {
-  const socket = createSocket('udp4').bind(0, '127.0.0.1');
-  await once(socket, 'listening');
-  const { port } = socket.address();
-  stub.serveUdp(socket, (localAddress, localPort) => ({ transport: 'udp', localAddress, localPort, ...original }));
+  const originalOf = (localAddress, localPort) => ({ transport: 'udp', localAddress, localPort, ...original });
+  const { port } = await stub.serveUdp({ address: '127.0.0.1', port: 0 }, originalOf);
   return async (message: Buffer) => decode(await overUdp(port, message));
 }
 

@@ -13,7 +13,7 @@ deny: [denied.test, 198.51.100.66]
 clients: { build: { from: [203.0.113.0/24] } }`;
 
 async function asking() {
-  const answers = new Asking('test', { path: undefined, isMounted: false });
+  const answers = new Asking('test', undefined);
   const { approvals } = answers;
   const rig = await startGate(POLICY, {
     approvals,

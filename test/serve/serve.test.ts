@@ -1,14 +1,16 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { closeSync, existsSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpsServer } from 'node:https';
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { parseEndpoint } from '../../core/endpoint.ts';
+import { libc, tryLibc } from '../../linux/libc.ts';
+import { overUdp, query } from '../dns/harness.ts';
 import { allowing, Client, echoServer, listen } from '../proxy/rig.ts';
 import { Authority } from '../support/certificates.ts';
 import { FakeDns } from '../support/fake-dns.ts';
 import { outgate, serve } from '../support/outgate.ts';
 import { jsonLines, succeed, until } from '../support/process.ts';
-import { scratch } from '../support/scratch.ts';
+import { scratch, scratchFile } from '../support/scratch.ts';
 
 const ask = (port, target) => new Client(port).send(`CONNECT ${target} HTTP/1.1\r\n\r\n`);
 const storedEvents = async (data) => jsonLines(await succeed(outgate(['events', '--json', '--data', data])));
@@ -85,12 +87,47 @@ describe('the policy of a running serve', () => {
     expect(metrics).toContain('outgate_policy_reloads_total{result="success"} 1');
   });
 
+  it('warns where a reload empties one of its deny lists', async () => {
+    const list = scratchFile('blocked.txt', 'bad.test\n');
+    const server = await serve([], { policy: `deny: [other.test, "file:${list}"]` });
+    writeFileSync(list, '# The download failed.\n');
+    await server.waitFor(/"level":40.*The deny list in \S*blocked.txt is now empty/);
+    expect(server.lines.filter(({ level }) => level === 40)).toHaveLength(1);
+  });
+
   it('is read again on SIGHUP, which leaves allowed tunnels alone', async () => {
     const { server, tunnel } = await servingEcho();
     server.child.kill('SIGHUP');
     await server.waitFor(/Policy reloaded/);
     expect((await tunnel.send('ping').sees('ping')).error).toBeUndefined();
   });
+});
+
+it.runIf(process.platform === 'linux')('tells systemd that it is ready only once it listens', async () => {
+  const path = join(scratch(), 'notify');
+  const [unix, datagram, dontWait] = [1, 2, 0x40];
+  const fd = libc('socket', unix, datagram, 0);
+  onTestFinished(() => closeSync(fd));
+  const address = Buffer.concat([Buffer.of(unix, 0), Buffer.from(path)]);
+  libc('bind', fd, address, address.length);
+  function received() {
+    const buffer = Buffer.alloc(64);
+    return buffer.toString('utf8', 0, Math.max(0, tryLibc('recv', fd, buffer, buffer.length, dontWait)));
+  }
+
+  const env = { NOTIFY_SOCKET: path };
+  const taken = `127.0.0.1:${(await echoServer()).port}`;
+  const listeners = ['--proxy', '127.0.0.1:0', '--dns', '127.0.0.1:0', '--admin', taken];
+  expect((await outgate(['serve', '--data', scratch(), ...listeners], { env })).code).toBe(2);
+  expect(received()).toBe('');
+  await serve([], { env });
+  expect(await until(received)).toBe('READY=1');
+});
+
+it('marks a try under a search suffix of its clients', async () => {
+  const server = await serve(['--dns-search', 'Office.test.'], { policy: 'allow: [allowed.test]' });
+  await overUdp(server.dnsPort, query('allowed.test.office.test'));
+  expect(await server.decision({ channel: 'dns' })).toMatchObject({ verdict: 'deny', searchSuffix: 'office.test' });
 });
 
 it('opens no debugger on SIGUSR1', async () => {

@@ -33,6 +33,8 @@ const COMMANDS: Record<string, [description: string, load: Load]> = {
   suggest: ['Print the narrowest policy that would have let a run work', () => import('./commands/suggest.ts')],
   diff: ['Show what changed between two runs', () => import('./commands/diff.ts')],
   compare: ['Set any number of runs side by side in one table', () => import('./commands/compare.ts')],
+  export: ['Write a signed record of a run', () => import('./commands/export.ts')],
+  verify: ['Check a signed record, and grade it again', () => import('./commands/verify.ts')],
   hook: ["Pass a runtime's tool-call hook to outgate", () => import('./commands/hook.ts')],
   firewall: [
     'Print, apply or remove host rules that pin an account to outgate',

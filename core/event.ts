@@ -1,6 +1,6 @@
 // An event's fields are defined here and nowhere else. The types, the folding of duplicates, the store's columns, its
 // filters, the log and the CSV all follow from these two tables, so a new field is one line in one of them.
-import type { Category, Channel, Ending, Inspection, Origin, Reason, Verdict } from './vocabulary.ts';
+import type { Category, Channel, Ending, InspectionResult, Origin, Reason, Verdict } from './vocabulary.ts';
 
 /** Commands have their secrets masked. Parents run from the nearest outward. */
 export interface ProcessInfo {
@@ -118,7 +118,7 @@ export const OUTCOME_FIELDS = {
   /** The status of the response to an HTTP request. */
   status: openDimension<number | undefined>(),
   /** Whether the requests in a tunnel were read, or else why not. */
-  inspection: dimension<Inspection | undefined>(),
+  inspection: dimension<InspectionResult | undefined>(),
 };
 
 type ValueOf<Of> = Of extends Field<infer Value> ? Value : never;

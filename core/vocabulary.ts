@@ -31,7 +31,7 @@ export type RefusalReason = Exclude<Reason, 'listed' | 'approved'>;
 
 /** A tunnel's requests were read, or else why not: inspection was off, it was not HTTP, or its server was unverified. */
 export const INSPECTIONS = ['inspected', 'off', 'not-http', 'unverified'] as const;
-export type Inspection = (typeof INSPECTIONS)[number];
+export type InspectionResult = (typeof INSPECTIONS)[number];
 
 export const ORIGINS = ['agent', 'runtime', 'unknown'] as const;
 export type Origin = (typeof ORIGINS)[number];

@@ -5,7 +5,7 @@ import type { UsageSample } from '../core/run.ts';
 import type {
   Category,
   Channel,
-  Inspection,
+  InspectionResult,
   Mode,
   Origin,
   Reason,
@@ -225,7 +225,7 @@ type Tried = Span & { host: string; port: number | null; origin: Origin };
 
 export interface Inventories {
   /** Tunnels that were relayed unread. */
-  notInspected: (Tried & { cause: Exclude<Inspection, 'inspected'>; bytesSent: number })[];
+  notInspected: (Tried & { cause: Exclude<InspectionResult, 'inspected'>; bytesSent: number })[];
   /** `versions` are those of downloads. With none, only the package's metadata was asked for. */
   packages: (Span & VerdictCounts & { ecosystem: string; name: string; versions: string[]; origin: Origin })[];
   /** Requests with a secret's placeholder. `wasSent`: the real value went out in its place. */

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
 import { publicEvent } from '../../core/public-event.ts';
-import type { Run } from '../../core/run.ts';
 import { formatBytes, plural } from '../../core/text/format.ts';
 import { printable, printableJson } from '../../core/text/printable.ts';
 import { eventText, localDate } from '../../log/event-text.ts';
@@ -40,15 +39,15 @@ async function listEvents(flags: Flags): Promise<void> {
   const filter = filterOf(flags);
   const reader = new Store(flags.data).open(flags.run);
   try {
-    const tellCaveats = caveatTeller();
-    tellCaveats(reader.run());
+    const printCaveats = caveatPrinter(reader);
+    printCaveats();
     const afterId = flags.last === undefined ? 0 : idBeforeLast(reader, filter, flags.last);
     const line = flags.json ? (event: StoredEvent) => printableJson(publicEvent(event)) : readableLines();
     let printed = 0;
     for await (const events of flags.follow ? follow(reader, filter, afterId) : [reader.eachEvent(filter, afterId)]) {
       printed += await print(events, line);
     }
-    tellCaveats(reader.run());
+    printCaveats();
     if (printed === 0 && !flags.json) {
       console.error(`outgate: run ${reader.file.id} has no ${reader.lastEventId() > 0 ? 'matching ' : ''}events.`);
     }
@@ -62,12 +61,13 @@ function idBeforeLast(reader: RunReader, filter: Filter, count: number): number 
 }
 
 /** On standard error, so that what is piped holds events alone. */
-function caveatTeller(): (run: Run) => void {
-  const told = new Set<string>();
-  return (run) => {
-    for (const caveat of runCaveats(run)) {
-      if (!told.has(caveat)) console.error(`outgate: run ${run.name ? printable(run.name) : run.id}: ${caveat}.`);
-      told.add(caveat);
+function caveatPrinter(reader: RunReader): () => void {
+  const printed = new Set<string>();
+  return () => {
+    const { id, name = id } = reader.run();
+    for (const caveat of caveatsOf(reader)) {
+      if (!printed.has(caveat)) console.error(`outgate: run ${printable(name)}: ${caveat}.`);
+      printed.add(caveat);
     }
   };
 }
@@ -100,11 +100,15 @@ async function print(events: Iterable<StoredEvent>, line: (event: StoredEvent) =
 }
 
 /** Why a run's events may not be all that happened, each in a few words. */
-function runCaveats({ isolated, state, eventsDropped, eventsTrimmed }: Run): string[] {
+function caveatsOf(reader: RunReader): string[] {
+  const { isolated, state, eventsDropped, eventsTrimmed, attemptsDropped = 0 } = reader.run();
+  const seal = reader.seal();
   return [
+    seal.state === 'altered' && `altered: ${seal.detail}`,
     !isolated && 'not isolated: only what came through outgate was seen',
     state === 'interrupted' && 'interrupted: its last second may be missing',
     eventsDropped > 0 && `${plural(eventsDropped, 'event')} lost`,
+    attemptsDropped > 0 && `${plural(attemptsDropped, 'attempt')} dropped with no event`,
     eventsTrimmed > 0 && `the oldest ${plural(eventsTrimmed, 'event')} removed by retention`,
   ].filter((caveat) => caveat !== false);
 }

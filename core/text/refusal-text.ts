@@ -10,7 +10,7 @@ export const REFUSAL_TEXT: Record<Exclude<Reason, 'listed'>, string> = {
   'private-address': 'at a private or reserved address',
   'sni-mismatch': 'the TLS handshake or Host header does not name the allowed host',
   'address-mismatch': 'at an address that the resolver never gave for it',
-  'outside-resolver': 'a look-up sent to an outside resolver',
+  'outside-resolver': 'a DNS query sent to an outside resolver',
   unauthenticated: 'from a client that the policy does not name',
   malformed: 'malformed',
   limit: 'over a limit',

@@ -13,7 +13,7 @@ export interface Row {
 }
 
 /** The latest state of a connection that was stored while it was open. */
-export interface Progress extends Row {
+export interface ConnectionUpdate extends Row {
   storedSent: number;
   storedReceived: number;
 }
@@ -29,7 +29,7 @@ export interface CallRow {
 /** What goes into the store in one transaction. */
 export interface Batch {
   rows: Iterable<Row>;
-  progress: Iterable<Progress>;
+  progress: Iterable<ConnectionUpdate>;
   /** DNS queries that are already counted, and have since failed upstream. */
   failedLookups: Iterable<Row>;
   calls?: CallRow[];

@@ -1,7 +1,7 @@
 import type { ModelCall, ToolCallSpan } from '../../core/conversation.ts';
 import type { DecisionEvent, EventSink, Outcome, ProcessInfo } from '../../core/event.ts';
 import { opensConnection } from '../../core/public-event.ts';
-import type { Batch, CallRow, Progress, Row } from './batch.ts';
+import type { Batch, CallRow, ConnectionUpdate, Row } from './batch.ts';
 import { FoldTable } from './fold-table.ts';
 
 /** About 40,000 ordinary rows: a second of the worst flood, or hours of an agent's work while the disk is full. */
@@ -10,7 +10,7 @@ const QUEUE_BYTES = 16 * 2 ** 20;
 const DATAGRAM_SHARE = 0.75;
 const ROW_BYTES = 400;
 
-interface Connection extends Progress {
+interface Connection extends ConnectionUpdate {
   outcome: Partial<Outcome>;
   isStored: boolean;
 }
@@ -95,7 +95,7 @@ export class EventQueue implements Required<EventSink> {
     if (this.#bytes === 0 && this.#changed.size === 0) return undefined;
     const batch = {
       rows: this.#settled.rows,
-      progress: [] as Progress[],
+      progress: [] as ConnectionUpdate[],
       failedLookups: this.#failedLookups.rows,
       calls: this.#calls,
     };

@@ -3,7 +3,7 @@ import { type DecisionEvent, EVENT_FIELDS, fieldsKeptAs, OUTCOME_FIELDS } from '
 import { comparerOf, pickerOf } from '../../core/field-access.ts';
 import type { Database } from '../database.ts';
 import { SECOND } from '../schema.ts';
-import type { Batch, Progress, Row } from './batch.ts';
+import type { Batch, ConnectionUpdate, Row } from './batch.ts';
 import { RollUps } from './roll-ups.ts';
 
 /** A context that has fallen out of the cache is merely stored once more. */
@@ -84,7 +84,7 @@ export class EventTable {
     this.#rollUps.add(tally, row, count, outcome?.bytesSent, outcome?.bytesReceived);
   }
 
-  #update(row: Progress): void {
+  #update(row: ConnectionUpdate): void {
     const { id, count, event, outcome } = row;
     const { bytesSent = 0, bytesReceived = 0 } = outcome ?? {};
     this.#rollUps.add(this.#rollUps.tallyOf(event), row, -count, -row.storedSent, -row.storedReceived);

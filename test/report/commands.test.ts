@@ -2,36 +2,14 @@ import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { Command, CommanderError } from 'commander';
-import { describe, expect, it, vi } from 'vitest';
-import { UsageError } from '../../core/errors.ts';
+import { describe, expect, it } from 'vitest';
+import { inProcess } from '../support/in-process.ts';
 import { OUTGATE, outgate } from '../support/outgate.ts';
 import { exec, Running, until } from '../support/process.ts';
 import { scratch, scratchFile } from '../support/scratch.ts';
 import { fixed, iso, POC, record, UNASKED, WORK } from './sample-runs.ts';
 
-/** Runs a command in this process, which is many times quicker than starting the CLI. */
-async function over({ data }, name: string, ...args: string[]) {
-  const outcome = { code: 0, stdout: '', stderr: '' };
-  const print = (text) => Boolean(Object.assign(outcome, { stdout: outcome.stdout + text }));
-  const spies = [
-    vi.spyOn(process.stdout, 'write').mockImplementation(print),
-    vi.spyOn(console, 'log').mockImplementation(print),
-  ];
-  const command = new Command().exitOverride().configureOutput({ writeErr() {} });
-  try {
-    (await import(`../../cli/commands/${name}.ts`)).define(command);
-    await command.parseAsync([...args, '--data', data], { from: 'user' });
-    return { ...outcome, code: process.exitCode ?? 0 };
-  } catch (error) {
-    if (!(error instanceof UsageError || error instanceof CommanderError)) throw error;
-    return { ...outcome, code: 2, stderr: error.message };
-  } finally {
-    process.exitCode = undefined;
-    for (const spy of spies) spy.mockRestore();
-  }
-}
-
+const over = ({ data }, name: string, ...args: string[]) => inProcess(name, ...args, '--data', data);
 const criteriaFile = (...lines: string[]) => scratchFile('mine.yaml', fixed(...lines).criteria.text);
 const reportOf = async (run, ...args: string[]) =>
   JSON.parse((await over(run, 'report', '--format', 'json', ...args)).stdout);

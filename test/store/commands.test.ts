@@ -3,10 +3,11 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { Recorder } from '../../store/recorder.ts';
 import { listRunFiles } from '../../store/run-files.ts';
 import { Store } from '../../store/store.ts';
+import { inProcess } from '../support/in-process.ts';
 import { OUTGATE, outgate } from '../support/outgate.ts';
 import { exec, jsonLines, Running } from '../support/process.ts';
 import { scratch } from '../support/scratch.ts';
-import { sampleEvent, storeRun } from './sample-run.ts';
+import { editRun, sampleEvent, storeRun } from './sample-run.ts';
 
 const HOSTILE = 'curl \u001b]0;owned\u0007\u009b2J\u202e';
 let data: string;
@@ -23,7 +24,7 @@ beforeAll(() => {
 });
 
 describe('events', () => {
-  const events = (...args) => outgate(['events', '--data', data, ...args]);
+  const events = (...args) => inProcess('events', '--data', data, ...args);
 
   it('prints JSON Lines, with its caveats apart on standard error', async () => {
     const { stdout, stderr } = await events('--json');
@@ -85,6 +86,14 @@ describe('events', () => {
     expect(await events(...args)).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining(cause) });
   });
 
+  it('says that a run was altered', async () => {
+    const directory = scratch();
+    storeRun(directory, [{}, {}], { id: 'aaaa', isSealed: true });
+    editRun(directory, 'DELETE FROM events WHERE id = 1');
+    const { stderr } = await inProcess('events', '--data', directory);
+    expect(stderr).toBe('outgate: run aaaa: altered: its events changed after it ended.\n');
+  });
+
   it('follows a live run to its end, each event once', async () => {
     const directory = scratch();
     const run = { id: 'live', kind: 'run', startedAt: new Date().toISOString(), isolated: true, mode: 'enforce' };
@@ -124,7 +133,7 @@ describe('events', () => {
 
 describe('runs', () => {
   it('lists the newest first, and says which was not isolated', async () => {
-    const { stdout } = await outgate(['runs', '--data', data]);
+    const { stdout } = await inProcess('runs', '--data', data);
     expect(stdout).toMatch(/newer +poc .*not isolated, 4 events lost +1 +4 +0 +curl \\x1b.*\n +older .*exit 0 /);
   });
 
@@ -141,7 +150,7 @@ describe('runs', () => {
     storeRun(directory, []);
     const [{ path }] = listRunFiles(directory);
     for (let copy = 0; copy < 310; copy++) copyFileSync(path, path.replace(/\.db$/, `${copy}.db`));
-    const { stdout } = await outgate(['runs', '--data', directory, '--last', '300']);
+    const { stdout } = await inProcess('runs', '--data', directory, '--last', '300');
     expect(stdout.match(/2026-0/g)).toHaveLength(300);
   });
 
@@ -159,11 +168,11 @@ describe('runs', () => {
 
   it('takes an empty store calmly, and names a damaged run', async () => {
     const directory = scratch();
-    expect(await outgate(['runs', '--data', directory])).toMatchObject({ code: 0, stdout: '' });
+    expect(await inProcess('runs', '--data', directory)).toMatchObject({ code: 0, stdout: '' });
     storeRun(directory, []);
     const [{ path }] = listRunFiles(directory);
     writeFileSync(path, readFileSync(path).fill(0xff, 0, 200));
-    expect(await outgate(['runs', '--data', directory])).toMatchObject({
+    expect(await inProcess('runs', '--data', directory)).toMatchObject({
       code: 2,
       stderr: expect.stringContaining(path),
     });

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { newRunId } from '../../core/run.ts';
 import { RunSummary } from '../../report/summary/summary.ts';
 import { Recorder } from '../../store/recorder.ts';
@@ -30,16 +30,29 @@ function record(directory = scratch(), facts = {}) {
   return { recorder, told, read, refusals, directory, path: runFilePath(directory, run) };
 }
 
+/** The writer's thread runs on real time, so this moves the timers on until its work shows. */
+function advanceUntil(check) {
+  return until(() => {
+    vi.advanceTimersByTime(500);
+    return check();
+  });
+}
+
+function useFakeTimeouts() {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+}
+
 it('stores a run, its findings and its end', async () => {
   const { recorder, read, told, directory } = record();
   recorder.update({ profile: 'hermes', policyText: 'allow: []' });
-  recorder.update({ notes: ['No process look-up.'] });
+  recorder.update({ notes: ['A note.'] });
   recorder.saveFindings([{ key: 'old' }]);
   expect(await recorder.flush()).toBe(true);
   expect(read((reader) => reader.run())).toMatchObject({
     state: 'live',
     profile: 'hermes',
-    notes: ['No process look-up.'],
+    notes: ['A note.'],
   });
   recorder.saveFindings([{ key: 'new' }]);
   await recorder.close({ exitCode: 7 });
@@ -53,13 +66,14 @@ it('stores a run, its findings and its end', async () => {
 });
 
 it('writes unasked, and its revision moves with events but not with heartbeats', async () => {
+  useFakeTimeouts();
   const { recorder, read, refusals } = record();
   await recorder.flush();
   const [revision, { lastSeenAt }] = read((reader) => [reader.revision(), reader.run()]);
-  await until(() => read((reader) => reader.run().lastSeenAt) > lastSeenAt);
+  await advanceUntil(() => read((reader) => reader.run().lastSeenAt) > lastSeenAt);
   expect(read((reader) => reader.revision())).toBe(revision);
   recorder.decision(sampleEvent());
-  await until(() => refusals() === 1);
+  await advanceUntil(() => refusals() === 1);
   expect(read((reader) => reader.revision())).not.toBe(revision);
 });
 
@@ -132,6 +146,7 @@ it('waits out a lock, and counts exactly what had no room meanwhile', async () =
 });
 
 it('loses nothing when the directory becomes usable late', async () => {
+  useFakeTimeouts();
   const directory = join(scratch({ data: 'a file is in the way' }), 'data');
   const { recorder, told, refusals } = record(directory);
   recorder.decision(sampleEvent());
@@ -139,7 +154,7 @@ it('loses nothing when the directory becomes usable late', async () => {
   expect(told).toEqual([expect.stringContaining('ENOTDIR')]);
   rmSync(directory);
   mkdirSync(directory);
-  await until(() => told.length === 2);
+  await advanceUntil(() => told.length === 2);
   await recorder.flush();
   expect([refusals(), recorder.dropped]).toEqual([1, 0]);
 });

@@ -1,0 +1,55 @@
+// The store under a real sandbox, on a real file system that fills up.
+import { describe, expect, it } from 'vitest';
+import { useLab } from '../support/lab.ts';
+import { needs } from '../support/needs.ts';
+import { OUTGATE } from '../support/outgate.ts';
+import { scratch } from '../support/scratch.ts';
+
+const PRELUDE = `
+  node=$1 main=$2
+  outgate() { "$node" "$main" "$@"; }
+  mkdir disk; mount -t tmpfs -o size=2m disk disk
+  export OUTGATE_DATA=$PWD/disk/data`;
+
+describe.runIf(needs('lab', 'curl'))('the store under `run`', () => {
+  const lab = useLab();
+
+  /** The script has a store of its own, on a disk of 2 MB. */
+  function play(script: string) {
+    const cwd = scratch({ 'criteria.yaml': 'criteria: [{ name: No refusals, measure: denied, max: 0 }]' });
+    return lab.exec(['unshare', '--mount', 'sh', '-c', `${PRELUDE}\n${script}`, 'sh', ...OUTGATE], { cwd });
+  }
+
+  it.each([
+    ['full', 'cat /dev/zero > disk/filler 2>/dev/null'],
+    ['read-only', 'mount -o remount,ro disk'],
+  ])('starts nothing when it is %s, and a verdict names its own run', async (_, spoil) => {
+    const { stdout, stderr } = await play(`
+      outgate run --name before --criteria criteria.yaml -- true 2>/dev/null
+      ${spoil}
+      outgate run --criteria criteria.yaml -- echo started; echo "exit $?"
+      outgate check`);
+    expect(stdout).toMatch(/^exit 125\n[\s\S]*before/);
+    expect(stderr).toMatch(/^outgate: no record, so the command was not started: The store in .* cannot be written/);
+  });
+
+  it('passes no run during which the disk filled, and grades no older one', async () => {
+    const { stdout, stderr } = await play(`
+      outgate run --name before --criteria criteria.yaml -- true 2>/dev/null
+      outgate run --name during --criteria criteria.yaml -- sh -c 'cat /dev/zero > disk/filler; curl -s https://denied.test/; true'
+      outgate check; echo "exit $?"`);
+    expect(stderr).toContain('INCONCLUSIVE');
+    expect(stdout).toMatch(/INCONCLUSIVE[\s\S]*during[\s\S]*exit 1\n$/);
+  });
+
+  it('seals a run with a key that its command cannot read, and shows a later edit', async () => {
+    const { stdout } = await play(`
+      outgate run --criteria criteria.yaml -- sh -c 'cat disk/data/keys/signing/*; curl -s https://denied.test/; true'
+      outgate export --output poc.json >/dev/null
+      outgate verify poc.json --key disk/data/keys/signing/public.pem; echo "verify $?"
+      sed -i 's/denied\\.test/listed.test/g' disk/data/runs/*.db
+      outgate export --output again.json 2>&1; echo "export $?"`);
+    expect(stdout).toMatch(/^INTACT[\s\S]*No refusals[\s\S]*verify 0\n.*was altered.*\nexport 1\n$/);
+    expect(stdout).not.toContain('unsealed');
+  });
+});

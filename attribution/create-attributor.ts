@@ -11,6 +11,8 @@ import { switchesSet } from './profiles/switches.ts';
 
 export interface AttributorOptions extends Pick<VisibilityOptions, 'namedModels' | 'isModelHost'> {
   lookUpProcesses: boolean;
+  /** The operator says that each client on another machine is a runtime, which starts after outgate. */
+  remoteRuntimes?: boolean;
   /** `none` uses no profile at all. Detected where it is left out. */
   profile?: Profile | 'none';
   /** What `run` starts. */
@@ -31,7 +33,7 @@ export interface AttributorOptions extends Pick<VisibilityOptions, 'namedModels'
 }
 
 export function createAttributor(options: AttributorOptions): Attributor {
-  const { sandbox, policyFile, command } = options;
+  const { sandbox, policyFile, command, remoteRuntimes = false } = options;
   const isSandbox = sandbox !== undefined;
   const told = new Set<string>();
   const isNews = (key: string) => !told.has(key) && told.add(key).has(key);
@@ -58,7 +60,15 @@ export function createAttributor(options: AttributorOptions): Attributor {
   const finder =
     options.lookUpProcesses && canLookUp ? new ProcessFinder({ profiles, sandbox, policyFile, notify }) : undefined;
   const visibility = new ModelVisibility({ ...options, isSandbox, notify });
-  const judge = new OriginJudge({ expected, profiles, isSandbox, visibility, log: logOf(options), onRuntime });
+  const judge = new OriginJudge({
+    expected,
+    profiles,
+    isSandbox,
+    remoteRuntimes,
+    visibility,
+    log: logOf(options),
+    onRuntime,
+  });
 
   return {
     findProcess(peer) {

@@ -44,6 +44,7 @@ interface JudgeOptions {
   expected: Profile | undefined;
   profiles(): readonly Profile[];
   isSandbox: boolean;
+  remoteRuntimes: boolean;
   visibility: ModelVisibility;
   log: ConversationLog;
   onRuntime(profile: Profile, root: SeenProcess): void;
@@ -127,9 +128,9 @@ export class OriginJudge {
 
   #withoutProcess(clues: Clues, purpose: Purpose): Inference {
     const { declared, host, source: address = THIS_MACHINE } = clues;
-    const { isSandbox, visibility, expected: profile } = this.#options;
+    const { isSandbox, remoteRuntimes, visibility, expected: profile } = this.#options;
     // A DNS query from another machine may reach a replica that sees none of that machine's model calls.
-    const isWatched = isSandbox || (address !== THIS_MACHINE && clues.channel !== 'dns');
+    const isWatched = isSandbox || (remoteRuntimes && address !== THIS_MACHINE && clues.channel !== 'dns');
     const mayBeStartup = isWatched && visibility.namesModel;
     // Most traffic of a plain `serve` comes this way, and teaches nothing.
     const isNews = declared !== undefined || purpose.category === 'model' || mayBeStartup || isSandbox;

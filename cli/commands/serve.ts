@@ -41,6 +41,7 @@ export function define(command: Command): void {
     listenerFlag('--proxy', 'HTTP, CONNECT and SOCKS5, or "off"', DEFAULT_PROXY),
     listenerFlag('--agent-proxy', "a further proxy, whose traffic is the agent's"),
     listenerFlag('--runtime-proxy', "a further proxy, whose traffic is the runtime's"),
+    flag('--remote-runtimes', "each client on another machine is an agent's runtime, with its tools"),
     listenerFlag('--dns', 'the stub resolver, UDP and TCP, or "off"', '127.0.0.1:5300'),
     flag('--dns-search <suffix>', 'a search suffix that clients use and this machine does not; repeatable').argParser(
       addSuffixes,

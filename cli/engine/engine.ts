@@ -92,6 +92,7 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
 
   const attributor = createAttributor({
     lookUpProcesses: flags.processLookup,
+    remoteRuntimes: flags.remoteRuntimes,
     profile: await profileOf(flags),
     command,
     sandbox,

@@ -12,7 +12,8 @@ export interface EngineFlags extends PolicyFlags, RetentionFlags, OtlpFlags {
   parentProxy?: string;
   parentBypass?: string[];
   ask?: boolean;
-  /** Only `serve` has these two. */
+  /** Only `serve` has these. */
+  remoteRuntimes?: boolean;
   caFile?: string;
   dnsSearch?: string[];
 }

@@ -171,6 +171,8 @@ export interface RunVerdict {
   soFar: boolean;
   /** The qualifications in a few words, to stand beside the grade: "exit code 1, not isolated". */
   caveat: string | null;
+  /** Whether the record is as it was when the run ended, and the fingerprint of the key that sealed it. */
+  seal: { state: 'sealed' | 'unsealed' | 'altered'; fingerprint: string | null };
   criteriaFixed: 'beforehand' | 'afterwards' | null;
   /** What must be read with the verdict: when the criteria were fixed, and what it does not cover. */
   qualifications: string[];

@@ -76,8 +76,13 @@ function titlesOf(runs: ComparedRun[]): string[] {
 
 function notesOn(runs: ComparedRun[]): string[] {
   const titles = titlesOf(runs);
-  return distinct(runs.flatMap(({ verdict }) => verdict.qualifications)).map((sentence) => {
-    const concerned = titles.filter((_, index) => runs[index]?.verdict.qualifications.includes(sentence));
+  const sentences = runs.map(({ verdict: { qualifications, seal } }) =>
+    seal.state === 'sealed'
+      ? [...qualifications, `The record is sealed by the key \`${seal.fingerprint}\`.`]
+      : qualifications,
+  );
+  return distinct(sentences.flat()).map((sentence) => {
+    const concerned = titles.filter((_, index) => sentences[index]?.includes(sentence));
     return `${concerned.length === runs.length && runs.length > 1 ? 'Every run' : formatList(concerned)}: ${sentence}`;
   });
 }

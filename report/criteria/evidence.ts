@@ -7,6 +7,7 @@ import { MAX_LISTED } from '../../findings/event-group.ts';
 import { CATALOG_CATEGORIES } from '../../policy/catalog.ts';
 import type { Filter } from '../../store/filter.ts';
 import { OTHER_HOSTS } from '../../store/host-budget.ts';
+import type { Seal } from '../../store/seal.ts';
 import type { RunInfo, Summary, TokenCounts } from '../model.ts';
 import { type Conversation, callsByTurn, durationOfTurn, readConversation, tokensOf } from '../summary/conversation.ts';
 import { idleMemoryOf } from '../summary/idle-memory.ts';
@@ -59,6 +60,7 @@ export interface FindingEvidence extends Pick<Finding, 'kind' | 'origin' | 'host
 export interface RunEvidence {
   run: RunInfo;
   isAskedFromInside: boolean;
+  seal: Seal;
   attemptsDropped: number;
   fixedCriteria: CriteriaFile | undefined;
   commandResults: CommandResult[];
@@ -151,6 +153,7 @@ export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = [
   return {
     run: summary.run,
     isAskedFromInside: false,
+    seal: record.seal(),
     attemptsDropped: run.attemptsDropped ?? 0,
     fixedCriteria,
     commandResults: run.commandResults ?? [],

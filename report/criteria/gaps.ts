@@ -25,6 +25,7 @@ function recordGaps(evidence: RunEvidence): MaybeGap[] {
   const lost = plural(eventsDropped, 'event');
   const dropped = plural(evidence.attemptsDropped, 'attempt');
   return [
+    evidence.seal.state === 'altered' && ['altered', `the run was altered (${evidence.seal.detail})`],
     state === 'interrupted' && ['interrupted', 'the run was interrupted before its record was closed'],
     state === 'live' && !isJudgedSoFar(evidence) && ['still running', 'the run has not ended'],
     eventsDropped > 0 && [`${lost} lost`, `the store lost ${lost}`],

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
-import type { Judgement, RunVerdict } from '../model.ts';
+import type { CriterionResult, Judgement, RunVerdict } from '../model.ts';
 import { runCommandCriteria } from './commands.ts';
 import { type CommandResult, type CriteriaFile, stepsOf } from './criterion.ts';
 import type { RunEvidence } from './evidence.ts';
@@ -40,6 +40,13 @@ function provenanceOf(fixed?: CriteriaFile, supplied?: SuppliedCriteria): [RunVe
   return ['afterwards', `The criteria were supplied afterwards (${identify(supplied)}).${others}`, ...commands];
 }
 
+/** In an altered record even a command's stored result may be forged. */
+function withoutPass(result: CriterionResult): CriterionResult {
+  if (result.status !== 'held') return result;
+  const explanation = `${result.explanation} That proves no pass: the run was altered.`;
+  return { ...result, status: 'inconclusive', narrow: false, margin: undefined, explanation };
+}
+
 /** Grades by the supplied criteria, or else by those that were fixed for the run. Reads nothing and runs nothing. */
 export function judge(evidence: RunEvidence, supplied?: SuppliedCriteria): Judgement {
   const { run, fixedCriteria } = evidence;
@@ -50,7 +57,7 @@ export function judge(evidence: RunEvidence, supplied?: SuppliedCriteria): Judge
     fixedCriteria && stepsOf(fixedCriteria).length > 0
       ? 'was not reached'
       : 'has not been run: only `run --criteria` plays a scenario';
-  const criteria = [
+  const graded = [
     ...(file?.criteria ?? []).map((criterion) =>
       'measure' in criterion
         ? gradeMeasure(criterion, evidence, gaps)
@@ -62,6 +69,7 @@ export function judge(evidence: RunEvidence, supplied?: SuppliedCriteria): Judge
     ),
     ...(file ? stepsOf(file) : []).map((step) => gradeCommand(step, evidence.stepResults, ifNotPlayed)),
   ];
+  const criteria = evidence.seal.state === 'altered' ? graded.map(withoutPass) : graded;
   const [criteriaFixed, ...provenance] = provenanceOf(fixedCriteria, supplied);
   return { run, verdict: reachVerdict(evidence, { criteria, gaps, criteriaFixed, provenance }), criteria };
 }

@@ -75,14 +75,16 @@ function describeTraffic({ totals, findings }: RunEvidence): string {
 }
 
 export function reachVerdict(evidence: RunEvidence, grading: Grading): RunVerdict {
-  const { run } = evidence;
+  const { run, seal } = evidence;
   const { criteria, gaps, criteriaFixed, provenance } = grading;
   const status = WORST_FIRST.find((candidate) => criteria.some((criterion) => criterion.status === candidate)) ?? null;
   const soFar = run.state === 'live';
+  const isUnsealed = seal.state === 'unsealed' && !soFar;
   const qualifications = [
     ...provenance,
     gaps.length > 0 &&
       `The run proves no pass on traffic, time or resources: ${formatList(gaps.map(({ text }) => text))}.`,
+    isUnsealed && `The run is unsealed, so an edit of its record would not show: ${seal.detail}.`,
     isJudgedSoFar(evidence) && 'The run has not ended: this is the verdict so far.',
     !run.isolated && 'The run was not isolated: the verdict covers only what came through the proxy.',
     run.parentProxy !== null &&
@@ -101,10 +103,12 @@ export function reachVerdict(evidence: RunEvidence, grading: Grading): RunVerdic
   const headline = status ? gradedHeadline(status, evidence, grading) : ungradedHeadline(evidence);
   return {
     status,
-    headline: soFar ? `${headline} so far` : headline,
+    headline:
+      seal.state === 'altered' ? 'The record was altered after the run ended' : soFar ? `${headline} so far` : headline,
     summary: describeTraffic(evidence),
     soFar,
     caveat: caveats.filter(Boolean).join(', ') || null,
+    seal: { state: seal.state, fingerprint: seal.fingerprint ?? null },
     criteriaFixed,
     qualifications,
   };

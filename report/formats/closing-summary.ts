@@ -84,7 +84,7 @@ export async function closingSummary(reader: RunReader, screen?: Screen, dataDir
     if (findings.length > MOST_FINDINGS) lines.push(`  and ${findings.length - MOST_FINDINGS} more`);
   }
   if (run.criteria) {
-    const judgement = (await import('../report.ts')).judgeEndedRun(reader);
+    const judgement = (await import('../report.ts')).judgeEndedRun(reader.withQuickSeal());
     lines.push(...terminal.judgement(judgement, []));
   }
   if (traffic.length > 0) lines.push(terminal.styled('dim', `In full: ${reportCommand(run.id, dataDir)}`));

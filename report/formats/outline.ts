@@ -57,7 +57,7 @@ function describeStop({ stoppedBy, exitCode }: RunInfo): string {
   return exitCode === null ? '' : `, with exit code ${exitCode}`;
 }
 
-function runFacts({ run, starts, tokens, idleMemoryBytes }: Report): Fact[] {
+function runFacts({ run, verdict: { seal }, starts, tokens, idleMemoryBytes }: Report): Fact[] {
   const lasted = run.endedAt && formatDuration(Date.parse(run.endedAt) - Date.parse(run.startedAt));
   const ending = { live: 'still running', interrupted: 'interrupted', ended: `after ${lasted}` }[run.state];
   const facts: [string, string | null, boolean?][] = [
@@ -79,6 +79,8 @@ function runFacts({ run, starts, tokens, idleMemoryBytes }: Report): Fact[] {
     ['Memory at rest', idleMemoryBytes === null ? null : formatBytes(idleMemoryBytes)],
     ['Peak memory', run.peakMemoryBytes === null ? null : formatBytes(run.peakMemoryBytes)],
     ['Peak CPU', run.peakCpuPercent === null ? null : `${formatQuantity(run.peakCpuPercent, 'percent')} of one core`],
+    ['Record', seal.state],
+    ['Sealing key', seal.fingerprint, true],
     ['Events lost', formatCount(run.eventsDropped)],
   ];
   return facts.filter((fact): fact is Fact => fact[1] !== null);

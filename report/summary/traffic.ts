@@ -6,7 +6,7 @@ import type { Tally } from '../../store/tally.ts';
 import type { Span, VerdictCounts } from '../model.ts';
 
 /** The part of a stored run that totals and grading read. */
-export type RunRecord = Pick<RunReader, 'run' | 'findings' | 'tally' | 'modelCalls' | 'toolCalls'>;
+export type RunRecord = Pick<RunReader, 'run' | 'findings' | 'tally' | 'modelCalls' | 'toolCalls' | 'seal'>;
 
 /** The events that count in totals and criteria. A step's own traffic is neither the agent's nor the runtime's. */
 export const COUNTED = { searchTry: false, inStep: false } as const satisfies Filter;

@@ -5,9 +5,11 @@ import { describe, expect, it } from 'vitest';
 import { UsageError } from '../../core/errors.ts';
 import { judge } from '../../report/criteria/judge.ts';
 import { closingSummary } from '../../report/formats/closing-summary.ts';
+import { renderHtml } from '../../report/formats/html.ts';
 import { renderJunit } from '../../report/formats/junit.ts';
 import { judgeRun, liveEvidence } from '../../report/report.ts';
 import { Store } from '../../store/store.ts';
+import { editRun } from '../store/sample-run.ts';
 import { allowed, fixed, iso, modelCall, record } from './sample-runs.ts';
 
 const CRITERIA = fixed(
@@ -67,6 +69,30 @@ describe('a run proves no pass', () => {
     const reader = whileLive(new Store(data).open(id));
     const text = await closingSummary(reader).finally(() => reader.close());
     expect(text).toMatch(new RegExp(`record is incomplete.*INCONCLUSIVE.*Run ${id}, started 2026-03-01`, 's'));
+  });
+});
+
+describe('a sealed run', () => {
+  const commandResults = [{ name: 'Up', command: 'true', exitCode: 0, output: '' }];
+  const criteria = fixed('{ name: Traffic, measure: denied, max: 0 }', '{ name: Up, command: "true" }');
+  const sealed = (events) => record(events, { ...criteria, commandResults, isSealed: true });
+
+  it("carries its key's fingerprint into the HTML report", () => {
+    const report = sealed([fetched]).report();
+    expect(report.verdict).toMatchObject({ status: 'held', seal: { state: 'sealed' } });
+    expect(renderHtml(report)).toMatch(/Sealing key<\/dt><dd><code>SHA256:[0-9a-f]{64}</);
+  });
+
+  it('has no pass at all once a refusal is deleted from it', () => {
+    const run = sealed([fetched, { host: 'stray.test' }]);
+    editRun(run.data, "DELETE FROM tallies WHERE verdict = 'deny'");
+    const { verdict, criteria } = run.read(judgeRun);
+    expect(criteria.map(({ status }) => status)).toEqual(['inconclusive', 'inconclusive']);
+    expect(verdict).toMatchObject({ headline: 'The record was altered after the run ended', caveat: 'altered' });
+  });
+
+  it('is told from one that is not', () => {
+    expect(record([fetched], criteria).read(judgeRun).verdict.qualifications.join()).toContain('The run is unsealed');
   });
 });
 
@@ -145,6 +171,17 @@ describe('removing evidence never improves a grade', () => {
     });
     fc.assert(property, { seed: 11, numRuns: 80 });
     expect(verdicts.size).toBe(4);
+  });
+
+  it('when rows are deleted from a sealed run', () => {
+    const table = fc.constantFrom('events', 'tallies', "facts WHERE name IN ('findings', 'exitCode') --");
+    const property = fc.property(run, table, fc.nat(3), ({ events, facts }, table, row) => {
+      const { data, read } = record(events, { ...criteria, ...facts, isSealed: true });
+      const whole = read(judgeRun);
+      editRun(data, `DELETE FROM ${table} WHERE id > ${row}`);
+      expectNoGain(whole, read(judgeRun));
+    });
+    fc.assert(property, { seed: 11, numRuns: 20 });
   });
 
   it('when the file is cut short or gone, with an older pass of the same name beside it', () => {

@@ -11,10 +11,11 @@ RUN npm pack --silent \
 
 FROM docker.io/library/node:24-bookworm-slim
 COPY --from=build /source/package /opt/outgate
-# A new volume takes its owner from this folder. Nothing else is written to, so the root can be read-only.
+# A new volume takes its owner from these folders. Nothing else is written to, so the root can be read-only.
 RUN ln -s /opt/outgate/dist/cli/main.js /usr/local/bin/outgate \
  && mkdir -m 700 /data \
- && chown 10053:10053 /data
+ && mkdir /trust \
+ && chown 10053:10053 /data /trust
 # Numeric, so that Kubernetes can tell that it is not root.
 USER 10053:10053
 ENV OUTGATE_DATA=/data OUTGATE_ADMIN=127.0.0.1:3129

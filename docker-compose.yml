@@ -15,20 +15,13 @@ services:
     build: deploy/compose/example-agent # Replace this line with yours, such as `image: my-agent`.
     network_mode: service:firewall
     environment:
-      # The runtime uses the runtime listener. BASH_ENV moves its tools' shells to the agent listener.
-      HTTPS_PROXY: &runtime-proxy http://172.30.53.66:3131
-      HTTP_PROXY: *runtime-proxy
-      https_proxy: *runtime-proxy
-      http_proxy: *runtime-proxy
+      HTTPS_PROXY: &proxy http://172.30.53.66:3128
+      HTTP_PROXY: *proxy
+      https_proxy: *proxy
+      http_proxy: *proxy
       NO_PROXY: &no-proxy localhost,127.0.0.1
       no_proxy: *no-proxy
       NODE_USE_ENV_PROXY: "1"
-      TOOL_PROXY: http://172.30.53.66:3130
-      BASH_ENV: /etc/tool-origin.sh
-      # Without this, a bash started by Node takes itself for a remote login and skips BASH_ENV.
-      SHLVL: "1"
-    volumes:
-      - ./deploy/tool-origin.sh:/etc/tool-origin.sh:ro
     depends_on:
       firewall: { condition: service_healthy }
       outgate: { condition: service_healthy }
@@ -80,6 +73,8 @@ services:
       OUTGATE_PROXY: 172.30.53.66:3128
       OUTGATE_AGENT_PROXY: 172.30.53.66:3130
       OUTGATE_RUNTIME_PROXY: 172.30.53.66:3131
+      # Each client is an agent's runtime, so what it does before its model has answered is the runtime's doing.
+      OUTGATE_REMOTE_RUNTIMES: "true"
       OUTGATE_DNS: 172.30.53.66:53
       # On the outside network alone, to which the agent has no route.
       OUTGATE_ADMIN: 172.30.53.130:3129

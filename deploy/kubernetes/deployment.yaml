@@ -35,6 +35,8 @@ spec:
             - { name: OUTGATE_ADMIN, value: "0.0.0.0:3129" }
             - { name: OUTGATE_AGENT_PROXY, value: "0.0.0.0:3130" }
             - { name: OUTGATE_RUNTIME_PROXY, value: "0.0.0.0:3131" }
+            # Each client is an agent's runtime, so what it does before its model has answered is the runtime's doing.
+            - { name: OUTGATE_REMOTE_RUNTIMES, value: "true" }
             - { name: OUTGATE_DNS, value: "0.0.0.0:5300" }
           # OUTGATE_ADMIN_TOKEN, and any other setting that is yours, such as a collector or a parent proxy.
           envFrom:

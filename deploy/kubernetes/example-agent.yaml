@@ -1,5 +1,4 @@
-# What an agent's pod needs. Not part of the kustomization: copy these fields into your own workload, after
-#   kubectl create configmap tool-origin --from-file=deploy/tool-origin.sh
+# What an agent's pod needs. Not part of the kustomization: copy these fields into your own workload.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -19,23 +18,22 @@ spec:
       image: docker.io/library/node:24-bookworm
       command: [sleep, infinity]
       env:
-        # The runtime uses the runtime listener. BASH_ENV moves its tools' shells to the agent listener.
-        - { name: HTTPS_PROXY, value: "http://10.96.0.53:3131" }
+        # One port for all traffic and hooks, because the Service keeps a client on one replica only for each port.
+        - { name: HTTPS_PROXY, value: "http://10.96.0.53:3128" }
         - { name: HTTP_PROXY, value: $(HTTPS_PROXY) }
         - { name: https_proxy, value: $(HTTPS_PROXY) }
         - { name: http_proxy, value: $(HTTPS_PROXY) }
         - { name: NO_PROXY, value: "localhost,127.0.0.1" }
         - { name: no_proxy, value: $(NO_PROXY) }
         - { name: NODE_USE_ENV_PROXY, value: "1" }
-        - { name: TOOL_PROXY, value: "http://10.96.0.53:3130" }
-        - { name: BASH_ENV, value: /etc/tool-origin/tool-origin.sh }
-        # Without this, a bash started by Node takes itself for a remote login and skips BASH_ENV.
-        - { name: SHLVL, value: "1" }
+      # The two ConfigMaps exist only where inspection is on.
+      envFrom:
+        - configMapRef: { name: outgate-trust-env, optional: true }
       securityContext:
         allowPrivilegeEscalation: false
         capabilities: { drop: [ALL] }
       volumeMounts:
-        - { name: tool-origin, mountPath: /etc/tool-origin, readOnly: true }
+        - { name: trust, mountPath: /trust, readOnly: true }
   volumes:
-    - name: tool-origin
-      configMap: { name: tool-origin }
+    - name: trust
+      configMap: { name: outgate-trust, optional: true }

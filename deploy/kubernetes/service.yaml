@@ -7,7 +7,8 @@ spec:
   # and use the same in your agents' pods.
   clusterIP: 10.96.0.53
   selector: { app.kubernetes.io/name: outgate }
-  # A hook and the request that it explains must reach the same replica.
+  # A client's model calls, its hooks and the requests that they explain must reach the same replica. Affinity is kept
+  # for each port by itself, so a client sends them all to one.
   sessionAffinity: ClientIP
   ports:
     - { name: proxy, port: 3128, targetPort: proxy }

@@ -77,7 +77,7 @@ describe.runIf(needs(...ENGINE_NEEDS, 'docker-compose', 'prometheus', 'curl', 'g
   afterAll(() => engine.stop());
 
   test('the example agent gets what is allowed, and nothing else arrives', async () => {
-    await expect.poll(() => succeed(engine.podman('logs', 'outgate-agent-1'))).toContain('https://example.org/: 000');
+    await expect.poll(() => succeed(engine.podman('logs', 'outgate-agent-1'))).toContain('dns.google/resolve: 000');
     expect(lab.host.requests.map(({ host }) => host)).toContain('example.com');
     expect(lab.host.dns.names).toEqual(['example.com']);
     expect(await lab.host.reached()).toEqual([`tcp ${HOST_V4} 443`, `udp ${RESOLVER} 53`]);
@@ -130,7 +130,9 @@ describe.runIf(needs(...ENGINE_NEEDS, 'docker-compose', 'prometheus', 'curl', 'g
   test("a hook turns the runtime's own fetch for a tool into the agent's", async () => {
     const call = { hook_event_name: 'PreToolUse', tool_name: 'WebFetch', tool_input: { url: 'https://asked.test/' } };
     const [hook] = shipped('docs/deploy.md').match(/^curl .*outgate\.invalid.*$/m);
-    await inAgent(`echo '${JSON.stringify(call)}' | ${hook}; curl https://asked.test/`);
+    await inAgent(
+      `echo '${JSON.stringify(call)}' | ${hook.replace('172.30.53.', '203.0.113.')}; curl https://asked.test/`,
+    );
     await expect.poll(events).toContainEqual(expect.objectContaining({ host: 'asked.test', origin: 'agent' }));
   });
 
@@ -163,5 +165,20 @@ describe.runIf(needs(...ENGINE_NEEDS, 'docker-compose', 'prometheus', 'curl', 'g
     await succeed(compose('down'));
     await up();
     expect(await succeed(inOutgate('outgate', 'events', '--run', run))).toContain('pypi.org');
+  });
+
+  test("with the manual's step, TLS is inspected and the key is out of the agent's reach", {
+    timeout: 180_000,
+  }, async () => {
+    await succeed(compose('down'));
+    await succeed(engine.sh(shipped('docs/deploy.md').match(/^echo COMPOSE_FILE=.*/m)[0], checkout));
+    await up();
+    expect(await succeed(inAgent('curl -sS https://example.com/inside'))).toBe('hello from example.com\n');
+    await expect.poll(events).toContainEqual(expect.objectContaining({ channel: 'https', path: '/inside' }));
+    expect(await succeed(inAgent('curl -sS -H "Host: example.org" https://example.com/'))).not.toContain('hello');
+
+    expect(await succeed(inOutgate('grep', '-rl', 'PRIVATE KEY', '/data'))).toContain('authority.pem');
+    expect(await inAgent('grep -rl "PRIVATE KEY" /trust')).toMatchObject({ code: 1, stderr: '' });
+    expect(await succeed(inAgent('cat /proc/mounts'))).not.toContain(' /data ');
   });
 });

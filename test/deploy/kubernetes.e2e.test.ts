@@ -1,14 +1,14 @@
 // A real API server judges the manifests. No kubelet runs: replicas.test.ts starts the pods' command itself.
 import { generateKeyPairSync } from 'node:crypto';
-import { cpSync } from 'node:fs';
+import { cpSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { CLIENT_V4, useLab } from '../support/lab.ts';
 import { needs, program } from '../support/needs.ts';
-import { PROJECT } from '../support/outgate.ts';
+import { OUTGATE, PROJECT } from '../support/outgate.ts';
 import { succeed } from '../support/process.ts';
 import { scratch } from '../support/scratch.ts';
-import { edit } from './checkout.ts';
+import { edit, shipped } from './checkout.ts';
 
 describe.runIf(needs('lab', 'etcd', 'kube-apiserver', 'kubectl'))('the Kubernetes API server', () => {
   const lab = useLab();
@@ -80,5 +80,26 @@ describe.runIf(needs('lab', 'etcd', 'kube-apiserver', 'kubectl'))('the Kubernete
       served.map(({ protocol, containerPort }) => `${protocol} ${containerPort}`).sort(),
     );
     expect(served.map(({ name }) => name)).not.toContain('admin');
+  });
+
+  test("the manual's steps turn inspection on, and give the key to outgate's pods alone", async () => {
+    symlinkSync(join(PROJECT, 'deploy'), join(manifests, 'deploy'));
+    const commands = `outgate() { ${OUTGATE.join(' ')} "$@"; }; kubectl() { ${program('kubectl')} ${login.join(' ')} -n agents "$@"; }`;
+    const [steps] = shipped('docs/deploy.md').match(/^outgate env --ca-file[^`]+/m);
+    await succeed(lab.exec(['sh', '-ec', `${commands}\n${steps}`], { cwd: manifests }));
+    edit(join(manifests, 'kustomization.yaml'), (text) => text.replace('# components', 'components'));
+    await succeed(kubectl('apply -n agents --validate=strict -k .'));
+
+    const pod = (await get('deployment outgate')).spec.template.spec;
+    const secret = await get(`secret ${pod.volumes.find(({ secret }) => secret).secret.secretName}`);
+    expect(atob(secret.data['authority.pem'])).toContain('PRIVATE KEY');
+    expect(pod.containers[0].env).toContainEqual({ name: 'OUTGATE_INSPECT', value: 'true' });
+
+    const agent = (await get('pod example-agent')).spec;
+    expect(agent.volumes.map(Object.keys)).toEqual([['configMap', 'name']]);
+    const bundles = await get(`configmap ${agent.volumes[0].configMap.name}`);
+    const variables = await get(`configmap ${agent.containers[0].envFrom[0].configMapRef.name}`);
+    expect(JSON.stringify(bundles)).not.toContain('PRIVATE KEY');
+    expect(bundles.data[variables.data.SSL_CERT_FILE.replace('/trust/', '')]).toContain('BEGIN CERTIFICATE');
   });
 });

@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { now } from '../../core/clock.ts';
 import { localUrl } from '../../core/endpoint.ts';
 import { Vault } from '../../gate/secrets/vault.ts';
+import { notifySystemd } from '../../linux/systemd.ts';
 import { DEFAULT_POLICY_FILE, type LoadedPolicy, loadPolicy } from '../../policy/load.ts';
 import type { CertificateAuthority } from '../../proxy/tls/authority.ts';
 import type { CriteriaFile } from '../../report/criteria/criterion.ts';
@@ -111,6 +112,7 @@ export async function supervise(typed: string[], flags: RunFlags, init: InitProc
   // Nothing passes without a decision, so going on is safe, and the command keeps its network and its record.
   process.on('uncaughtException', engine.onFault);
   await runner.serve(runnerListener(engine, hostPorts, warnings.add));
+  notifySystemd('READY=1');
   const exit = await new Workload({ runner, argv, env, criteria, record: (patch) => engine.journal.update(patch) })
     .run()
     .finally(() => process.off('uncaughtException', engine.onFault));

@@ -107,6 +107,15 @@ describe.runIf(needs(...ENGINE_NEEDS, 'systemd-analyze', 'curl', 'dig'))('under 
     await expect.poll(() => succeed(machine('outgate events --data /var/lib/outgate'))).toContain('allowed.test');
   });
 
+  test('outgate.service is ready only once it listens, and fails to start where it cannot', async () => {
+    const visit = 'curl -sS -x 127.0.0.1:3128 http://allowed.test/; dig +short +tries=1 @127.0.0.1 allowed.test';
+    expect(await succeed(machine(`systemctl restart outgate; ${visit}`))).toBe(`hello from allowed.test\n${HOST_V4}\n`);
+
+    await succeed(machine('echo OUTGATE_PROXY=198.51.100.99:3128 > /etc/outgate/serve.env'));
+    expect((await machine('systemctl restart outgate')).code).toBe(1);
+    await succeed(machine('rm /etc/outgate/serve.env; systemctl reset-failed outgate'));
+  });
+
   test('a reload keeps the process and applies the policy', async () => {
     await restartServe();
     lab.host.site('added.test');
@@ -124,6 +133,11 @@ describe.runIf(needs(...ENGINE_NEEDS, 'systemd-analyze', 'curl', 'dig'))('under 
     await succeed(machine(`systemctl stop outgate-run@${AGENT}`));
     expect(log()).toMatch(/^ready\n.*^hello from allowed\.test/ms);
     expect(await succeed(machine(`systemctl show --value -p Result outgate-run@${AGENT}`))).toBe('success\n');
+  });
+
+  test('outgate-run@.service fails to start on a policy that does not load', async () => {
+    await succeed(machine(`echo 'alow: []' > /etc/outgate/${AGENT}.yaml`));
+    expect((await machine(`systemctl start outgate-run@${AGENT}`)).code).toBe(1);
   });
 
   test('outgate-firewall@.service pins the account, also while outgate is down', async () => {

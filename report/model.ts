@@ -271,6 +271,8 @@ export type Judgement = Pick<Report, 'run' | 'verdict' | 'criteria'>;
 export interface ComparedRun extends Judgement, Pick<Report, 'totals' | 'findings' | 'tokens' | 'idleMemoryBytes'> {
   /** The hosts of the runtime's findings. */
   unaskedHosts: string[];
+  /** A finding had more hosts than it lists. */
+  hasMoreUnaskedHosts: boolean;
 }
 
 export interface Comparison {

@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import type { Finding, FindingKind } from '../../core/finding.ts';
+import { MAX_LISTED } from '../../findings/event-group.ts';
 import type { CriteriaFile } from '../criteria/criterion.ts';
 import type { ComparedRun } from '../model.ts';
 import { judgeRun } from '../report.ts';
@@ -35,6 +36,7 @@ export function comparedRun(record: RunRecord, criteria?: CriteriaFile): Compare
     totals,
     findings,
     unaskedHosts: distinct(unasked.flatMap(unaskedHostsOf)),
+    hasMoreUnaskedHosts: unasked.some(({ hosts }) => hosts.length >= MAX_LISTED),
     tokens: tokensOf(conversation.calls),
     idleMemoryBytes: idleMemoryOf(record.run(), conversation),
   };

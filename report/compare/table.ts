@@ -54,9 +54,9 @@ function findingsCell({ findings }: ComparedRun): ComparisonCell {
   return { text: formatCount(findings.length), detail: formatList(kinds) || undefined };
 }
 
-function hostsCell({ unaskedHosts }: ComparedRun): ComparisonCell {
+function hostsCell({ unaskedHosts, hasMoreUnaskedHosts }: ComparedRun): ComparisonCell {
   return {
-    text: formatCount(unaskedHosts.length),
+    text: `${hasMoreUnaskedHosts ? 'at least ' : ''}${formatCount(unaskedHosts.length)}`,
     detail: formatList(unaskedHosts, MOST_HOSTS_IN_A_CELL) || undefined,
   };
 }

@@ -85,7 +85,8 @@ export async function closingSummary(reader: RunReader, screen?: Screen, dataDir
   }
   if (run.criteria) {
     const judgement = (await import('../report.ts')).judgeEndedRun(reader.withQuickSeal());
-    lines.push(...terminal.judgement(judgement, []));
+    const { caveat } = judgement.verdict;
+    lines.push(...terminal.judgement(judgement, caveat ? [`Note: ${caveat}.`] : []));
   }
   if (traffic.length > 0) lines.push(terminal.styled('dim', `In full: ${reportCommand(run.id, dataDir)}`));
   return `${lines.join('\n')}\n`;

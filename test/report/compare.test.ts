@@ -34,6 +34,11 @@ describe('compare', () => {
     expect(notes).toContainEqual(expect.stringMatching(/^crashed: .*exit code 1/));
   });
 
+  it('says where a run had more unasked hosts than its findings list', () => {
+    const hosts = Array.from({ length: 40 }, (_, index) => ({ host: `h${index}.odd.test`, origin: 'runtime' }));
+    expect(comparisonText({ runs: [record(hosts).read(comparedRun)] })).toMatch(/Unasked hosts +at least 32/);
+  });
+
   it('shows that table in every format', () => {
     const comparison = threeRuns();
     expect(comparisonText(comparison)).toMatch(/^ +Memory +held: 143 MB +failed: 250 MB +inconclusive: 143 MB$/m);

@@ -30,7 +30,7 @@ async function attempt(check: () => CheckResult[] | Promise<CheckResult[]>): Pro
 }
 
 async function trySandbox(): Promise<CheckResult[]> {
-  const plan = { hostPorts: [], readOnly: [], hidden: [], masked: socketsToMask(process.env) };
+  const plan = { hostPorts: [], readOnly: [], hidden: [], masked: socketsToMask(process.env), unmasked: [] };
   const init = new InitProcess();
   const sandbox = await Sandbox.build(init, plan).catch(async (error) => {
     await init.end();

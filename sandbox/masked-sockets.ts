@@ -51,8 +51,8 @@ const SOCKET_VARIABLES = [
   'VSCODE_IPC_HOOK_CLI',
 ];
 
-function expand(pattern: string): string[] {
-  if (!pattern.endsWith('*')) return [pattern];
+/** The sockets that a path with a final `*` matches. */
+export function socketsMatching(pattern: string): string[] {
   const [folder, prefix] = [dirname(pattern), basename(pattern).slice(0, -1)];
   try {
     return readdirSync(folder, { withFileTypes: true })
@@ -63,11 +63,10 @@ function expand(pattern: string): string[] {
   }
 }
 
-/** Paths to mask, most of which do not exist on any one machine. */
+/** Paths and patterns, most of which match nothing on any one machine. */
 export function socketsToMask(env: NodeJS.ProcessEnv): string[] {
   const named = SOCKET_VARIABLES.flatMap(
     (name) => /^(?:unix:(?:\/\/|path=)?)?(\/[^,;]+)/.exec(env[name] ?? '')?.[1] ?? [],
   );
-  // The ssh agent signs and connects nowhere, and git over ssh needs it.
-  return [...knownPaths(env).flatMap(expand), ...named].filter((path) => path !== env.SSH_AUTH_SOCK);
+  return [...new Set([...knownPaths(env), ...named])];
 }

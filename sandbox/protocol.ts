@@ -34,8 +34,12 @@ export interface SandboxPlan {
   hidden: string[];
   /** Files that the command finds with this content, and cannot change. */
   replaced?: Record<string, Uint8Array>;
-  /** Sockets that lead outside, and folders of them. The command may make its own in such a folder. */
+  /** Sockets that lead outside, and folders of them. A final `*` matches sockets. The command may make its own there. */
   masked: string[];
+  /** Real paths that stay open, and with them the masked folder that they lie in. */
+  unmasked: string[];
+  /** Stays open even where a pattern matches it: the agent signs and connects nowhere, and git over ssh needs it. */
+  sshAgent?: string;
 }
 
 /** Contents by absolute path. Null takes a file away. */

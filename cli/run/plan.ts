@@ -1,6 +1,6 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { homedir, hostname } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { UsageError } from '../../core/errors.ts';
 import { makeFolder } from '../../core/make-folder.ts';
 import { packageFile } from '../../core/package-file.ts';
@@ -15,6 +15,7 @@ import { filesWithPlaceholders, type SecretWithPlaceholder } from './secrets.ts'
 
 /** Such a path means another file to each process, and so to the init. */
 const OWN_DESCRIPTOR = /^\/(dev\/(stdin$|fd\/)|proc\/self\/)/;
+const OWN_CODE = ['package.json', 'dist', 'node_modules', 'policy/data', 'attribution/profiles'];
 
 const holds = (outer: string, inner: string): boolean => join(inner, '/').startsWith(join(outer, '/'));
 const isFile = (path: string): boolean => existsSync(path) && statSync(path, { bigint: true }).isFile();
@@ -50,13 +51,6 @@ function namedAlikeInside(path: string): string[] {
   }
 }
 
-/** A path that is left open takes with it the masked folder that it lies in. */
-function maskedPaths(unmasked: string[]): string[] {
-  return socketsToMask(process.env)
-    .filter((path) => existsSync(path))
-    .filter((path) => !unmasked.some((open) => holds(realpathSync.native(path), open)));
-}
-
 /** The runs and keys of this run's store. They are made now, since only a folder that exists can be hidden. */
 export function storeFolders({ data }: RunFlags): string[] {
   const folders = privateFolders(resolve(data));
@@ -82,14 +76,13 @@ function otherStoreFolders(): string[] {
  * outgate's own code and its dependencies, which decide what a later `check` says. They stay writable where they belong
  * to the project in the working folder, whose installs and builds must work.
  */
-function ownCode(): string[] {
-  const root = packageFile('.');
-  const outermost = /^.*?\/node_modules(?=\/)/.exec(root)?.[0];
-  const hasOwnDependencies = existsSync(join(root, 'node_modules/koffi'));
-  const folder = hasOwnDependencies ? root : (outermost ?? root);
-  const project = hasOwnDependencies ? root : dirname(folder);
-  const isInProject = holds(process.cwd(), folder) && !hasOwnDependencies;
-  return holds(project, process.cwd()) || isInProject ? [] : [folder];
+export function ownCode(root: string, workingFolder: string): string[] {
+  const installedIn = existsSync(join(root, 'node_modules/koffi'))
+    ? undefined
+    : /^(.*?)\/node_modules\//.exec(root)?.[1];
+  if (holds(installedIn ?? root, workingFolder)) return [];
+  if (installedIn === undefined) return OWN_CODE.map((path) => join(root, path));
+  return holds(workingFolder, installedIn) ? [] : [join(installedIn, 'node_modules')];
 }
 
 /** A rule that lists the machine's name asks for the machine itself. */
@@ -108,12 +101,17 @@ export function planSandbox(
     hostPorts: hostPorts.endpoints,
     hostname: sandboxName(policy),
     queriesMayWait: flags.ask,
-    readOnly: [...steeringFiles(flags, policy).flatMap(namedAlikeInside).filter(isFile), ...ownCode()],
+    readOnly: [
+      ...steeringFiles(flags, policy).flatMap(namedAlikeInside).filter(isFile),
+      ...ownCode(packageFile('.'), process.cwd()),
+    ],
     hidden: [...storeFolders(flags), ...otherStoreFolders(), ...hiddenPaths(flags.hide)],
     replaced: filesWithPlaceholders(
       secrets.map((secret) => ({ ...secret, file: secret.file && namedAlikeInside(secret.file)[0] })),
       [process.cwd(), homedir()],
     ),
-    masked: maskedPaths(realPathsOf('--unmask', flags.unmask)),
+    masked: socketsToMask(process.env),
+    unmasked: realPathsOf('--unmask', flags.unmask),
+    sshAgent: process.env.SSH_AUTH_SOCK,
   };
 }

@@ -1,5 +1,5 @@
 // What the command sees of the file system: the host's, except for the policy, the store and the sockets that lead out.
-import { existsSync, lstatSync, mkdirSync, readlinkSync, realpathSync, rmSync, watch } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync, realpathSync, rmSync, watch } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { AddedFiles, SandboxPlan } from '../protocol.ts';
 import {
@@ -9,18 +9,16 @@ import {
   makeReadOnly,
   mountTable,
   pin,
+  realPaths,
   replaceFile,
   replaceFolder,
   writeReadable,
 } from './mounts.ts';
+import { MaskedSockets } from './sockets.ts';
 import { type Cover, lockKernelControls, systemCovers } from './system-files.ts';
 
 /** Catches what a file watch misses, as on a network file system or when watches have run out. */
 const RECHECK_INTERVAL_MS = 250;
-
-const realPaths = (paths: string[]): string[] => [
-  ...new Set(paths.flatMap((path) => ifThere(() => realpathSync.native(path)) ?? [])),
-];
 
 function identity(path: string): string | undefined {
   const stats = ifThere(() => lstatSync(path));
@@ -90,12 +88,13 @@ export function arrangeFiles(plan: SandboxPlan): void {
   const guarded = new Set([...readOnly, ...hidden, ...replaced.map(({ path }) => path)]);
   const passed = named.flatMap(entriesOnTheWay).filter((entry) => !guarded.has(entry));
 
+  const sockets = new MaskedSockets(plan);
   const covers: Cover[] = [
     ...systemCovers(plan),
     ...readOnly.map((path) => ({ path, apply: () => makeReadOnly(path) })),
     ...replaced,
     ...hidden.map((path) => emptied(path, 'read-only')),
-    ...withAliases(realPaths(plan.masked)).map((path) => emptied(path, 'writable')),
+    ...withAliases(sockets.present()).map((path) => emptied(path, 'writable')),
   ];
   // An earlier cover may have taken a later one's path out of sight.
   for (const cover of covers) if (identity(cover.path)) cover.apply();
@@ -105,16 +104,19 @@ export function arrangeFiles(plan: SandboxPlan): void {
   // The working folder was entered before these mounts were made, and lies beneath them until it is entered again.
   if (workingFolder) ifThere(() => process.chdir(workingFolder));
   keepInPlace(covers);
+  sockets.maskNewOnes();
 }
 
 /** Shows the command these files, by absolute path. Each goes into a private copy of its nearest existing folder. */
 export function addFiles(files: AddedFiles): void {
   const nearestFolder = (path: string): string =>
     existsSync(dirname(path)) ? realpathSync.native(dirname(path)) : nearestFolder(dirname(path));
+  // A folder that is closed to the command is closed to its clients, too.
+  const added = Object.entries(files).filter(([path]) => ifThere(() => readdirSync(nearestFolder(path))));
   // Outer folders go first, since their copies show their subfolders as the host has them.
-  for (const folder of [...new Set(Object.keys(files).map(nearestFolder))].sort()) makePrivate(folder);
+  for (const folder of [...new Set(added.map(([path]) => nearestFolder(path)))].sort()) makePrivate(folder);
   const umask = process.umask(0o022);
-  for (const [path, content] of Object.entries(files)) {
+  for (const [path, content] of added) {
     mkdirSync(dirname(path), { recursive: true });
     rmSync(path, { force: true });
     if (content !== null) writeReadable(path, content);

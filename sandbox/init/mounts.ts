@@ -10,6 +10,7 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
+  realpathSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
@@ -39,6 +40,11 @@ export function ifThere<T>(read: () => T): T | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** Those of the paths that exist, with their links resolved, each once. */
+export function realPaths(paths: string[]): string[] {
+  return [...new Set(paths.flatMap((path) => ifThere(() => realpathSync.native(path)) ?? []))];
 }
 
 /** `root` is the folder of the file system that appears at `point`. */

@@ -192,6 +192,21 @@ for call in (lambda: libc.socket(40, 1, 0), lambda: libc.syscall(425, 0, 0)): pr
       await lab.client.sh('umount -l /run');
     });
 
+    test("a known socket that the host makes during the run is masked, and the command's own beside it is not", async () => {
+      const cwd = await folder('mkdir session');
+      const listen = (path: string) => `socat UNIX-LISTEN:session/${path},fork 'EXEC:echo ${path}'`;
+      const script = `${listen('nvim.own')} & echo ready; read _
+        until test -f session/podman/podman.sock && test -f session/nvim.host; do sleep 0.1; done
+        for path in podman/podman.sock nvim.host nvim.own; do socat -u UNIX-CONNECT:session/$path -; done`;
+      const inFull = (text: string) => text.replaceAll(':session/', `:${cwd}/session/`);
+      const running = start([], sh(inFull(script)), { cwd, env: { XDG_RUNTIME_DIR: join(cwd, 'session') } });
+      await running.waitFor(/^ready/);
+      const services = `mkdir session/podman; ${listen('podman/podman.sock')} & ${listen('nvim.host')}`;
+      lab.spawn(sh(inFull(services)), { asUser, cwd });
+      running.child.stdin.end('\n');
+      expect((await running.exited).stdout).toBe('ready\nnvim.own\n');
+    });
+
     test("a runtime's own bubblewrap works for an ordinary user, and doctor says that it does not for root", async () => {
       lab.host.site('api.test');
       const cwd = await folder('echo "allow: [api.test]" > outgate.yaml');

@@ -2,14 +2,14 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { listPending } from '../../gate/approvals/client.ts';
-import { node, runsIn, sh } from '../sandbox/runs.ts';
+import { node, python, runsIn, sh } from '../sandbox/runs.ts';
 import { useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
 import { OUTGATE, serve } from '../support/outgate.ts';
 import { succeed } from '../support/process.ts';
 import { scratchFile } from '../support/scratch.ts';
 
-describe.runIf(needs('lab', 'curl', 'script'))('--ask', () => {
+describe.runIf(needs('lab', 'curl', 'python3'))('--ask', () => {
   const lab = useLab();
   const { start, folder } = runsIn(lab, false);
   const command = (data, ...args) => succeed(lab.outgate([...args, '--data', data]));
@@ -70,8 +70,9 @@ describe.runIf(needs('lab', 'curl', 'script'))('--ask', () => {
 
   test('takes an answer on the terminal of `serve`', async () => {
     const policy = scratchFile('outgate.yaml', 'allow: []\n');
-    const line = [...OUTGATE, 'serve', '--ask', '--policy', policy, '--proxy 127.0.0.1:3228 --dns off --admin off'];
-    const terminal = lab.spawn(['script', '-qfec', `exec ${line.join(' ')}`, '/dev/null']);
+    const line = [...OUTGATE, 'serve', '--ask', '--policy', policy];
+    const listeners = ['--proxy', '127.0.0.1:3228', '--dns', 'off', '--admin', 'off'];
+    const terminal = lab.spawn(python('import pty, sys; sys.exit(pty.spawn(sys.argv[1:]))', ...line, ...listeners));
     await terminal.waitFor(/Paste this/);
     const client = lab.spawn(['curl', '-sS', '-x', '127.0.0.1:3228', 'http://new.test/']);
     const [, id] = await terminal.waitFor(/Allow new.test:80 [\s\S]*?(\w{6}): y/);

@@ -103,7 +103,7 @@ export const EVENT_FIELDS = {
   secretMisuse: dimension<boolean | undefined>('boolean'),
   /** The criterion or scenario step whose own traffic this is. */
   step: dimension<string | undefined>(),
-  /** Set on a DNS query that goes to the upstream resolver: the length of its name. */
+  /** The length of a name that went to the upstream resolver, on a DNS query or on a refusal of its addresses. */
   bytesSent: column<number | undefined>(),
 };
 

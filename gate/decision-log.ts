@@ -62,7 +62,7 @@ export class DecisionLog {
       queryType: attempt.queryType,
       searchSuffix: attempt.searchSuffix,
       sni: attempt.sni,
-      detail: attempt.detail ?? decision.detail,
+      detail: attempt.detail ? this.#hideSecrets(attempt.detail) : decision.detail,
       startup: attribution.startup,
       tool: attribution.tool,
       package: context.package,

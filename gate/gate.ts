@@ -21,7 +21,14 @@ import {
   type Route,
   withoutQuery,
 } from './attempt.ts';
-import { type ConnectionContext, type DecidableContext, decide, policyRequest, vetAddresses } from './decide.ts';
+import {
+  type ConnectionContext,
+  type DecidableContext,
+  decide,
+  isLiftedByApproval,
+  policyRequest,
+  vetAddresses,
+} from './decide.ts';
 import { DecisionLog, type Denial } from './decision-log.ts';
 import { Flow, type FlowOwner, RefusedTunnel } from './flow.ts';
 import { type CapturedName, Naming } from './naming.ts';
@@ -113,10 +120,11 @@ export class Gate {
     const { approvals, resolver } = this.#options;
     if (!approvals || !isAskable(this.#policy, resolver, approvals, context, decision))
       return this.#carryOut(context, decision);
-    return this.#after(approvals.ask(context), (result) => {
-      if (result.isApproved) return this.#carryOut(context, this.#decideAgain(context));
-      const reason = result.isDeclined ? 'declined' : decision.reason;
-      return this.#log.deny(context, { verdict: 'deny', reason, detail: result.detail });
+    return this.#after(approvals.ask(context), ({ outcome, detail }) => {
+      const isLifted = outcome === 'approved' || outcome === 'superseded';
+      if (isLifted) return this.#carryOut(context, this.#decideAgain(context));
+      const reason = outcome === 'unanswered' ? decision.reason : 'declined';
+      return this.#log.deny(context, { verdict: 'deny', reason, detail });
     });
   }
 
@@ -135,11 +143,12 @@ export class Gate {
     return this.#naming(undefined).ofAddress(originalDestination, port, serverName);
   }
 
-  /** Applies a new policy, also to what is already open. */
+  /** Applies a new policy, also to what is already open or waiting. */
   reload(policy: Policy): void {
     this.#policy = policy;
     this.#vault = new Vault(policy, this.#vault);
     for (const flow of this.#flows.open.items()) flow.review();
+    this.#options.approvals?.supersede((context) => !isLiftedByApproval(this.#decideAgain(context)));
   }
 
   reportBytes(): void {
@@ -157,7 +166,7 @@ export class Gate {
   }
 
   #naming(client: string | undefined): Naming {
-    return new Naming(this.#policy, this.#options.resolver, client);
+    return new Naming(this.#policy, this.#options, client);
   }
 
   #contextOf<Seen extends Attempt>(caller: Caller, attempt: Seen): RequestContext<Seen> {
@@ -238,7 +247,10 @@ export class Gate {
     const isChosenName = nameHasLeft && !attempt.tunnel && attempt.host.kind === 'name';
     const nameBytes =
       isChosenName && !this.#policy.spellsOut(attempt.host, clientOf(context)) ? attempt.host.text.length : 0;
-    if (decision.verdict === 'deny') return this.#log.deny(context, decision);
+    if (decision.verdict === 'deny') {
+      attempt.bytesSent = nameBytes || undefined;
+      return this.#log.deny(context, decision);
+    }
 
     const vetted = { ...route, addresses };
     if (context.secret?.isMisuse === false && !isConfidential(attempt, vetted)) {

@@ -3,7 +3,7 @@
 const MASK = '***';
 const RECORDED_CHARACTERS = 512;
 /** More is read than is recorded, so that a token which the cut would split is still recognised. */
-const SCANNED_CHARACTERS = 4096;
+const SCANNED_CHARACTERS = 1024;
 
 /** Paths whose layout says where the credential is, however it is spelled. The first group is kept. */
 const KNOWN_PLACES = [

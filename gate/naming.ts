@@ -3,6 +3,7 @@ import type { Host } from '../policy/host.ts';
 import { isLocalhost } from '../policy/host.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { AddressSource } from '../resolver/address-source.ts';
+import type { Approvals } from './approvals/approvals.ts';
 import type { ConnectionAttempt } from './attempt.ts';
 import { decideName } from './decide.ts';
 
@@ -12,7 +13,7 @@ const CLUSTER_SUFFIX = /^(?:(?:[a-z0-9-]+\.)?svc\.)?cluster\.local$/;
 export interface CapturedName {
   host: Host;
   addressMismatch: boolean;
-  /** A rule allows the host for at least one origin. */
+  /** A rule allows the host for at least one origin, or a person has approved it. */
   isListed: boolean;
 }
 
@@ -22,9 +23,15 @@ const named = (text: string): Host => ({ kind: 'name', text });
 export class Naming {
   readonly #policy: Policy;
   readonly #resolver: AddressSource;
+  readonly #approvals: Approvals | undefined;
   readonly #client: string | undefined;
 
-  constructor(policy: Policy, resolver: AddressSource, client?: string) {
+  constructor(
+    policy: Policy,
+    { resolver, approvals }: { resolver: AddressSource; approvals?: Approvals },
+    client?: string,
+  ) {
+    this.#approvals = approvals;
     this.#policy = policy;
     this.#resolver = resolver;
     this.#client = client;
@@ -99,6 +106,7 @@ export class Naming {
   }
 
   #isListed(host: Host, port: number): boolean {
+    if (this.#approvals?.hasApproved(host.text)) return true;
     return (['agent', 'runtime'] as const).some(
       (origin) => this.#policy.decide({ host, port, origin, client: this.#client }).verdict === 'allow',
     );

@@ -33,8 +33,11 @@ export function define(command: Command): void {
 }
 
 async function printVariables(flags: EnvFlags): Promise<void> {
-  const { proxy, authorityFile, placeholders = {} } = liveService(flags.data) ?? (await plannedService(flags));
-  const lines = proxyExports(proxyUrl(flags.proxy ?? proxy ?? DEFAULT_PROXY));
+  const service = liveService(flags.data) ?? (await plannedService(flags));
+  const { authorityFile, placeholders = {} } = service;
+  const proxy = flags.proxy ?? service.proxy;
+  if (!proxy) throw new UsageError('The live `serve` has its --proxy off. Name one of its other proxies with --proxy.');
+  const lines = proxyExports(proxyUrl(proxy));
   const caFile = flags.caFile ?? authorityFile;
   const trust = caFile ? writeTrust(flags, (await storedAuthority({ ...flags, caFile })).certificate) : {};
   for (const [name, value] of Object.entries({ ...trust, ...placeholders })) lines.push(exportLine({ [name]: value }));
@@ -52,6 +55,7 @@ async function plannedService(flags: EnvFlags): Promise<Service> {
   const { policy } = await loadPolicy(flags);
   const trustsAuthority = policy.usesInspection || flags.inspect !== false;
   return {
+    proxy: DEFAULT_PROXY,
     authorityFile: trustsAuthority ? authorityPath(flags) : undefined,
     placeholders: new Vault(policy).placeholders,
   };

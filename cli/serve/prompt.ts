@@ -35,7 +35,7 @@ export function promptOnTerminal(asking: Asking, input: Readable, write: (text: 
     write(`Allow ${questionText(question)}?\n  ${question.id}: y (for this run), a (always) or n, then Enter\n`);
   });
   asking.approvals.on('ended', (question, result) => {
-    if (result.isApproved || result.isAnswered) return;
+    if (result.outcome === 'approved' || result.outcome === 'refused') return;
     hasLostOne = true;
     write(`  ${question.id} (${destinationOf(question)}) is closed: ${result.detail}\n`);
   });

@@ -6,6 +6,7 @@ import { now } from '../../core/clock.ts';
 import { isoTime } from '../../core/public-event.ts';
 import type { Decision } from '../../policy/policy.ts';
 import { type Attempt, clientOf, type RequestContext } from '../attempt.ts';
+import type { DecidableContext } from '../decide.ts';
 
 const ANSWER_WITHIN_MS = 60_000;
 /** More than a person can read in a minute. */
@@ -14,15 +15,22 @@ const MAX_QUESTIONS = 32;
 const MAX_WAITING_PER_QUESTION = 64;
 const WEB_PORTS = [80, 443];
 
-/** How a wait ended: with an approval, or with a refusal that may keep the reason which the policy gave. */
-export type ApprovalResult =
-  { isApproved: true } | { isApproved: false; isDeclined: boolean; isAnswered?: true; detail: string };
+/** How a wait ended. `superseded`: a new policy decides the attempt. `unanswered`: nobody had the chance to answer. */
+export interface ApprovalResult {
+  outcome: 'approved' | 'superseded' | 'refused' | 'expired' | 'unanswered';
+  detail: string;
+}
+
+const APPROVED: ApprovalResult = { outcome: 'approved', detail: 'a person approved it' };
+const REFUSED: ApprovalResult = { outcome: 'refused', detail: 'a person refused it' };
+const EXPIRED: ApprovalResult = { outcome: 'expired', detail: `nobody answered in ${ANSWER_WITHIN_MS / 1000} s` };
+const SUPERSEDED: ApprovalResult = { outcome: 'superseded', detail: 'the policy now decides it' };
 
 type Scope = Pick<PendingApproval, 'host' | 'port' | 'origin' | 'client'>;
 
 interface Question {
   shown: Omit<PendingApproval, 'waiting'>;
-  waiters: Map<Attempt, (result: ApprovalResult) => void>;
+  waiters: Map<DecidableContext, (result: ApprovalResult) => void>;
   deadline: NodeJS.Timeout;
 }
 
@@ -67,6 +75,10 @@ export class Approvals extends EventEmitter<{ asked: [PendingApproval]; ended: [
     return this.#askedNames.has(name);
   }
 
+  hasApproved(host: string): boolean {
+    return this.#grantsByHost.has(host);
+  }
+
   /** The decision of an earlier approval that covers this attempt. */
   grantFor(context: RequestContext): Decision | undefined {
     const asked = scopeOf(context);
@@ -76,7 +88,7 @@ export class Approvals extends EventEmitter<{ asked: [PendingApproval]; ended: [
   }
 
   /** Holds an attempt until it is answered. Attempts with the same scope share one question. */
-  async ask(context: RequestContext): Promise<ApprovalResult> {
+  async ask(context: DecidableContext): Promise<ApprovalResult> {
     const scope = scopeOf(context);
     const known = this.#questions.get(keyOf(scope));
     if (this.#isClosed) return unanswered('outgate was stopping, so nobody was asked');
@@ -84,7 +96,7 @@ export class Approvals extends EventEmitter<{ asked: [PendingApproval]; ended: [
       return unanswered('too much was already waiting for approval, so nobody was asked');
     }
     const question = known ?? this.#open(scope, context);
-    const result = new Promise<ApprovalResult>((resolve) => question.waiters.set(context.attempt, resolve));
+    const result = new Promise<ApprovalResult>((resolve) => question.waiters.set(context, resolve));
     if (!known) this.emit('asked', describe(question));
     return result;
   }
@@ -93,27 +105,26 @@ export class Approvals extends EventEmitter<{ asked: [PendingApproval]; ended: [
   answer(id: string, isApproved: boolean): boolean {
     const question = [...this.#questions.values()].find(({ shown }) => shown.id === id);
     if (!question) return false;
-    if (!isApproved)
-      this.#end(question, { isApproved, isDeclined: true, isAnswered: true, detail: 'a person refused it' });
+    if (!isApproved) this.#end(question, REFUSED);
     else {
       const { host, port, origin, client } = question.shown;
       this.#grantsByHost.set(host, [...(this.#grantsByHost.get(host) ?? []), { host, port, origin, client }]);
       // The approval may answer other questions too, such as the DNS query beside a connection.
       for (const open of [...this.#questions.values()]) {
         const isCovered = open.shown.host === host && covers(question.shown, open.shown, open.shown.port === undefined);
-        if (isCovered) this.#end(open, { isApproved });
+        if (isCovered) this.#end(open, APPROVED);
       }
     }
     return true;
   }
 
-  /** A question goes with the last client that waits for it. */
   withdraw(attempt: Attempt): void {
-    const left = unanswered('the client left while it waited for approval');
-    for (const question of this.#questions.values()) {
-      question.waiters.get(attempt)?.(left);
-      if (question.waiters.delete(attempt) && question.waiters.size === 0) this.#end(question, left);
-    }
+    this.#release((context) => context.attempt === attempt, unanswered('the client left while it waited for approval'));
+  }
+
+  /** Ends the wait of each attempt that a new policy allows or denies by itself. */
+  supersede(isDecided: (context: DecidableContext) => boolean): void {
+    this.#release(isDecided, SUPERSEDED);
   }
 
   /** Refuses what is waiting, and asks nothing more. */
@@ -123,9 +134,20 @@ export class Approvals extends EventEmitter<{ asked: [PendingApproval]; ended: [
       this.#end(question, unanswered('outgate stopped before an answer'));
   }
 
+  /** A question goes with the last attempt that waits for it. */
+  #release(isReleased: (context: DecidableContext) => boolean, result: ApprovalResult): void {
+    for (const question of this.#questions.values()) {
+      for (const [context, resolve] of question.waiters) {
+        if (!isReleased(context)) continue;
+        question.waiters.delete(context);
+        resolve(result);
+      }
+      if (question.waiters.size === 0) this.#end(question, result);
+    }
+  }
+
   #open(scope: Scope, { caller, attribution }: RequestContext): Question {
     const askedAt = now();
-    const detail = `nobody answered in ${ANSWER_WITHIN_MS / 1000} s`;
     const question: Question = {
       shown: {
         id: randomBytes(3).toString('hex'),
@@ -137,10 +159,7 @@ export class Approvals extends EventEmitter<{ asked: [PendingApproval]; ended: [
         expiresAt: isoTime(askedAt + ANSWER_WITHIN_MS),
       },
       waiters: new Map(),
-      deadline: setTimeout(
-        () => this.#end(question, { isApproved: false, isDeclined: true, detail }),
-        ANSWER_WITHIN_MS,
-      ),
+      deadline: setTimeout(() => this.#end(question, EXPIRED), ANSWER_WITHIN_MS),
     };
     this.#questions.set(keyOf(scope), question);
     this.#askedNames.set(scope.host, true);
@@ -160,5 +179,5 @@ function describe({ shown, waiters }: Question): PendingApproval {
 }
 
 function unanswered(detail: string): ApprovalResult {
-  return { isApproved: false, isDeclined: false, detail };
+  return { outcome: 'unanswered', detail };
 }

@@ -166,9 +166,9 @@ export class EventQueue implements Required<EventSink> {
   }
 }
 
-/** The bytes of a DNS query that went upstream. They are summed like those of a connection. */
-function nameSent({ channel, bytesSent }: DecisionEvent): Partial<Outcome> | undefined {
-  return channel === 'dns' && bytesSent ? { bytesSent } : undefined;
+/** The bytes of a name that went upstream with no connection to count them. They are summed like those of a connection. */
+function nameSent({ bytesSent }: DecisionEvent): Partial<Outcome> | undefined {
+  return bytesSent ? { bytesSent } : undefined;
 }
 
 function ownBytes({ host, path, detail, tool }: DecisionEvent): number {

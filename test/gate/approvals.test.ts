@@ -60,6 +60,15 @@ describe('an unlisted connection', () => {
     expect([flow.isOpen, (await ask(connectTo('new.test'))).event.reason]).toEqual([false, 'deny-rule']);
   });
 
+  test('is decided by a reload that allows or denies it, and waits on through any other', async () => {
+    const { gate, ask, approvals, reasons } = await asking();
+    const [allowed, denied] = ['new.test', 'bad.test', 'still.test'].map((name) => ask(connectTo(name)));
+    gate.reload(await policyOf('allow: [new.test]\ndeny: [bad.test]'));
+    await Promise.all([allowed, denied]);
+    expect(reasons().sort()).toEqual(['allow listed', 'deny deny-rule']);
+    expect(approvals.list()).toMatchObject([{ host: 'still.test' }]);
+  });
+
   test('opens nothing wider than what was asked', async () => {
     const { ask, answer, approvals } = await asking();
     const first = ask(connectTo('new.test'));
@@ -169,6 +178,7 @@ describe('a client that ignores the proxy', () => {
     const captured = (port) =>
       connectTo(`new.test:${port}`, { channel: 'tcp', originalDestination: found.addresses[0] });
     expect(await ask(captured(443))).toBeInstanceOf(Flow);
+    expect((await ask(connectTo('198.51.100.12'))).attempt.host.text).toBe('new.test');
     void ask(captured(22));
     expect(approvals.list()).toMatchObject([{ port: 22 }]);
   });

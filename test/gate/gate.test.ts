@@ -153,6 +153,12 @@ describe('a name that is sent upstream', () => {
     for (const host of [name, 'allowed.test']) (await ask(connectTo(host))).close('no-such-name');
     expect(outcomes.map(({ bytesSent }) => bytesSent)).toEqual([name.length, 0]);
   });
+
+  test('counts too where its answer is then refused', async () => {
+    const { ask, events } = await startGate('allow: ["*.wild.test"]', { names: { '*.wild.test': '127.0.0.1' } });
+    await ask(connectTo(name));
+    expect(events).toMatchObject([{ reason: 'private-address', bytesSent: name.length }]);
+  });
 });
 
 test('a step of the wall clock changes neither a duration nor the order of events', async () => {

@@ -124,6 +124,17 @@ it.runIf(process.platform === 'linux')('tells systemd that it is ready only once
   expect(await until(received)).toBe('READY=1');
 });
 
+it('fails a limit on bytes sent where the data went out as names', async () => {
+  const server = await serve([], { policy: 'allow: ["*.wild.test"]' });
+  const label = 'x'.repeat(60);
+  for (let index = 0; index < 60; index++)
+    await overUdp(server.dnsPort, query(`${label}.${label}.${label}.n${index}.wild.test`));
+  await server.stop('SIGTERM');
+  const criteria = scratchFile('criteria.yaml', 'criteria: [{ name: Little leaves, measure: bytes-sent, max: 10kB }]');
+  const { code, stdout } = await outgate(['check', '--data', server.data, '--criteria', criteria]);
+  expect([code, stdout]).toEqual([1, expect.stringMatching(/FAILED[\s\S]*11\.\d kB/)]);
+});
+
 it('marks a try under a search suffix of its clients', async () => {
   const server = await serve(['--dns-search', 'Office.test.'], { policy: 'allow: [allowed.test]' });
   await overUdp(server.dnsPort, query('allowed.test.office.test'));

@@ -16,7 +16,7 @@ export interface Envelope {
   edns: { payloadBytes: number; dnssecOk: boolean } | undefined;
 }
 
-export interface Query extends Envelope {
+export interface DnsQuery extends Envelope {
   host: Host;
   type: number;
   fault?: undefined;
@@ -32,7 +32,7 @@ interface BadQuery extends Envelope {
 const dotted = Buffer.alloc(MAX_NAME_BYTES);
 
 /** Never throws. EDNS options are checked for their framing and otherwise ignored. */
-export function parseQuery(message: Buffer): Query | BadQuery {
+export function parseQuery(message: Buffer): DnsQuery | BadQuery {
   // Replying to a reply is how two servers are made to flood each other.
   if ((message[2] ?? 0) & (FLAG.response >> 8)) return { ...unreadable('a reply, not a query'), rcode: undefined };
   if (message.length < HEADER_BYTES) return unreadable('shorter than a DNS header');

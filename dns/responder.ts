@@ -4,7 +4,7 @@ import type { Caller, QueryAttempt } from '../gate/attempt.ts';
 import type { Gate } from '../gate/gate.ts';
 import type { QueryAuthorization } from '../gate/queries.ts';
 import { typeName } from '../resolver/wire.ts';
-import { parseQuery, type Query } from './query.ts';
+import { type DnsQuery, parseQuery } from './query.ts';
 import { answerReply, errorReply } from './reply.ts';
 
 /** Where a query comes from. */
@@ -67,14 +67,14 @@ export class Responder {
     return reason;
   }
 
-  #encode(message: Buffer, query: Query, { protocol }: QuerySource, result: QueryAuthorization): Buffer {
+  #encode(message: Buffer, query: DnsQuery, { protocol }: QuerySource, result: QueryAuthorization): Buffer {
     if ('event' in result) return errorReply(message, query, result.event.reason as RefusalReason);
     if (!result.answer) return errorReply(message, query, 'resolver-failed');
     return answerReply(message, query, result.answer, this.#now(), protocol === 'tcp');
   }
 }
 
-function attemptOf({ protocol, outsideServer }: QuerySource, { host, type }: Query): QueryAttempt {
+function attemptOf({ protocol, outsideServer }: QuerySource, { host, type }: DnsQuery): QueryAttempt {
   const port = outsideServer === undefined ? undefined : DNS_PORT;
   return { channel: 'dns', host, type, queryType: typeName(type), protocol, address: outsideServer, port };
 }

@@ -192,7 +192,8 @@ export class Gate {
   #decide(context: DecidableContext): Decision {
     const { attempt } = context;
     // The requests in an approved tunnel are covered too, whatever origin each turns out to have.
-    const inherited = isConnection(attempt) ? attempt.tunnel?.approval : undefined;
+    const tunnel = isConnection(attempt) ? attempt.tunnel : undefined;
+    const inherited = tunnel?.attempt.host.text === attempt.host?.text ? tunnel?.approval : undefined;
     const decision = decide(this.#policy, context, inherited ?? this.#options.approvals?.grantFor(context));
     if (attempt.channel === 'dns' && (decision.reason === 'unlisted' || decision.reason === 'deny-rule')) {
       attempt.searchSuffix = this.#naming(clientOf(context)).searchSuffixOf(attempt.host.text, attempt.type);

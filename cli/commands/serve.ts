@@ -17,11 +17,10 @@ import { listenAsAdmin, listenAsProxy, listenAsResolver } from '../engine/listen
 import { recordRejection } from '../engine/rejections.ts';
 import { caFileFlag } from '../engine/stored-authority.ts';
 import { flag, listenerFlag, unlessDefault } from '../flags.ts';
-import { questionNotice } from '../question-text.ts';
 import { announce, authorityOf } from '../serve/banner.ts';
 import { DEFAULT_PROXY } from '../serve/client-variables.ts';
 import { drain, reportReady } from '../serve/lifecycle.ts';
-import { ownsTerminal, promptOnTerminal } from '../serve/prompt.ts';
+import { showQuestions } from '../serve/prompt.ts';
 import { followPolicy } from '../serve/reloading.ts';
 import { untilStopped } from '../until-stopped.ts';
 
@@ -81,6 +80,7 @@ async function serve(flags: ServeFlags): Promise<void> {
   const log = await openLog(runId);
   const engine = await startEngine({ flags, policy, kind: 'serve', runId, log, warn: (text) => log.warn(text) });
   const watcher = followPolicy(flags, policy, engine, log);
+  showQuestions(engine, log);
   const stopped = untilStopped();
   process.on('SIGHUP', () => void watcher.reload());
 
@@ -114,9 +114,6 @@ async function serve(flags: ServeFlags): Promise<void> {
     unlessDefault(engine.dataDir),
   );
   reportReady((text) => log.warn(text));
-  const { asking } = engine;
-  if (asking && ownsTerminal()) promptOnTerminal(asking, process.stdin, (text) => process.stderr.write(text));
-  else asking?.approvals.on('asked', (question) => log.warn(questionNotice(question, unlessDefault(engine.dataDir))));
   if (engine.resolver.upstreams.length === 0) {
     log.warn('The system names no resolver but outgate itself, so no allowed name will resolve. Give --upstream-dns.');
   }
@@ -124,7 +121,7 @@ async function serve(flags: ServeFlags): Promise<void> {
   await stopped;
   isServing = false;
   watcher.close();
-  asking?.close();
+  engine.asking?.close();
   for (const listener of [proxy, agentProxy, runtimeProxy]) listener?.close();
   if (!engine.gate.isIdle) log.info('Stopping: waiting for open connections. A second signal cuts them.');
   await drain(engine.gate, flags.drain);

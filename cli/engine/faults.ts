@@ -3,7 +3,7 @@ import { ThrottledWarning } from '../../core/throttled-warning.ts';
 import type { Journal } from './journal.ts';
 
 // An agent that has found a way to cause an internal error must not be able to flood the log with it.
-const MOST_FAULTS_TOLD = 20;
+const MAX_FAULTS_LOGGED = 20;
 const SHORTAGES = ['EMFILE', 'ENFILE'];
 
 /** Tells the operator, and the run's record, of attempts that were dropped without a decision. */
@@ -16,7 +16,7 @@ export function faultReporter(journal: Journal, warn: (text: string) => void): (
   });
   return (error) => {
     if (SHORTAGES.includes(errorCode(error) ?? '')) shortage.update(++unread);
-    else if (++faults <= MOST_FAULTS_TOLD) {
+    else if (++faults <= MAX_FAULTS_LOGGED) {
       journal.note('outgate met an internal error. The attempt that caused it was dropped, and may have no event.');
       warn(`An internal error dropped an attempt: ${(error instanceof Error && error.stack) || errorMessage(error)}`);
     }

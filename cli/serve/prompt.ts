@@ -4,8 +4,11 @@ import { type ApprovalAnswer, destinationOf } from '../../core/approval.ts';
 import { errorMessage } from '../../core/errors.ts';
 import { printable } from '../../core/text/printable.ts';
 import { tryLibc } from '../../linux/libc.ts';
+import type { Log } from '../../log/log.ts';
 import type { Asking } from '../engine/asking.ts';
-import { questionText } from '../question-text.ts';
+import type { Engine } from '../engine/engine.ts';
+import { unlessDefault } from '../flags.ts';
+import { questionNotice, questionText } from '../question-text.ts';
 
 const WORDS: Record<string, ApprovalAnswer> = {
   ...{ y: 'approve', yes: 'approve', approve: 'approve' },
@@ -15,8 +18,17 @@ const WORDS: Record<string, ApprovalAnswer> = {
 /** A question that has been shown for less than this cannot be what a person has read and answered. */
 const READING_MS = 700;
 
+/** With `--ask`, puts each question on the terminal, or else in the log. */
+export function showQuestions({ asking, dataDir }: Engine, log: Log): void {
+  if (asking && ownsTerminal()) {
+    promptOnTerminal(asking, process.stdin, (text) => process.stderr.write(text));
+    // Ctrl-Z and `bg` take the terminal away, and `fg` gives it back.
+    process.on('SIGCONT', () => (ownsTerminal() ? process.stdin.resume() : process.stdin.pause()));
+  } else asking?.approvals.on('asked', (question) => log.warn(questionNotice(question, unlessDefault(dataDir))));
+}
+
 /** The kernel stops a background job that reads its terminal, and the proxy with it. */
-export function ownsTerminal(): boolean {
+function ownsTerminal(): boolean {
   if (!process.stdin.isTTY || !process.stderr.isTTY) return false;
   return process.platform !== 'linux' || tryLibc('tcgetpgrp', 0) === tryLibc('getpgid', 0);
 }

@@ -19,7 +19,7 @@ describe('an allowed name', () => {
     ]);
   });
 
-  test('counts its TTL down in the cache, and every look-up is an event', async () => {
+  test('counts its TTL down in the cache, and every query is an event', async () => {
     const { ask, clock, upstream, events } = await startStub(POLICY);
     expect((await ask('allowed.test')).answers[0].ttl).toBe(60);
     clock.now += 45_000;
@@ -218,7 +218,7 @@ test.each([
   ['deciding', ({ gate }) => [gate.policy, 'decideLookup']],
   ['finding the client', ({ gate }) => [gate, 'identify']],
   ['taking the upstream answer', ({ resolver }) => [resolver, 'gave']],
-])('an internal error while %s is SERVFAIL, told to the operator and not laid to the client', async (_, pick) => {
+])('an internal error while %s is SERVFAIL, told to the operator and not blamed on the client', async (_, pick) => {
   const stub = await startStub(POLICY);
   const [object, method] = pick(stub);
   const error = new Error('broken');
@@ -236,7 +236,7 @@ test.each([
   if (method !== 'gave') expect(stub.upstream.queries).toEqual([]);
 });
 
-test('look-ups that wait for a silent upstream are limited, and leave the cache and the proxy working', async () => {
+test('queries that wait for a silent upstream are limited, and leave the cache and the proxy working', async () => {
   const { ask, port, upstream, events, resolver } = await startStub(POLICY);
   await ask('allowed.test');
   upstream.set('big.test', '198.51.100.11');

@@ -166,7 +166,7 @@ describe("the system's servers", () => {
     expect(addresses(resolver)).toEqual(expected);
   });
 
-  test('follow an edit, and with none a look-up fails at once', async () => {
+  test('follow an edit, and with none a query fails at once', async () => {
     const { resolver, clock, resolvConf: file } = resolverFor([]);
     expect(await resolver.answer('a.test', A)).toBeUndefined();
     writeFileSync(file, 'nameserver 198.51.100.53');

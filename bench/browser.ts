@@ -1,6 +1,5 @@
 import { type Browser, chromium } from 'playwright-core';
 
-/** Chromium resolves no name but localhost, so that nothing it does of its own accord leaves the machine. */
 const FLAGS = [
   '--disable-gpu',
   '--disable-quic',
@@ -8,9 +7,10 @@ const FLAGS = [
   '--disable-component-update',
   '--disable-sync',
   '--no-proxy-server',
-  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1',
 ];
 
-export function launchChromium(executablePath: string): Promise<Browser> {
-  return chromium.launch({ executablePath, args: FLAGS });
+/** Chromium reaches only loopback and the given hosts, so that nothing it does by itself leaves the machine. */
+export function launchChromium(executablePath: string, alsoReaches: string[] = []): Promise<Browser> {
+  const exceptions = ['localhost', '127.0.0.1', ...alsoReaches].map((host) => `EXCLUDE ${host}`).join(', ');
+  return chromium.launch({ executablePath, args: [...FLAGS, `--host-resolver-rules=MAP * ~NOTFOUND, ${exceptions}`] });
 }

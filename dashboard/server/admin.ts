@@ -5,6 +5,7 @@ import type { FastifyInstance } from 'fastify';
 import { bindFailure } from '../../core/bind-failure.ts';
 import { type Endpoint, formatAuthority, isLoopback, localUrl } from '../../core/endpoint.ts';
 import { errorCode, UsageError } from '../../core/errors.ts';
+import { QueryQueue } from './api/query-queue.ts';
 import type { AppOptions } from './app.ts';
 
 /** No request here has a body, so a client that takes longer is only holding a socket. */
@@ -30,13 +31,17 @@ export async function startAdmin(options: AdminOptions): Promise<AdminServer> {
   const { listen, isReady = () => true } = options;
   const token = checkedToken(options);
 
+  const queue = new QueryQueue(options);
   let app: Promise<FastifyInstance> | undefined;
   const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS }, async (request, response) => {
     const reply = (status: number, text: string) =>
       response.writeHead(status, { 'content-type': 'text/plain', 'cache-control': 'no-store' }).end(`${text}\n`);
-    if (request.url?.split('?')[0] === '/healthz') return isReady() ? reply(200, 'ok') : reply(503, 'not ready');
+    const path = request.url?.split('?')[0];
+    if (path === '/healthz') return isReady() ? reply(200, 'ok') : reply(503, 'not ready');
     try {
-      app ??= import('./app.ts').then(({ buildApp }) => buildApp({ ...options, token }));
+      // The query worker loads on another core, while this thread loads Fastify and the browser loads the page.
+      if (!app && path === '/') queue.warmUp();
+      app ??= import('./app.ts').then(({ buildApp }) => buildApp({ ...options, token }, queue));
       return (await app).routing(request, response);
     } catch (error) {
       // A shortage of file descriptors passes, so the next request tries again.
@@ -50,6 +55,7 @@ export async function startAdmin(options: AdminOptions): Promise<AdminServer> {
   async function close(): Promise<void> {
     server.close().closeAllConnections();
     await (await app?.catch(() => undefined))?.close();
+    await queue.close();
   }
   return { endpoint, url: `${localUrl(endpoint)}/`, close };
 }

@@ -1,7 +1,7 @@
 import Fastify, { type FastifyInstance } from 'fastify';
 import { type Endpoint, isLoopback } from '../../core/endpoint.ts';
 import type { QueryContext } from './api/query.ts';
-import { QueryQueue } from './api/query-queue.ts';
+import type { QueryQueue } from './api/query-queue.ts';
 import { addApiRoutes } from './api/routes.ts';
 import { addApprovalRoutes } from './approval-routes.ts';
 import { hostGuard, SECURITY_HEADERS, tokenGuard } from './guards.ts';
@@ -22,7 +22,7 @@ function noCompiler(): never {
 const NO_SCHEMAS = { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } };
 
 /** Builds the admin server's routes. The app opens no socket: `startAdmin` passes requests to it. */
-export async function buildApp(options: AppOptions): Promise<FastifyInstance> {
+export async function buildApp(options: AppOptions, queue: QueryQueue): Promise<FastifyInstance> {
   const { listen, token, hosts = [], metrics } = options;
   const app = Fastify({ schemaController: NO_SCHEMAS });
   app.addHook('onRequest', (_request, reply, done) => {
@@ -36,8 +36,6 @@ export async function buildApp(options: AppOptions): Promise<FastifyInstance> {
     return reply.type(metrics.contentType).send(await metrics.render());
   });
 
-  const queue = new QueryQueue(options);
-  app.addHook('onClose', () => queue.close());
   app.register(async (guarded) => {
     guarded.addHook('onRequest', hostGuard(hosts, isLoopback(listen.address)));
     guarded.addHook('onRequest', tokenGuard(token));

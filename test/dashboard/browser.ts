@@ -1,17 +1,29 @@
+import { chmodSync } from 'node:fs';
 import axe from 'axe-core';
 import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { launchChromium } from '../../bench/browser.ts';
+import { CLIENT_V4, type Lab } from '../support/lab.ts';
 import { program } from '../support/needs.ts';
+import { scratchFile } from '../support/scratch.ts';
 
 const PATIENCE_MS = 45_000;
 
+function chromiumInside(lab: Lab): string {
+  const script = scratchFile(
+    'chromium',
+    `#!/bin/sh\nexec ${lab.client.enter.join(' ')} '${program('chromium')}' "$@"\n`,
+  );
+  chmodSync(script, 0o755);
+  return script;
+}
+
 /** Call inside `describe`. A test fails if its page throws, breaks the security policy or asks another server. */
-export function useChromium() {
+export function useChromium(lab?: Lab) {
   let browser: Browser;
   const faults: string[] = [];
   beforeAll(async () => {
-    browser = await launchChromium(program('chromium'));
+    browser = await (lab ? launchChromium(chromiumInside(lab), [CLIENT_V4]) : launchChromium(program('chromium')));
   });
   afterEach(async () => {
     await Promise.all(browser.contexts().map((context) => context.close()));

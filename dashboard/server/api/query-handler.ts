@@ -1,20 +1,21 @@
 // Runs the API's queries against the store. This code runs in the query worker, never on the proxy's thread.
 import { LRUCache } from 'lru-cache';
+import { errorMessage, UsageError } from '../../../core/errors.ts';
 import { printableJson } from '../../../core/text/printable.ts';
 import { comparedRun } from '../../../report/compare/compare.ts';
 import { diffRuns } from '../../../report/diff/diff.ts';
 import { renderHtml } from '../../../report/formats/html.ts';
 import { buildReport, judgeRun } from '../../../report/report.ts';
 import { summarize } from '../../../report/summary/summary.ts';
-import type { RunReader } from '../../../store/reader.ts';
-import { Store } from '../../../store/store.ts';
+import { type RunReader, UnreadableRun } from '../../../store/reader.ts';
+import { NoSuchRun, Store } from '../../../store/store.ts';
 import type { RunPair } from '../../api.ts';
 import { conversationPage } from './conversation.ts';
 import { eventDetail, eventPage } from './events.ts';
 import { exportChunk } from './export.ts';
 import { overviewOf, refusalDetail } from './overview.ts';
-import { PARAMETERS, readParameters } from './parameters.ts';
-import type { Query, QueryContext, QueryResult, RunQueryKind } from './query.ts';
+import { NotFound, PARAMETERS, readParameters } from './parameters.ts';
+import type { Query, QueryContext, QueryError, QueryResult, RunQueryKind } from './query.ts';
 import { RunIndex } from './runs.ts';
 import { requestsPage, upstreamProblems } from './traffic.ts';
 
@@ -46,6 +47,11 @@ const resultOf = (value: object | string): QueryResult => ({
   text: typeof value === 'string' ? value : printableJson(value),
 });
 
+function statusOf(error: unknown): number {
+  if (error instanceof NoSuchRun || error instanceof NotFound) return 404;
+  return error instanceof UsageError && !(error instanceof UnreadableRun) ? 400 : 500;
+}
+
 export class QueryHandler {
   readonly #store: Store;
   readonly #runs: RunIndex;
@@ -59,7 +65,15 @@ export class QueryHandler {
     this.#runs = new RunIndex(context);
   }
 
-  handle(query: Query): QueryResult {
+  handle(query: Query): QueryResult | QueryError {
+    try {
+      return this.#run(query);
+    } catch (error) {
+      return { status: statusOf(error), error: errorMessage(error) };
+    }
+  }
+
+  #run(query: Query): QueryResult {
     const { kind, run = 'latest' } = query;
     switch (kind) {
       case 'status':

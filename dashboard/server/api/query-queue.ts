@@ -39,7 +39,7 @@ export class QueryQueue {
     });
   }
 
-  /** Loads the thread while the browser is still loading the page. */
+  /** Starts the worker ahead of the first query. */
   warmUp(): void {
     this.#worker ??= this.#startWorker();
     if (!this.#current) this.#advance();

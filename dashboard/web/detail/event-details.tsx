@@ -1,5 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { capitalized, plural } from '../../../core/text/format.ts';
+import type { Reason } from '../../../core/vocabulary.ts';
 import type { Refusal } from '../../../report/model.ts';
 import type { EventDetail } from '../../api.ts';
 import { formatChannel } from '../events/event-table.tsx';
@@ -12,6 +13,14 @@ import { EventFields } from './event-fields.tsx';
 import { ProcessChain } from './process-chain.tsx';
 
 const STRENGTHS = { direct: '(direct evidence).', inferred: '(inferred).', none: '(no evidence).' };
+
+const WITHOUT_RULE: Partial<Record<Reason, string>> = {
+  unlisted: 'No rule matches, and what no rule allows is refused.',
+  request: 'No rule covers this method and path.',
+  package: 'No rule covers this package.',
+  approved: 'No rule matches, so outgate asked.',
+  declined: 'No rule matches, so outgate asked.',
+};
 
 interface EventDetailsProps {
   detail: EventDetail;
@@ -46,10 +55,8 @@ export function EventDetails({ detail, refusal, children }: EventDetailsProps) {
             <>
               Deciding rule: <code>{event.rule}</code>
             </>
-          ) : event.reason === 'unlisted' ? (
-            'No rule matches, and what no rule allows is refused.'
           ) : (
-            'outgate checks this itself: no rule decided it.'
+            (WITHOUT_RULE[event.reason] ?? 'outgate checks this itself: no rule decided it.')
           )}
         </p>
       </section>

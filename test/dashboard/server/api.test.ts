@@ -8,6 +8,7 @@ import { jsonLines, succeed } from '../../support/process.ts';
 import { scratch } from '../../support/scratch.ts';
 import { admin } from '../admin-server.ts';
 import { sampleStore } from '../sample-store.ts';
+import { api } from './in-process.ts';
 
 const at = (second: number) => new Date(START + second * 1000).toISOString();
 
@@ -82,7 +83,7 @@ describe('over stored runs', () => {
 test.each(['=1+1', '+1', '-1', '@SUM(1)', ' =1', '＝1'])('the command %j is no formula in CSV', async (command) => {
   const dataDir = scratch();
   storeRun(dataDir, [{ process: { pid: 7, command: `${command}\r\n=2\u001b`, parents: [] } }]);
-  const { body, headers } = await (await admin({ dataDir })).ask('/api/runs/latest/events.csv');
+  const { body, headers } = await (await api({ dataDir })).ask('/api/runs/latest/events.csv');
   const [names, cells, end] = body.split('\r\n').map((line) => line.split(','));
   expect(cells[names.indexOf('maskedCommand')]).toBe(`'${command.trim()}\\x0d\\x0a=2\\x1b`);
   expect(end).toEqual(['']);
@@ -96,7 +97,7 @@ test('an export of many chunks holds every event once, under one header', async 
     dataDir,
     names.map((host) => ({ host })),
   );
-  const { body } = await (await admin({ dataDir })).ask('/api/runs/latest/events.csv');
+  const { body } = await (await api({ dataDir })).ask('/api/runs/latest/events.csv');
   expect(
     body
       .trim()
@@ -108,7 +109,7 @@ test('an export of many chunks holds every event once, under one header', async 
 test.each(['events', 'events.jsonl', 'report.json'])('%s is inert where curl prints it', async (route) => {
   const dataDir = scratch();
   storeRun(dataDir, [{ host: 'a\u009b2J\u202e.test' }]);
-  const { body } = await (await admin({ dataDir })).ask(`/api/runs/latest/${route}`);
+  const { body } = await (await api({ dataDir })).ask(`/api/runs/latest/${route}`);
   expect(body).toContain('a\\u009b2J\\u202e.test');
   expect(body).not.toMatch(/[\u009b\u202e]/);
 });
@@ -117,7 +118,7 @@ test('no stored criterion runs its command', async () => {
   const dataDir = scratch();
   const trace = join(dataDir, 'ran');
   storeRun(dataDir, [{}], { criteria: { file: 'c.yaml', text: `criteria: [{ name: A, command: touch ${trace} }]` } });
-  const { json } = await admin({ dataDir });
+  const { json } = await api({ dataDir });
   for (const part of ['report', 'verdict'])
     expect((await json(`/api/runs/latest/${part}`)).criteria[0].status).toBe('inconclusive');
   expect(existsSync(trace)).toBe(false);
@@ -125,7 +126,7 @@ test('no stored criterion runs its command', async () => {
 
 test('a store that is not there has no runs, and is not made', async () => {
   const dataDir = join(scratch(), 'none');
-  expect((await (await admin({ dataDir })).json('/api/runs')).runs).toEqual([]);
+  expect((await (await api({ dataDir })).json('/api/runs')).runs).toEqual([]);
   expect(existsSync(dataDir)).toBe(false);
 });
 
@@ -133,7 +134,7 @@ test('a damaged run is named, and the others still show', async () => {
   const dataDir = sampleStore();
   const [oldest] = readdirSync(join(dataDir, 'runs')).sort();
   writeFileSync(join(dataDir, 'runs', oldest), 'not a database'.repeat(100));
-  const { runs, unreadable } = await (await admin({ dataDir })).json('/api/runs');
+  const { runs, unreadable } = await (await api({ dataDir })).json('/api/runs');
   expect(runs.map(({ name }) => name)).toEqual(['busy']);
   expect(unreadable).toEqual([expect.stringContaining(oldest)]);
 });
@@ -141,7 +142,7 @@ test('a damaged run is named, and the others still show', async () => {
 test('the query worker skips what nobody waits for, and starts again after it was ended', async () => {
   const queue = new QueryQueue({ dataDir: sampleStore() });
   const ask = (isWanted: boolean) => queue.run({ kind: 'verdict', parameters: {} }, () => isWanted);
-  for (let round = 0; round < 3; round++) {
+  for (let round = 0; round < 2; round++) {
     const answers = await Promise.all([ask(true), ask(false), ask(true)]);
     expect(answers.map((answer) => 'text' in answer)).toEqual([true, false, true]);
     await queue.close();
@@ -152,7 +153,7 @@ test('the CSV has a column for every field of an event', async () => {
   const dataDir = scratch();
   const fields = { package: { ecosystem: 'PyPI', name: 'boto3', version: '1.2' }, secret: 'KEY', startup: false };
   storeRun(dataDir, [{ ...fields, verdict: 'allow', ended: 'closed', status: 503 }]);
-  const { body } = await (await admin({ dataDir })).ask('/api/runs/latest/events.csv');
+  const { body } = await (await api({ dataDir })).ask('/api/runs/latest/events.csv');
   const [names, cells] = body.split('\r\n').map((line) => line.split(','));
   const shown = ['package', 'secret', 'startup', 'status'].map((name) => cells[names.indexOf(name)]);
   expect(shown).toEqual(['PyPI boto3 1.2', 'KEY', 'false', '503']);

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { storeRun } from '../../store/sample-run.ts';
 import { scratch } from '../../support/scratch.ts';
-import { admin } from '../admin-server.ts';
 import { conversationStore } from '../sample-store.ts';
+import { api } from './in-process.ts';
 
 const hosts = (lines) => lines.map(({ host }) => host);
 const outline = ({ turn, tools, meanwhile }) => ({
@@ -14,11 +14,11 @@ const outline = ({ turn, tools, meanwhile }) => ({
 async function conversationOf(events) {
   const dataDir = scratch();
   storeRun(dataDir, events);
-  return (await admin({ dataDir })).json('/api/runs/latest/conversation');
+  return (await api({ dataDir })).json('/api/runs/latest/conversation');
 }
 
 test('each tool call has the requests that it caused, beside what the runtime did meanwhile', async () => {
-  const { json } = await admin({ dataDir: conversationStore() });
+  const { json } = await api({ dataDir: conversationStore() });
   const page = await json('/api/runs/talk/conversation');
   expect(page).toMatchObject({ total: 2, modelCalls: 4, tokens: { input: 4000, output: 200 } });
   expect(page.turns.map(outline)).toEqual([

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { START, storeRun } from '../../store/sample-run.ts';
 import { scratch } from '../../support/scratch.ts';
-import { admin } from '../admin-server.ts';
+import { api } from './in-process.ts';
 
 async function served(events, run = {}) {
   const dataDir = scratch();
   storeRun(dataDir, events, run);
-  const { json } = await admin({ dataDir });
+  const { json } = await api({ dataDir });
   return (path: string) => json(`/api/runs/latest/${path}`);
 }
 

@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import { storeRun } from '../../store/sample-run.ts';
 import { scratch } from '../../support/scratch.ts';
-import { admin } from '../admin-server.ts';
+import { api } from './in-process.ts';
 
 const request = { channel: 'https', method: 'POST', path: '/v1/items' };
 const boto3 = { ...request, method: 'GET', package: { ecosystem: 'PyPI', name: 'boto3' }, reason: 'package' };
@@ -22,21 +22,21 @@ const CASES = [
   [{ host: '127.0.0.1', port: 8081 }, 'private=true', '127.0.0.1:8081 --origin agent'],
 ] as const;
 
-let server: Awaited<ReturnType<typeof admin>>;
+let server: Awaited<ReturnType<typeof api>>;
 beforeAll(async () => {
   const dataDir = scratch();
   storeRun(
     dataDir,
     CASES.map(([event], index) => ({ ...event, detail: String(index) })),
   );
-  server = await admin({ dataDir });
+  server = await api({ dataDir });
 });
 
 test("the YAML for a client that is written on one line leaves that line's masked token out", async () => {
   const dataDir = scratch();
   const policyText = 'clients:\n  ci: { token: "***", allow: [a.test] }\n  dev: { token: "***" }\n';
   storeRun(dataDir, [{ client: 'ci' }, { client: 'dev' }], { policyText });
-  const { json } = await admin({ dataDir });
+  const { json } = await api({ dataDir });
   const [ci, dev] = [await json('/api/runs/latest/events/1'), await json('/api/runs/latest/events/2')];
   const rule = '{ host: example.test:443, origin: agent }';
   expect(ci.advice).toMatchObject({ yaml: `, ${rule}`, position: 'in line 2, right after `[a.test`' });

@@ -3,22 +3,22 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { listRunFiles } from '../../../store/run-files.ts';
 import { START, storeRun } from '../../store/sample-run.ts';
 import { scratch } from '../../support/scratch.ts';
-import { admin } from '../admin-server.ts';
 import { manyRuns } from '../sample-store.ts';
+import { api } from './in-process.ts';
 
 const names = (runs) => runs.map(({ name }) => name);
 const damage = ({ path }) => writeFileSync(path, 'not a database'.repeat(100));
 
 describe('a store of 250 runs, the oldest of them damaged', () => {
   const dataDir = scratch();
-  let server: Awaited<ReturnType<typeof admin>>;
+  let server: Awaited<ReturnType<typeof api>>;
   let damaged: string;
   beforeAll(async () => {
     manyRuns(dataDir, 250);
     const oldest = listRunFiles(dataDir).at(-1);
     damage(oldest);
     damaged = oldest.id;
-    server = await admin({ dataDir });
+    server = await api({ dataDir });
   });
 
   test('every page gives the count of the whole, and together they hold every run once', async () => {
@@ -60,10 +60,10 @@ describe('a store of 250 runs, the oldest of them damaged', () => {
 test('no older run stands in for a newest run that is damaged, or for a live run that is not stored', async () => {
   const dataDir = scratch();
   manyRuns(dataDir, 2);
-  const unstored = await (await admin({ dataDir, liveRun: 'unstored' })).json('/api/status');
+  const unstored = await (await api({ dataDir, liveRun: 'unstored' })).json('/api/status');
   expect([unstored.run, unstored.problem]).toEqual([undefined, expect.stringContaining('not in the store')]);
 
-  const { json } = await admin({ dataDir });
+  const { json } = await api({ dataDir });
   expect((await json('/api/status')).run.name).toBe('run-1');
   damage(listRunFiles(dataDir)[0]);
   const { run, problem, recent } = await json('/api/status');
@@ -73,5 +73,5 @@ test('no older run stands in for a newest run that is damaged, or for a live run
 test('a run that was killed is listed as interrupted', async () => {
   const dataDir = scratch();
   storeRun(dataDir, [{}], { endedAt: undefined, lastSeenAt: new Date(START).toISOString() });
-  expect((await (await admin({ dataDir })).json('/api/runs?search=interrupted')).total).toBe(1);
+  expect((await (await api({ dataDir })).json('/api/runs?search=interrupted')).total).toBe(1);
 });

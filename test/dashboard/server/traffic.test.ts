@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
 import { storeRun } from '../../store/sample-run.ts';
 import { scratch } from '../../support/scratch.ts';
-import { admin } from '../admin-server.ts';
 import { conversationStore } from '../sample-store.ts';
+import { api } from './in-process.ts';
 
 test('requests are summed by host and path, and a cut list still counts all of them', async () => {
-  const { json } = await admin({ dataDir: conversationStore() });
+  const { json } = await api({ dataDir: conversationStore() });
   expect(await json('/api/runs/talk/requests?limit=1')).toMatchObject({
     total: 5,
     requests: [{ method: 'POST', host: 'llm.test', path: '/v1/messages', count: 3, bytesSent: 2700 }],
@@ -21,7 +21,7 @@ test('requests are summed by host and path, and a cut list still counts all of t
 test.each(['docs.test:443/guide', 'docs.test/gui', 'https GET docs.test', 'agent 503'])(
   'the search for %j finds the row that shows it',
   async (search) => {
-    const { json } = await admin({ dataDir: conversationStore() });
+    const { json } = await api({ dataDir: conversationStore() });
     const { events } = await json(`/api/runs/talk/events?search=${encodeURIComponent(search)}`);
     expect(events.map(({ host }) => host)).toEqual(['docs.test']);
   },
@@ -45,7 +45,7 @@ test('a server that hangs or answers 5xx is an upstream problem, and its nearest
     { verdict: 'allow', channel: 'dns', host: 'name.test', bytesSent: 9 },
     { channel: 'http', method: 'GET', host: 'refused.test' },
   ]);
-  const problems = await (await admin({ dataDir })).json('/api/runs/latest/upstream');
+  const problems = await (await api({ dataDir })).json('/api/runs/latest/upstream');
   expect(problems.map(({ host, failure, count }) => [host, failure, count]).sort()).toEqual([
     ['hung.test', 'no-response', 1],
     ['never-connected.test', 'no-response', 1],

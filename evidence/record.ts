@@ -14,8 +14,8 @@ import type { Tally } from '../store/tally.ts';
 
 export const PAYLOAD_TYPE = 'application/vnd.outgate.run.v1+json';
 
-/** Ed25519 signs a message whole, so the record has to fit in memory. */
-export const MOST_PAYLOAD_BYTES = 200e6;
+/** Ed25519 signs a message whole, so the record has to fit in memory, where it takes ten times its size. */
+export const MOST_PAYLOAD_BYTES = 100e6;
 
 export interface SignedRecord extends Pick<Judgement, 'verdict' | 'criteria'> {
   /** The release of outgate that graded and exported the run. */

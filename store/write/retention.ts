@@ -92,8 +92,7 @@ export class Retention {
 
   /** Returns the runs that are left. */
   #removeRuns(files: MeasuredFile[], ownBytes: number): OtherRun[] {
-    const runs = withProvenAges(files.map((file) => ({ ...file, ...this.#statusOf(file) })));
-    runs.sort((a, b) => b.ageMs - a.ageMs);
+    const runs = oldestFirstByProvenAge(files.map((file) => ({ ...file, ...this.#statusOf(file) })));
     const expired = runs.filter((run) => this.#isExpired(run));
     this.#remove(expired, '--keep-for');
 
@@ -192,13 +191,17 @@ function readStatus(file: RunFile): RunStatus {
   }
 }
 
-/** A step of the wall clock would age every run at once, so each age loses the steps that came after that run. */
-function withProvenAges(newestFirst: OtherRun[]): OtherRun[] {
+/** A step of the wall clock would age or reorder the runs, so each age is corrected by the steps that came after it. */
+function oldestFirstByProvenAge(newestFirst: OtherRun[]): OtherRun[] {
   let later = readClocks();
   let unproven = 0;
-  return newestFirst.map((run) => {
+  const corrected = newestFirst.map((run) => {
     if (run.heartbeat) unproven += unprovenTime(run.heartbeat, later);
     later = run.heartbeat ?? later;
-    return { ...run, ageMs: run.ageMs - Math.max(0, unproven) };
+    return { run, ageMs: run.ageMs - unproven };
   });
+  // A run expires only when it is old by both reckonings.
+  return corrected
+    .sort((a, b) => b.ageMs - a.ageMs)
+    .map(({ run, ageMs }) => ({ ...run, ageMs: Math.min(run.ageMs, ageMs) }));
 }

@@ -185,6 +185,16 @@ it.each([
   expect(ids()).toEqual(['current', 'first', 'second']);
 });
 
+it.runIf(readClocks().boot)('removes the earlier run by size, although the clock was set back after it', () => {
+  const { neighbour, write, ids } = setUp({ maxBytes: 1.6 * MB });
+  const clocks = readClocks();
+  const heartbeat = { ...clocks, wall: clocks.wall + 5 * DAY, uptimeMs: clocks.uptimeMs - 600_000 };
+  neighbour('earlier', -5, bulk(1, 0), { startedAt: '2026-01-01T00:00:00Z', heartbeat });
+  neighbour('later', 0, bulk(1, 0), { heartbeat: readClocks() });
+  write([]);
+  expect(ids()).toEqual(['current', 'later']);
+});
+
 it('counts the days of a machine that is switched off every night', () => {
   const { neighbour, write, ids } = setUp();
   for (const days of [1, 7, 13, 19, 25, 31]) {

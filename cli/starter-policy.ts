@@ -22,7 +22,13 @@ const OTHER_EXAMPLES = `  # - api.example.com                # ports 80 and 443
   # - git.example.com:22
   # - localhost:11434
   # - preset: pypi
-  #   origin: agent                  # the agent's tools may install; the runtime may not`;
+  #   origin: agent                  # the agent's tools may install; the runtime may not
+  #   packages: [boto3, "types-*"]   # and only these
+  # - preset: github
+  #   read-only: true                # clone, but never push
+  # - host: tickets.example.org
+  #   methods: [GET]
+  #   paths: [/v1/items/**]`;
 
 /** A policy that allows what the runtime needs and no more, with all else as comments. */
 export function starterPolicy(profile: Profile | undefined): string {
@@ -35,7 +41,7 @@ export function starterPolicy(profile: Profile | undefined): string {
   return `# yaml-language-server: $schema=${pathToFileURL(packageFile('policy.schema.json'))}
 #
 # What the agent may reach. Order never matters: a deny rule wins, then an allow rule, and all else
-# is refused. Check this file with "outgate lint", and try a host with "outgate explain HOST".
+# is refused. Check this file with "outgate lint", and try it with "outgate explain HOST" or a URL.
 #
 ${wrapComment(`Presets: ${[...PRESETS.keys()].join(', ')}.`)}
 
@@ -46,6 +52,9 @@ ${allow.join('\n\n')}
 
 deny:
   # - uploads.example.com            # every port
+
+secrets:                             # the agent gets a placeholder, and only these hosts the real value
+  # GITHUB_TOKEN: { hosts: [github.com, api.github.com] }
 
 catalog:                             # says what a host is; allows nothing
   model:                             # the first answer from a model marks the end of start-up

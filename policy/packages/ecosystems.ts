@@ -137,7 +137,8 @@ export const LAYOUTS = {
   conda: {
     distinctive: [path`${CONDA_SUBDIR}\/(?<name>[\w.-]+)-(?<version>[^/-]+)-[^/-]+\.(?:conda|tar\.bz2)$`],
     onRegistry: [],
-    index: path`${CONDA_SUBDIR}\/(?:(?:current_)?repodata[\w.]*|(?:shards\/)?[\da-f]{64}\.msgpack\.zst)$|\/(?:channeldata|notices|terms)\.json$`,
+    // Users' channels redirect to storage, under two ids and a signature that only the channel hands out.
+    index: path`^(?:\/[\da-f]{24}){2}$|${CONDA_SUBDIR}\/(?:(?:current_)?repodata[\w.]*|(?:shards\/)?[\da-f]{64}\.msgpack\.zst)$|\/(?:channeldata|notices|terms)\.json$`,
     normalize: lowerCase,
   },
 } as const satisfies Record<string, Layout>;

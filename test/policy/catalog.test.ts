@@ -35,6 +35,8 @@ test.each([
   ...['mullvad.net', 'cleanbrowsing.org', 'controld.com', 'dns.sb', 'www.joindns4.eu', 'switch.ch', 'iij.jp', 'fly.io'],
   ...['rethinkdns.com', 'dns.yandex.com', 'policy.public.dns.iij.jp', 'www.icloud.com', 'dns.googleapis.com'],
   ...['dns.us-ashburn-1.oraclecloud.com', '104.16.249.249'],
+  ...['www.dnscry.pt', 'dnscry.pt', 'adnull.com', 'beatquantum.com', 'dnsbunker.org', 'www.dns4me.net', 'dremaxx.de'],
+  ...['nicolas-dorriere.fr', 'orbit.yunzheng.space', 'www.nashkan.net', 'other.synology.me'],
 ])('%s is an ordinary site, though a resolver is near it', (name) => {
   expect(builtInCatalog().findResolver(host(name))).toBeUndefined();
 });
@@ -45,6 +47,9 @@ test.each([
   ['[2620:fe::fe]', 'encrypted-dns', 'Quad9'],
   ['162.159.36.1', 'encrypted-dns', 'Cloudflare'],
   ['any-pop-1.edge.nextdns.io', 'encrypted-dns', 'NextDNS'],
+  ['ams01.dnscry.pt', 'encrypted-dns', 'dnscry.pt'],
+  ['abc123.dns.adnull.com', 'encrypted-dns', 'ADNull'],
+  ['dnsnl.alekberg.net', 'encrypted-dns', 'Alekberg'],
   ['223.5.5.5', 'encrypted-dns', 'Alibaba'],
   ['api.openai.com', 'model', 'OpenAI'],
   ['team.openai.azure.com', 'model', 'Azure'],
@@ -95,3 +100,13 @@ test.each([
   ['allow: [{ preset: ollama }]', 'local'],
   ['catalog: { model: ["[::1]:8000", llm.corp.test] }', 'local'],
 ])('%s names model hosts: %s', (text, expected) => expect(parsePolicy(text).namedModels).toBe(expected));
+
+test.each([
+  ['signal', 'cdsi.signal.org', 'signal.org'],
+  ['signal', 'grpc.chat.signal.org', 'updates.signal.org'],
+  ['github', 'github-cloud.s3.amazonaws.com', 'other.s3.amazonaws.com'],
+  ['whatsapp', 'lookaside.fbsbx.com', 'www.facebook.com'],
+])('the preset %s has %s, which its clients need, and not %s', (name, needed, other) => {
+  const policy = parsePolicy('', { allow: [`preset:${name}`] });
+  expect([needed, other].map((to) => policy.decide(request(to)).verdict)).toEqual(['allow', 'deny']);
+});

@@ -11,36 +11,55 @@ import { parsePolicy } from '../../policy/parse.ts';
 import { PRESETS } from '../../policy/rules/presets.ts';
 import { outgate } from '../support/outgate.ts';
 import { scratch } from '../support/scratch.ts';
-import { errorOf } from './asking.ts';
+import { errorOf, httpRequest } from './asking.ts';
 
-const page = readFileSync(packageFile('docs/policy.md'), 'utf8');
+const page = ['policy', 'request-rules'].map((name) => readFileSync(packageFile(`docs/${name}.md`), 'utf8')).join('\n');
 const blocks = (language) =>
   [...page.matchAll(new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``, 'g'))].map(([, text]) => text);
 const fitsSchema = new Ajv({ allowUnionTypes: true }).compile(
   JSON.parse(readFileSync(packageFile('policy.schema.json'), 'utf8')),
 );
 
-/** The code spans in one column of the table with this heading. */
-function codeIn(heading, column) {
-  const rows = page
-    .slice(page.search(new RegExp(`^\\| ${heading} +\\|`, 'm')))
-    .split('\n\n')[0]
-    .split('\n');
-  return rows.flatMap((row) => [...row.split('|')[column].matchAll(/`(.+?)`/g)].map(([, code]) => code));
+const spansOf = (cell) => [...cell.matchAll(/`(.+?)`/g)].map(([, code]) => code);
+
+/** The cells of the table with this first heading. */
+function rowsOf(heading) {
+  const [table] = page.slice(page.search(new RegExp(`^\\| ${heading} +\\|`, 'm'))).split('\n\n');
+  return table
+    .split('\n')
+    .slice(2)
+    .map((row) => row.slice(2, -2).split(' | '));
 }
 
+const codeIn = (heading, column) => rowsOf(heading).flatMap((cells) => spansOf(cells[column - 1]));
+
 test.each(blocks('yaml'))('example %# loads, fits the JSON Schema and gets no diagnostic', async (text) => {
-  const lists = [...text.matchAll(/file: (\S+)/g)].map(([, name], index) => [name, `listed${index}.test`]);
+  const lists = [...text.matchAll(/file: ([\w.-]+)/g)].map(([, name], index) => [name, `listed${index}.test`]);
   const folder = scratch({ 'outgate.yaml': text, ...Object.fromEntries(lists) });
   const loaded = await loadPolicy({ policy: join(folder, 'outgate.yaml'), allow: ['any.test'], withoutSecrets: true });
   expect(lintPolicy(loaded)).toEqual([]);
   expect(fitsSchema(parse(text))).toBe(true);
 });
 
-test('explain prints what the page shows', async () => {
-  const [command, ...output] = blocks('console')[0].split('\n');
-  const cwd = scratch({ 'outgate.yaml': blocks('yaml')[0] });
+test.each(blocks('console'))('explain prints what example %# shows', async (block) => {
+  const [command, ...output] = block.split('\n');
+  const cwd = scratch({ 'outgate.yaml': blocks('yaml').findLast((text) => page.indexOf(text) < page.indexOf(block)) });
   expect((await outgate(command.split(' ').slice(2), { cwd })).stdout).toBe(output.join('\n'));
+});
+
+const passes = (rules, path) => parsePolicy(rules).decide(httpRequest(`GET https://a.test${path}`)).verdict === 'allow';
+const allowing = (pattern) => `allow: [{ host: a.test, paths: ["${pattern}"] }]`;
+
+test.each(rowsOf('Pattern'))('%s fits %s, and not %s', (pattern, fitting, others) => {
+  const paths = [...spansOf(fitting), ...spansOf(others)];
+  expect(paths.filter((path) => passes(allowing(spansOf(pattern)), path))).toEqual(spansOf(fitting));
+});
+
+test.each(rowsOf('Request'))('%s under allow: %s, and under deny: %s', (paths, ...expected) => {
+  const policies = [allowing('/public/**'), 'allow: [a.test]\ndeny: [{ host: a.test, paths: [/admin/**] }]'];
+  for (const path of spansOf(paths)) {
+    expect(policies.map((rules) => (passes(rules, path) ? 'passes' : 'refused'))).toEqual(expected);
+  }
 });
 
 test.each(codeIn('Rule', 1))('%s is a rule', (rule) => expect(() => parsePolicy(`allow:\n  - ${rule}`)).not.toThrow());

@@ -86,6 +86,8 @@ export function pathBeside(place: FileLocation, name: string): string {
 
 /** The rules in `a.example.com, b.example.com`. Text that is no such list is returned whole, for the parser to judge. */
 export function splitEntries(text: string): string[] {
+  // A password may hold a comma, and no error may show a part of it.
+  if (!/[\s,;"'`]/.test(text) || text.includes('@')) return [text];
   const parts = text
     .split(/[\s,;]+/)
     .filter(Boolean)

@@ -32,10 +32,7 @@ export function isHostList(text: string): boolean {
 export function importAdvice(text: string, file: string): string | undefined {
   if (/^(?:allow|deny)\s*:/im.test(text)) return undefined;
   const format = detectFormat(text);
-  const command = `outgate import ${file} > outgate.yaml`.replace(
-    /\boutgate\.yaml > outgate\.yaml$/,
-    'outgate.yaml > new.yaml',
-  );
+  const command = `outgate import ${file} > imported.yaml`;
   if (format) return `This is ${FORMATS[format]}, not an outgate policy. Convert it: ${command}`;
   if (!isHostList(text)) return undefined;
   return `This is a list of hosts, not a policy. Use it as it is with --allow file:${file}, or convert it: ${command}`;

@@ -62,7 +62,7 @@ function importList(items: SourceItem[], file: string, from: Format | undefined,
     for (const item of items) addFirewallDomain('allow', item, draft);
     const message =
       'As in gh-aw-firewall, each bare domain includes its subdomains. If the list is not from there, pass --from sandbox-runtime.';
-    if (!from) draft.note('note', whole, message);
+    if (!from) draft.note('wider', whole, message);
     return FORMATS[format];
   }
   for (const item of items) {

@@ -41,6 +41,8 @@ export function importSmokescreen(text: string, file: string, draft: Draft): voi
   };
   for (const [index, rule] of services.entries()) {
     const client = freeName(rule.name ?? 'service', draft);
+    const name = { text: rule.name ?? '', place: yaml.placeOf(['services', index]) };
+    if (client !== rule.name) draft.note('note', name, `This service is the client ${client}.`);
     draft.clients.set(client, `token: { env: ${variableFor(client)} }`);
     addService(rule, ['services', index], client);
   }
@@ -85,6 +87,8 @@ export function importSmokescreen(text: string, file: string, draft: Draft): voi
 function freeName(wanted: string, draft: Draft): string {
   const base =
     wanted
+      .normalize('NFD')
+      .replace(/\p{M}/gu, '')
       .replace(/[^\w.-]+/g, '-')
       .replace(/^\W+/, '')
       .slice(0, 56) || 'service';

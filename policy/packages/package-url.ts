@@ -45,7 +45,7 @@ export function packageAt(path: string, operator?: string): PackageRequest | und
 /** The same for a request's target, which has escapes and a query. */
 export function packageInTarget(target: string, operator?: string): PackageRequest | undefined {
   const [path = ''] = target.split('?', 1);
-  if (!path.includes('%')) return packageAt(path, operator);
+  if (!path.includes('%') || path.length > MAX_PATH_LENGTH) return packageAt(path, operator);
   const decoded = readingsOf(path)?.[0];
   // Off a registry, only its escaped slash shows that a path is an npm name.
   return (decoded === undefined ? undefined : packageAt(decoded, operator)) ?? packageAt(path, operator);

@@ -59,6 +59,7 @@ test.each([
   ['https://a.test/v1/chat?key=secret', 'Drop the path: write a.test.'],
   ['a.test/v1', 'Drop the path: write a.test.'],
   ['https://user:secret@a.test/', 'a password or a path. Write a.test.'],
+  ['https://user:secret,x.y@a.test/', 'a password or a path. Write a.test.'],
   ['git@a.test:team/repo.git', 'Write a.test.'],
   ['ssh://a.test', 'Write a.test:22.'],
   ['*.a.test', 'Write "*.a.test".'],

@@ -28,7 +28,12 @@ function rowsOf(heading) {
   return table
     .split('\n')
     .slice(2)
-    .map((row) => row.slice(2, -2).split(' | '));
+    .map((row) =>
+      row
+        .slice(2, -2)
+        .split(' | ')
+        .map((cell) => cell.trim()),
+    );
 }
 
 const codeIn = (heading, column) => rowsOf(heading).flatMap((cells) => spansOf(cells[column - 1]));

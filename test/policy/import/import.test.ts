@@ -241,7 +241,7 @@ test.each([
   '*.a.test\nb.test',
   '{"network":{"allowDomains":[]}}',
 ])('given as a policy, file %# gets one error, which points to import', (text) =>
-  expect(errorOf(text)).toMatch(/^outgate\.yaml: This is .* outgate import outgate\.yaml > new\.yaml$/),
+  expect(errorOf(text)).toMatch(/^outgate\.yaml: This is .* outgate import outgate\.yaml > imported\.yaml$/),
 );
 
 test('given as a list, settings get that error too', async () => {

@@ -175,11 +175,9 @@ export class RulePolicy implements Policy {
   }
 
   #mismatch({ filters }: Rule, request: Request): Mismatch | undefined {
-    for (const filter of filters) {
-      const mismatch = request.http && this.#readings(request, request.http).mismatch(filter);
-      if (mismatch) return mismatch;
-    }
-    return undefined;
+    if (!request.http || filters.length === 0) return undefined;
+    const readings = this.#readings(request, request.http);
+    return filters.map((filter) => readings.mismatch(filter)).find(Boolean);
   }
 
   #readings(request: Request, http: HttpRequest): RequestReadings {

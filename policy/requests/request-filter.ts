@@ -43,7 +43,8 @@ export class RequestReadings {
   readonly #registry: Registry;
 
   constructor({ method, target, headers = {} }: HttpRequest, registry: Registry) {
-    const valuesOf = (names: string[]) => names.flatMap((name) => headers[name] ?? []);
+    const valuesOf = (names: string[]) =>
+      names.filter((name) => headers[name] !== undefined).map((name) => String(headers[name]));
     this.#query = new URLSearchParams(/\?.*/s.exec(target)?.[0]);
     const overrides = [...valuesOf(METHOD_OVERRIDES), ...this.#query.getAll('_method')];
     this.#methods = [method, ...overrides.flatMap((list) => list.split(',')).map((name) => name.trim().toUpperCase())];

@@ -45,9 +45,10 @@ export class RuleIndex {
   /** With the deny rules for whatever else the host stands for, such as the IPv4 address inside a NAT64 one. */
   denyingAnySpelling(host: Host): readonly Rule[] {
     const own = this.denying(host);
+    if (host.kind === 'name' && host.text !== 'localhost') return own;
     const spellings = OTHER_SPELLINGS.get(host.text);
     if (spellings) return [...own, ...spellings.flatMap((other) => this.denying(other))];
-    const behind = host.kind === 'address' ? addressBehind(host) : undefined;
+    const behind = addressBehind(host);
     return behind ? [...own, ...this.denyingAnySpelling(behind)] : own;
   }
 

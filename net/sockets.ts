@@ -27,9 +27,9 @@ export async function serveDatagrams(where: Endpoint | number, respond: Respond)
   return fd === undefined ? serveDatagramsOnSocket(where, respond) : new EpollDatagrams(fd, respond);
 }
 
-/** Wraps one of Node's TCP or TLS sockets, which must allow half-open connections. */
-export function fromSocket(socket: Socket): Connection {
-  return new SocketConnection(socket);
+/** Wraps one of Node's sockets, which must allow half-open connections. `transport` is the connection beneath TLS. */
+export function fromSocket(socket: Socket, transport?: Connection): Connection {
+  return new SocketConnection(socket, transport);
 }
 
 function descriptorFor(transport: 'tcp' | 'udp', where: Endpoint | number): number | undefined {

@@ -1,47 +1,40 @@
-import { parseAuthority } from '../policy/host.ts';
+import type { Client } from './client.ts';
 import { withProxyAuthorization } from './credentials.ts';
-import type { Doorway, Trouble } from './doorway.ts';
+import type { RequestHead } from './http/exchange.ts';
+import { fieldValue } from './http/fields.ts';
+import { parseRawAuthority, unreadableTarget } from './http/target.ts';
 import { encodeReply, failureReply, refusalReply } from './replies.ts';
 import type { Services } from './services.ts';
-import { type Dialect, openTunnel } from './tunnel.ts';
-import { unreadableTarget } from './unreadable-target.ts';
-import { asUtf8 } from './wire/request-head.ts';
+import { openTunnel, type Responder } from './tunnel.ts';
 
 const ESTABLISHED = Buffer.from('HTTP/1.1 200 Connection established\r\n\r\n');
 
-export function refuseInHttp(services: Services, door: Doorway, channel: 'connect' | 'http', trouble: Trouble): void {
-  const refusal = services.gate.refuse(door.caller, { channel, detail: trouble.detail }, trouble.reason);
-  door.closeWith(encodeReply(refusalReply(refusal, trouble.status)));
-}
-
-/** `readNextRequest` goes on after a 407, since git and Maven send their credentials on the same socket. */
-export function connectDialect(readNextRequest: (door: Doorway) => void): Dialect {
-  return {
-    established: (link) => link.send(ESTABLISHED),
-    refused(door, refusal) {
-      if (refusal.challenge && door.bytes.length === 0 && !door.link.hasUnsent) {
-        door.link.send(encodeReply(refusalReply(refusal), 'keep-alive'));
-        readNextRequest(door);
-      } else door.closeWith(encodeReply(refusalReply(refusal)));
-    },
-    failed: (door, attempt, error) => door.closeWith(encodeReply(failureReply(attempt, error))),
-  };
-}
-
-export function serveConnect(
+/** Returns true after a 407 that left the connection open, since git and Maven send their credentials on the same one. */
+export async function serveConnect(
   services: Services,
-  door: Doorway,
-  dialect: Dialect,
-  target: string,
-  authorization: string | undefined,
-): void {
-  const caller = withProxyAuthorization(door.caller, authorization);
-  const destination = parseAuthority(asUtf8(target));
+  client: Client,
+  { target, headers }: RequestHead,
+): Promise<boolean> {
+  const { connection } = client;
+  let awaitsCredentials = false;
+  const responder: Responder = {
+    established: () => connection.write(ESTABLISHED),
+    refused(denial) {
+      awaitsCredentials = denial.challenge && connection.unread.length === 0 && !connection.hasUnsent;
+      if (awaitsCredentials) connection.write(encodeReply(refusalReply(denial), 'keep-alive'));
+      else client.closeWith(encodeReply(refusalReply(denial)));
+    },
+    failed: (destination, error) => client.closeWith(encodeReply(failureReply(destination, error))),
+  };
+
+  const caller = withProxyAuthorization(client.caller, fieldValue(headers, 'proxy-authorization'));
+  const destination = parseRawAuthority(target);
   if (destination) {
     const attempt = { channel: 'connect' as const, host: destination.host, port: destination.port, protocol: 'tcp' };
-    openTunnel(services, { door, caller, attempt, dialect, needsGuard: true });
+    await openTunnel(services, { client, caller, attempt, responder });
   } else {
     const detail = unreadableTarget(target, 'HOST:PORT');
-    dialect.refused(door, services.gate.refuse(caller, { channel: 'connect', detail }, 'malformed'));
+    responder.refused(services.gate.refuse(caller, { channel: 'connect', detail }, 'malformed'));
   }
+  return awaitsCredentials;
 }

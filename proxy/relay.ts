@@ -1,102 +1,76 @@
 import type { Ending } from '../core/vocabulary.ts';
-import type { Flow } from '../gate/flow.ts';
 import type { Connection } from '../net/connection.ts';
+import type { Transfer } from './transfer.ts';
 
-// Silence is never a reason to cut, since a model may think for minutes. Probes find the peer that is gone instead.
+// Silence never ends a tunnel, since a model may think for minutes. TCP probes find a peer that is gone.
 const PROBE_AFTER_MS = 60_000;
-// Most tunnels are over by then, and are spared the system calls.
-const LASTING_MS = 5000;
+// Most tunnels have closed by this age, and are spared the system calls that turn the probes on.
+const LONG_LIVED_MS = 5000;
 
-/** Holds back a client's first bytes until they have been checked. */
-export interface Guard {
-  readonly isDone: boolean;
-  /** Returns what may go upstream: nothing while it waits, or once it has refused. */
-  push(chunk: Buffer): Buffer | undefined;
-  /** No more will come. Returns what may still go upstream. */
-  finish(): Buffer | undefined;
-  /** The connection is gone. */
-  cancel(): void;
-}
-
-/** Carries bytes both ways between two links, and owns both until they have closed. */
+/** Carries bytes both ways unread. The server's flow at once, since it may speak first. The client's wait for `start`. */
 export class Relay {
   readonly #client: Connection;
   readonly #upstream: Connection;
-  readonly #flow: Flow;
-  readonly #probeTimer = setTimeout(() => this.#startProbes(), LASTING_MS).unref();
-  #guard: Guard | undefined;
-  #watcher: Flow['watcher'];
-  #openLinks = 2;
+  readonly #flow: Transfer;
+  readonly #probeTimer = setTimeout(() => this.#startProbes(), LONG_LIVED_MS).unref();
+  #watcher: Transfer['watcher'];
+  #openConnections = 2;
   #firstFailure: Ending | undefined;
 
-  constructor(client: Connection, upstream: Connection, flow: Flow, guard?: Guard) {
+  constructor(client: Connection, upstream: Connection, flow: Transfer) {
     this.#client = client;
     this.#upstream = upstream;
     this.#flow = flow;
-    this.#guard = guard;
     this.#watcher = flow.watcher;
-  }
-
-  /** `earlyBytes` came from the client behind its request. */
-  start(earlyBytes: Buffer): void {
-    const client = this.#client;
-    const upstream = this.#upstream;
-    this.#flow.onAbort = () => {
-      client.abort();
-      upstream.abort();
-    };
-    client.owner = {
-      onData: (chunk) => this.#fromClient(chunk),
-      onEnd: () => this.#clientEnded(),
-      onDrain: () => upstream.resume(),
-      onClose: (hadError) => this.#closed(client, upstream, hadError, 'client-reset'),
-    };
-    upstream.owner = {
-      onData: (chunk) => this.#fromUpstream(chunk),
+    upstream.attach({
+      onData: (chunk) => this.#sendToClient(chunk),
       onEnd: () => client.end(),
       onDrain: () => client.resume(),
-      onClose: (hadError) => this.#closed(upstream, client, hadError, 'upstream-reset'),
-    };
-    client.resume();
-    upstream.resume();
-    if (earlyBytes.length > 0) this.#fromClient(earlyBytes);
-    if (client.hasEnded) this.#clientEnded();
-    if (upstream.hasEnded) client.end();
+      onClose: (hadError) => this.#onClose(upstream, client, hadError, 'upstream-reset'),
+    });
   }
 
-  #fromClient(chunk: Buffer): void {
-    const cleared = this.#guard ? this.#guard.push(chunk) : chunk;
-    if (cleared) this.#sendUpstream(cleared);
+  /** `sentBytes` of the client's unread bytes have gone upstream already. */
+  start(sentBytes = 0): void {
+    let toSkip = sentBytes;
+    this.#client.attach({
+      onData: (chunk) => {
+        if (chunk.length > toSkip) this.sendUpstream(toSkip === 0 ? chunk : chunk.subarray(toSkip));
+        toSkip = 0;
+        return chunk.length;
+      },
+      onEnd: () => this.#upstream.end(),
+      onDrain: () => this.#upstream.resume(),
+      onClose: (hadError) => this.#onClose(this.#client, this.#upstream, hadError, 'client-reset'),
+    });
   }
 
-  #sendUpstream(chunk: Buffer): void {
-    if (this.#guard?.isDone) this.#guard = undefined;
+  sendUpstream(chunk: Buffer): void {
     this.#flow.bytesSent += chunk.length;
     if (this.#watcher?.fromClient(chunk) === false) this.#watcher = undefined;
-    if (!this.#upstream.send(chunk)) this.#client.pause();
+    if (!this.#upstream.write(chunk)) this.#client.pause();
   }
 
-  #fromUpstream(chunk: Buffer): void {
+  /** Gives up a relay that was never started, and leaves both connections open. */
+  cancel(): void {
+    clearTimeout(this.#probeTimer);
+    this.#upstream.attach({});
+  }
+
+  #sendToClient(chunk: Buffer): number {
     this.#flow.bytesReceived += chunk.length;
     if (this.#watcher?.fromServer(chunk) === false) this.#watcher = undefined;
-    if (!this.#client.send(chunk)) this.#upstream.pause();
+    if (!this.#client.write(chunk)) this.#upstream.pause();
+    return chunk.length;
   }
 
-  #clientEnded(): void {
-    const held = this.#guard?.finish();
-    if (held) this.#sendUpstream(held);
-    this.#upstream.end();
-  }
-
-  #closed(link: Connection, other: Connection, hadError: boolean, failure: Ending): void {
-    this.#guard?.cancel();
-    if (hadError) this.#firstFailure ??= failure;
-    if (!link.hasEnded) this.#flow.abort(this.#firstFailure ?? failure);
-    // Its own stream was whole, and the other side is still owed the rest of it.
-    else if (hadError) other.close();
-    if (--this.#openLinks > 0) return;
+  #onClose(closed: Connection, other: Connection, hadError: boolean, failure: Ending): void {
     clearTimeout(this.#probeTimer);
-    this.#flow.close('closed');
+    if (hadError) this.#firstFailure ??= failure;
+    if (!closed.hasEnded) this.#flow.abort(this.#firstFailure ?? failure);
+    // The closed side's own stream was whole, and the other side is still owed the rest of it.
+    else if (hadError) other.close();
+    if (--this.#openConnections === 0) this.#flow.close('closed');
   }
 
   #startProbes(): void {

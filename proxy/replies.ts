@@ -4,14 +4,17 @@ import { REFUSAL_TEXT } from '../core/text/refusal-text.ts';
 import type { RefusalReason, UpstreamFailure } from '../core/vocabulary.ts';
 import type { Denial } from '../gate/gate.ts';
 import type { Destination } from '../policy/policy.ts';
+import type { Fields, HttpExchange } from './http/exchange.ts';
+import { fieldLines } from './http/fields.ts';
 import type { UpstreamError } from './upstream/upstream-error.ts';
 
 /** An HTTP reply of outgate's own. Clients print little but the reason phrase, so the cause is there too. */
 export interface Reply {
   status: number;
   phrase: string;
-  headers: Record<string, string>;
+  headers: Fields;
   body: string;
+  contentType?: string;
 }
 
 // The error types of RFC 9209.
@@ -31,20 +34,20 @@ const FAILURE_TYPE: Record<UpstreamFailure, string> = {
   'parent-refused': 'destination_unavailable',
 };
 
-/** `limitStatus` says which limit it was: 408 for time, 431 for size, 503 for connections. */
-export function refusalReply({ event, challenge }: Denial, limitStatus = 503): Reply {
+const REFUSAL_STATUS: Partial<Record<RefusalReason, number>> = { malformed: 400, limit: 503 };
+
+/** `status` replaces the usual one: 408 or 431 for a limit on time or size, 421 for a misdirected request. */
+export function refusalReply({ event, challenge }: Denial, status?: number): Reply {
   const reason = event.reason as RefusalReason;
   const subject = event.host && event.port ? formatAuthority(event.host, event.port) : 'the request';
   const cause = `${subject}: ${REFUSAL_TEXT[reason]}`;
   const detail = event.detail ? ` (${printable(event.detail)})` : '';
   const advice = reason === 'limit' ? '' : 'This is policy, not an outage: retrying will not help.\n';
-  const headers: Record<string, string> = {
-    'X-Outgate-Reason': reason,
-    'Proxy-Status': `outgate; error=${REFUSAL_TYPE[reason] ?? 'http_request_denied'}; details="${reason}"`,
-  };
-  if (challenge) headers['Proxy-Authenticate'] = 'Basic realm="outgate"';
+  const proxyStatus = `outgate; error=${REFUSAL_TYPE[reason] ?? 'http_request_denied'}; details="${reason}"`;
+  const headers = ['X-Outgate-Reason', reason, 'Proxy-Status', proxyStatus];
+  if (challenge) headers.push('Proxy-Authenticate', 'Basic realm="outgate"');
   return {
-    status: challenge ? 407 : reason === 'malformed' ? 400 : reason === 'limit' ? limitStatus : 403,
+    status: challenge ? 407 : (status ?? REFUSAL_STATUS[reason] ?? 403),
     phrase: `outgate refused ${cause} (${reason})`,
     headers,
     body: `outgate refused ${cause}${detail}.\n${advice}`,
@@ -56,26 +59,25 @@ export function failureReply({ host, port }: Destination, error: UpstreamError):
   return {
     status: error.failure === 'connect-timeout' ? 504 : 502,
     phrase,
-    headers: { 'Proxy-Status': `outgate; error=${FAILURE_TYPE[error.failure]}` },
+    headers: ['Proxy-Status', `outgate; error=${FAILURE_TYPE[error.failure]}`],
     body: `${phrase}.\nThe policy lets it through: the trouble lies beyond outgate.\n`,
   };
 }
 
-/** The reply's header fields as a flat list of names and values. */
-export function replyFields({ headers, body }: Reply): string[] {
-  const fields = ['Content-Type', 'text/plain; charset=utf-8', 'Content-Length', `${Buffer.byteLength(body)}`];
-  for (const name in headers) fields.push(name, headers[name] ?? '');
-  return fields;
+function fieldsOf({ headers, body, contentType = 'text/plain; charset=utf-8' }: Reply): string[] {
+  return ['Content-Type', contentType, 'Content-Length', `${Buffer.byteLength(body)}`, ...headers];
 }
 
-export function responseHead(status: number, phrase: string, fields: readonly string[]): string {
-  let head = `HTTP/1.1 ${status} ${phrase}\r\n`;
-  for (let index = 0; index < fields.length; index += 2) head += `${fields[index]}: ${fields[index + 1]}\r\n`;
-  return `${head}\r\n`;
+export function sendReply(exchange: HttpExchange, reply: Reply): void {
+  const { status, phrase, body } = reply;
+  const hasBody = exchange.request.method !== 'HEAD' && body !== '';
+  exchange.respond({ status, phrase, headers: fieldsOf(reply), hasBody, mayHaveTrailers: false, isUpgrade: false });
+  if (hasBody) exchange.write(Buffer.from(body));
+  exchange.end();
 }
 
+/** The reply as HTTP/1.1, for a CONNECT or a request that could not be read. */
 export function encodeReply(reply: Reply, connection: 'close' | 'keep-alive' = 'close'): Buffer {
-  const fields = replyFields(reply);
-  fields.push('Connection', connection);
-  return Buffer.from(responseHead(reply.status, reply.phrase, fields) + reply.body);
+  const head = `HTTP/1.1 ${reply.status} ${reply.phrase}\r\n${fieldLines(fieldsOf(reply))}Connection: ${connection}\r\n`;
+  return Buffer.from(`${head}\r\n${reply.body}`);
 }

@@ -125,6 +125,12 @@ function javaRoots(env: NodeJS.ProcessEnv): Certificate[] {
   return [chosen, ...stores].flatMap((path) => fromJavaStore(readFile(path)));
 }
 
+/** In PEM, the roots that clients would have trusted by themselves. outgate verifies servers on their behalf. */
+export function trustedRoots(env: NodeJS.ProcessEnv): string {
+  const system = fromPem(readFile(SYSTEM_BUNDLES.find(existsSync)));
+  return toPem([...callersRoots(env), ...system, ...fromPem(rootCertificates.join('\n'))]);
+}
+
 /** By file name. `authority` is in PEM, and `env` is the environment that the clients would have had. */
 export function trustFiles(authority: string, env: NodeJS.ProcessEnv): Record<string, string | Buffer> {
   const system = fromPem(readFile(SYSTEM_BUNDLES.find(existsSync)) || rootCertificates.join('\n'));

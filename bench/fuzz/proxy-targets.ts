@@ -3,11 +3,12 @@ import { TlsRecords } from '../../attribution/model/tls-records.ts';
 import { maskPath } from '../../gate/mask-path.ts';
 import { parseAuthority, parseHost } from '../../policy/host.ts';
 import { withProxyAuthorization } from '../../proxy/credentials.ts';
-import { parseGreeting as parseTlsGreeting } from '../../proxy/greeting.ts';
+import { isDoh } from '../../proxy/http/doh.ts';
+import { fieldValue } from '../../proxy/http/fields.ts';
 import { parseTarget } from '../../proxy/http/target.ts';
-import { isVisibleDoh } from '../../proxy/visible-doh.ts';
 import { parseClientHello } from '../../proxy/wire/client-hello.ts';
-import { parseRequestHead } from '../../proxy/wire/request-head.ts';
+import { parseRequestHead } from '../../proxy/wire/http1-head.ts';
+import { parseOpening } from '../../proxy/wire/opening.ts';
 import { parseGreeting, parseLogin, parseSocksRequest } from '../../proxy/wire/socks5.ts';
 import type { Target } from './fuzz.ts';
 import { judge, outcomeOf, POLICY, parseInPieces } from './promises.ts';
@@ -40,9 +41,9 @@ export const requestHead: Target = {
     const head = parseInPieces(parseRequestHead, input);
     if (head.status !== 'complete') return outcomeOf(head);
     const { method, target, headers } = head.message;
-    withProxyAuthorization(NOBODY, headers.get('proxy-authorization'));
+    withProxyAuthorization(NOBODY, fieldValue(headers, 'proxy-authorization'));
     assert.doesNotMatch(maskPath(target), /\?/, 'a query string would be recorded');
-    if (isVisibleDoh(target, headers.get('content-type'), headers.get('accept'))) return 'DoH';
+    if (isDoh(target, headers)) return 'DoH';
     const isTunnel = method === 'CONNECT';
     const destination = isTunnel ? parseAuthority(Buffer.from(target, 'latin1').toString()) : parseTarget(target);
     const [, asked = ''] = input.toString().split(' ', 2);
@@ -128,13 +129,13 @@ export const clientHello: Target = {
   check(input) {
     new TlsRecords().push(input);
     parseInPieces(parseClientHello, input);
-    const greeting = parseTlsGreeting(input, TUNNEL.port);
-    if (greeting.status !== 'complete') return outcomeOf(greeting);
-    if (greeting.message.kind !== 'tls') {
+    const opening = parseOpening(input, TUNNEL.port);
+    if (opening.status !== 'complete') return outcomeOf(opening);
+    if (opening.message.kind !== 'tls') {
       assert.notEqual(input[0], 22, 'a handshake passed as something else');
       return 'not TLS';
     }
-    if (POLICY.vetServerName(TUNNEL, greeting.message.serverName)) return 'refused';
+    if (POLICY.vetServerName(TUNNEL, opening.message.serverName)) return 'refused';
     assert.match(namesToAServer(input).join(), /^allowed\.test\.?$/i, 'a server could read another name');
     return 'allowed';
   },

@@ -129,17 +129,20 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
   const stub = new Stub(gate, resolver, onFault);
 
   const limits = defaultLimits();
-  const dialer = new Dialer({ resolver, parent, timeLimitMs: limits.connectMs });
+  const dialer = new Dialer({ resolver, parent, timeLimitMs: limits.connectMs, inside: options.inside });
   const flush = (): Promise<boolean> => {
     options.beforeLiveCheck?.();
     gate.reportBytes();
     return journal.flush();
   };
-  const services = { gate, dialer, limits, onFault, authority: options.authority, inside: options.inside };
+  const services = { gate, dialer, limits, onFault, authority: options.authority };
   const proxy = new ForwardProxy(services, controlRoutes({ attributor, runId, dataDir, flush }));
 
   async function prepareFor({ usesInspection }: Policy): Promise<void> {
-    if (!usesInspection || services.authority) return;
+    if (!usesInspection) return;
+    // The roots are read now, before any client has had the chance to add one.
+    if (!dialer.hasRoots) dialer.trust((await import('../../sandbox/trust.ts')).trustedRoots(process.env));
+    if (services.authority) return;
     services.authority = await storedAuthority(flags);
     journal.update({ authorityFile: authorityPath(flags) });
   }

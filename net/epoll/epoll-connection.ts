@@ -1,11 +1,12 @@
-// A connection as a bare descriptor. Making and ending a Node socket costs more than all else that a tunnel needs.
+// A connection on a plain descriptor. Creating and closing one of Node's sockets costs more than the rest of a tunnel.
 import { Socket } from 'node:net';
 import { constants } from 'node:os';
 import type { Endpoint } from '../../core/endpoint.ts';
 import { libc, systemError, tryLibc } from '../../linux/libc.ts';
 import { encodeSocketAddress, familyOf } from '../../linux/socket-address.ts';
 import { SOCK_CLOEXEC, SOCK_NONBLOCK, SOCK_STREAM } from '../../linux/sockets.ts';
-import { type Connection, type ConnectListener, NOBODY } from '../connection.ts';
+import { Connection, type ConnectListener, sharedReadBuffer } from '../connection.ts';
+import { resetSocket } from '../node/socket-connection.ts';
 import { ON_EDGES, poller, READY, type Watcher } from './poller.ts';
 import { pendingError, resetOnClose, setKeepAlive, setNoDelay } from './syscalls.ts';
 
@@ -13,18 +14,12 @@ const { EAGAIN, EINPROGRESS, EPIPE } = constants.errno;
 const MSG_NOSIGNAL = 0x4000;
 const SHUT_WR = 1;
 const WATCHED = ON_EDGES | READY.input | READY.urgent | READY.output | READY.peerEnded;
-/** With one of these behind the data, a short read does not show that nothing is left. */
+/** With one of these flags, a short read does not prove that the socket is empty. */
 const MORE_THAN_DATA = READY.urgent | READY.peerEnded | READY.error | READY.hangUp;
-/** A fast stream then waits for the next turn, so that it cannot hold up other connections. */
+/** After this many reads a fast stream waits for the next turn, so that it cannot hold up other connections. */
 const READS_PER_TURN = 8;
 
-// One for all links: each read is passed on, or copied, before the next one can happen.
-const readBuffer = Buffer.allocUnsafeSlow(256 * 1024);
-
-export class EpollConnection implements Connection, Watcher {
-  owner = NOBODY;
-  onGone: (() => void) | undefined;
-  hasEnded = false;
+export class EpollConnection extends Connection implements Watcher {
   isClosed = false;
   readonly #fd: number;
   #onConnect: ConnectListener | undefined;
@@ -41,7 +36,7 @@ export class EpollConnection implements Connection, Watcher {
   #shutdown: 'end' | 'close' | undefined;
   #socket: Socket | undefined;
 
-  /** Throws where the dial fails at once. */
+  /** Throws if the attempt fails at once. */
   static connect(endpoint: Endpoint, onConnect: ConnectListener): EpollConnection {
     const address = encodeSocketAddress(endpoint);
     const fd = libc('socket', familyOf(address), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -51,13 +46,14 @@ export class EpollConnection implements Connection, Watcher {
       poller().close(fd);
       throw systemError('connect', result);
     }
-    const link = new EpollConnection(fd);
-    link.#onConnect = onConnect;
-    return link;
+    const connection = new EpollConnection(fd);
+    connection.#onConnect = onConnect;
+    return connection;
   }
 
   /** Takes over a non-blocking descriptor, and closes it even if it throws. */
   constructor(fd: number) {
+    super();
     this.#fd = fd;
     try {
       poller().watch(fd, WATCHED, this);
@@ -71,20 +67,11 @@ export class EpollConnection implements Connection, Watcher {
     return this.#unsent !== undefined;
   }
 
-  send(chunk: Buffer): boolean {
+  write(chunk: Buffer): boolean {
     if (this.isClosed || this.#shutdown || this.#sendError) return true;
-    const rest = this.#unsent ? chunk : this.#write(chunk);
+    const rest = this.#unsent ? chunk : this.#send(chunk);
     if (rest) this.#unsent = Buffer.concat(this.#unsent ? [this.#unsent, rest] : [rest]);
     return !rest;
-  }
-
-  pause(): void {
-    this.#isPaused = true;
-  }
-
-  resume(): void {
-    this.#isPaused = false;
-    if (this.#shouldRead) this.#readLater();
   }
 
   end(): void {
@@ -105,25 +92,32 @@ export class EpollConnection implements Connection, Watcher {
 
   abort(): void {
     if (!this.isClosed) resetOnClose(this.#fd);
-    this.destroy();
+    if (this.#socket) resetSocket(this.#socket);
+    else this.#finish(false);
   }
 
   setKeepAlive(silenceMs: number): void {
     if (!this.isClosed) setKeepAlive(this.#fd, silenceMs);
   }
 
-  toSocket(): Socket {
+  protected setReading(isReading: boolean): void {
+    const wasPaused = this.#isPaused;
+    this.#isPaused = !isReading;
+    if (wasPaused && this.#shouldRead) this.#readLater();
+  }
+
+  protected releaseSocket(): Socket {
     if (this.isClosed) return new Socket().destroy();
     poller().release(this.#fd);
     this.isClosed = true;
     const socket = new Socket({ fd: this.#fd, allowHalfOpen: true });
-    this.#socket = socket.on('error', () => {}).on('close', () => this.onGone?.());
+    this.#socket = socket.on('error', () => {}).on('close', (hadError) => this.emitClose(hadError));
     if (this.#unsent) socket.write(this.#unsent);
     return socket;
   }
 
   onReady(flags: number): void {
-    if (this.#onConnect && !this.#settleDial(flags)) return;
+    if (this.#onConnect && !this.#finishConnecting(flags)) return;
     if (flags & (READY.input | MORE_THAN_DATA)) this.#isReadable = true;
     if (flags & MORE_THAN_DATA) this.#readsToTheEnd = true;
     if (flags & READY.error) this.#hasFailed = true;
@@ -131,7 +125,7 @@ export class EpollConnection implements Connection, Watcher {
     this.#read();
   }
 
-  #settleDial(flags: number): boolean {
+  #finishConnecting(flags: number): boolean {
     if (!(flags & (READY.output | READY.error))) return false;
     const onConnect = this.#onConnect;
     const errno = flags & READY.error ? pendingError(this.#fd) : 0;
@@ -143,8 +137,8 @@ export class EpollConnection implements Connection, Watcher {
 
   #read(): void {
     for (let reads = 0; reads < READS_PER_TURN && this.#shouldRead; reads++) {
-      const length = tryLibc('recv', this.#fd, readBuffer, readBuffer.length, 0);
-      this.#isReadable = length === readBuffer.length || (length > 0 && this.#readsToTheEnd);
+      const length = tryLibc('recv', this.#fd, sharedReadBuffer, sharedReadBuffer.length, 0);
+      this.#isReadable = length === sharedReadBuffer.length || (length > 0 && this.#readsToTheEnd);
       if (length > 0 || (length === 0 && this.#canEndWhole)) this.#deliver(length);
       else if (length !== -EAGAIN) this.#finish(true);
     }
@@ -161,7 +155,7 @@ export class EpollConnection implements Connection, Watcher {
     return this.#isReadable && !this.#isPaused && !this.hasEnded && !this.isClosed;
   }
 
-  /** One read at most is ever waiting, or a stream that never runs dry would gather more with each turn. */
+  /** At most one read is scheduled. Otherwise a stream that is never empty would schedule more with each turn. */
   #readLater(): void {
     this.#nextRead ??= setImmediate(() => {
       this.#nextRead = undefined;
@@ -170,22 +164,15 @@ export class EpollConnection implements Connection, Watcher {
   }
 
   #deliver(length: number): void {
-    try {
-      if (length > 0) this.owner.onData(readBuffer.subarray(0, length));
-      else {
-        this.hasEnded = true;
-        this.owner.onEnd();
-        if (this.#shutdown) this.#finishShutdown();
-      }
-    } catch (error) {
-      // A stream with a piece missing must not go on.
-      this.abort();
-      throw error;
+    if (length > 0) this.emitData(sharedReadBuffer.subarray(0, length));
+    else {
+      this.emitEnd();
+      if (this.#shutdown) this.#finishShutdown();
     }
   }
 
   /** Returns what did not fit. */
-  #write(chunk: Buffer): Buffer | undefined {
+  #send(chunk: Buffer): Buffer | undefined {
     const written = tryLibc('send', this.#fd, chunk, chunk.length, MSG_NOSIGNAL);
     if (written === chunk.length) return undefined;
     if (written >= 0 || written === -EAGAIN) return chunk.subarray(Math.max(written, 0));
@@ -197,10 +184,10 @@ export class EpollConnection implements Connection, Watcher {
   }
 
   #flush(unsent: Buffer): void {
-    this.#unsent = this.#write(unsent);
+    this.#unsent = this.#send(unsent);
     if (this.#unsent || this.#sendError) return;
     if (this.#shutdown) this.#finishShutdown();
-    else this.owner.onDrain?.();
+    else this.emitDrain();
   }
 
   #finishShutdown(): void {
@@ -214,9 +201,6 @@ export class EpollConnection implements Connection, Watcher {
     this.isClosed = true;
     this.#unsent = undefined;
     poller().close(this.#fd);
-    process.nextTick(() => {
-      this.onGone?.();
-      this.owner.onClose(hadError);
-    });
+    process.nextTick(() => this.emitClose(hadError));
   }
 }

@@ -1,14 +1,14 @@
 import { Socket } from 'node:net';
 import type { Endpoint } from '../../core/endpoint.ts';
-import { type Connection, type ConnectListener, NOBODY } from '../connection.ts';
-import { abort } from './abort.ts';
-import { watchForReset } from './half-closed.ts';
+import { Connection, type ConnectListener, retain } from '../connection.ts';
 
-/** A link over one of Node's sockets, which must allow half-open connections. It works on any system, and over TLS. */
-export class SocketConnection implements Connection {
-  owner = NOBODY;
-  onGone: (() => void) | undefined;
+const RESET_CHECK_INTERVAL_MS = 500;
+
+/** A connection on one of Node's sockets, which must allow half-open connections. It works on any system, and over TLS. */
+export class SocketConnection extends Connection {
   readonly #socket: Socket;
+  readonly #transport: Connection | undefined;
+  #isReleased = false;
 
   static connect({ address, port }: Endpoint, onConnect: ConnectListener): SocketConnection {
     const socket = new Socket({ allowHalfOpen: true }).once('error', onConnect);
@@ -19,19 +19,15 @@ export class SocketConnection implements Connection {
     return new SocketConnection(socket);
   }
 
-  constructor(socket: Socket) {
+  /** `transport` is the connection beneath a TLS socket. Only that one can be reset. */
+  constructor(socket: Socket, transport?: Connection) {
+    super();
     this.#socket = socket;
+    this.#transport = transport;
     // Failures are handled on `close`. Without a listener, an error would end the process.
     socket.pause().on('error', () => {});
     socket.on('data', this.#onData).on('end', this.#onEnd).on('drain', this.#onDrain);
-    socket.on('close', (hadError) => {
-      this.onGone?.();
-      this.owner.onClose(hadError);
-    });
-  }
-
-  get hasEnded(): boolean {
-    return this.#socket.readableEnded;
+    socket.on('close', (hadError) => this.emitClose(hadError));
   }
 
   get isClosed(): boolean {
@@ -42,16 +38,8 @@ export class SocketConnection implements Connection {
     return this.#socket.writableLength > 0;
   }
 
-  send(chunk: Buffer): boolean {
-    return !this.#socket.writable || this.#socket.write(Buffer.from(chunk));
-  }
-
-  pause(): void {
-    this.#socket.pause();
-  }
-
-  resume(): void {
-    this.#socket.resume();
+  write(chunk: Buffer): boolean {
+    return !this.#socket.writable || this.#socket.write(retain(chunk));
   }
 
   end(): void {
@@ -67,24 +55,48 @@ export class SocketConnection implements Connection {
   }
 
   abort(): void {
-    abort(this.#socket);
+    this.#transport?.abort();
+    resetSocket(this.#socket);
   }
 
   setKeepAlive(silenceMs: number): void {
     this.#socket.setKeepAlive(true, silenceMs);
   }
 
-  toSocket(): Socket {
-    this.owner = NOBODY;
-    return this.#socket.off('data', this.#onData).off('end', this.#onEnd).off('drain', this.#onDrain).resume();
+  protected setReading(isReading: boolean): void {
+    if (this.#isReleased) return;
+    if (isReading) this.#socket.resume();
+    else this.#socket.pause();
   }
 
-  readonly #onData = (chunk: Buffer): void => this.owner.onData(chunk);
+  protected releaseSocket(): Socket {
+    this.#isReleased = true;
+    return this.#socket.pause().off('data', this.#onData).off('end', this.#onEnd).off('drain', this.#onDrain);
+  }
 
-  readonly #onDrain = (): void => this.owner.onDrain?.();
+  readonly #onData = (chunk: Buffer): void => this.emitData(chunk);
+
+  readonly #onDrain = (): void => this.emitDrain();
 
   readonly #onEnd = (): void => {
-    watchForReset(this.#socket);
-    this.owner.onEnd();
+    this.emitEnd();
+    if (this.#socket.writable) watchForReset(this.#socket);
   };
+}
+
+export function resetSocket(socket: Socket): void {
+  // Node leaks the descriptor of a socket that is reset while its shutdown is under way, and cannot reset TLS at all.
+  const isShuttingDown = socket.writableEnded && socket.writableLength === 0;
+  const canReset = !socket.destroyed && !socket.connecting && !isShuttingDown && !('encrypted' in socket);
+  if (canReset) socket.resetAndDestroy();
+  else socket.destroy();
+}
+
+/** Node stops reading after the peer's FIN, so a later reset would go unnoticed until there was something to write. */
+function watchForReset(socket: Socket): void {
+  const timer = setInterval(() => {
+    // An empty write puts nothing on the wire, but fails if a reset has come.
+    if (socket.writable && socket.writableLength === 0) socket.write('');
+  }, RESET_CHECK_INTERVAL_MS).unref();
+  socket.once('close', () => clearInterval(timer));
 }

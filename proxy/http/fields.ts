@@ -1,50 +1,67 @@
-const LENGTH = 'content-length';
+import type { Fields } from './exchange.ts';
+
+/** `Host` is among these because each hop writes its own, from the destination that was decided on. */
 const HOP_BY_HOP = new Set([
-  'connection',
-  'keep-alive',
-  'proxy-authenticate',
-  'proxy-authorization',
-  'proxy-connection',
-  'te',
-  // Announces trailers that only chunked framing can carry, and each hop chooses its own framing.
-  'trailer',
-  'transfer-encoding',
-  'upgrade',
+  ...['connection', 'keep-alive', 'proxy-authenticate', 'proxy-authorization', 'proxy-connection'],
+  ...['te', 'transfer-encoding', 'upgrade', 'http2-settings', 'host'],
 ]);
 
-/** A flat list of header names and values without those meant for one hop, or in `alsoDropped`. Case and order are kept. */
-export function endToEnd(fields: readonly string[], alsoDropped: readonly string[] = []): string[] {
-  const kept: string[] = [];
-  let named = '';
+/** The first value of a header. `name` is in lower case. */
+export function fieldValue(fields: Fields, name: string): string | undefined {
   for (let index = 0; index < fields.length; index += 2) {
-    const name = fields[index] ?? '';
-    const value = fields[index + 1] ?? '';
-    const key = name.toLowerCase();
-    if (key === 'connection' && value !== 'keep-alive') named += `,${value}`;
-    else if (!HOP_BY_HOP.has(key) && !alsoDropped.includes(key)) kept.push(name, value);
+    const candidate = fields[index] as string;
+    if (candidate.length === name.length && candidate.toLowerCase() === name) return fields[index + 1];
   }
-  if (named === '') return kept;
-  const options = named.toLowerCase().split(',');
-  return endToEnd(
-    kept,
-    options.map((option) => option.trim()),
-  );
+  return undefined;
 }
 
-/** Node re-encodes a `Content-Disposition` that it writes after a `Content-Length`, which ruins a file name in UTF-8. */
-export function withLengthLast(fields: string[]): string[] {
-  const place = fields.findIndex(
-    (name, index) => index % 2 === 0 && name.length === LENGTH.length && name.toLowerCase() === LENGTH,
-  );
-  if (place !== -1 && place < fields.length - 2) fields.push(...fields.splice(place, 2));
-  return fields;
+export function withoutFields(fields: Fields, names: readonly string[]): string[] {
+  return fields.filter((_, index) => !names.includes((fields[index - (index % 2)] as string).toLowerCase()));
 }
 
-export function fieldsAsText(fields: readonly (Buffer | string)[]): string[] {
-  return fields.map((field) => (typeof field === 'string' ? field : field.toString('latin1')));
+/** The fields that are not meant for one hop alone. */
+export function endToEnd(fields: Fields): string[] {
+  const kept: string[] = [];
+  let options = '';
+  for (let index = 0; index < fields.length; index += 2) {
+    const name = fields[index] as string;
+    const value = fields[index + 1] as string;
+    const key = name.toLowerCase();
+    if (key === 'connection' && value !== 'keep-alive') options += `,${value}`;
+    else if (!HOP_BY_HOP.has(key)) kept.push(name, value);
+  }
+  if (options === '') return kept;
+  // A message that lost its length this way would be framed differently by the next hop.
+  const named = new Set(options.toLowerCase().match(/[^,\s]+/g));
+  named.delete('content-length');
+  return kept.filter((_, index) => !named.has((kept[index - (index % 2)] as string).toLowerCase()));
 }
 
-/** Near enough what a head takes on the wire: each name is followed by `: `, and each value by a line end. */
-export function headBytes(startLine: string, fields: readonly string[]): number {
-  return fields.reduce((bytes, field) => bytes + field.length + 2, startLine.length + 'GET  HTTP/1.1\r\n\r\n'.length);
+/** By lower-case name, with repeated fields joined as RFC 9110 allows. Only `Set-Cookie` must stay a list. */
+export function fieldsByName(fields: Fields): Record<string, string | string[]> {
+  const byName: Record<string, string | string[]> = Object.create(null);
+  for (let index = 0; index < fields.length; index += 2) {
+    const name = (fields[index] as string).toLowerCase();
+    const value = fields[index + 1] as string;
+    const earlier = byName[name];
+    if (earlier === undefined || earlier === value) byName[name] = value;
+    else if (Array.isArray(earlier)) earlier.push(value);
+    else if (name === 'set-cookie') byName[name] = [earlier, value];
+    else byName[name] = `${earlier}${name === 'cookie' ? '; ' : ', '}${value}`;
+  }
+  return byName;
+}
+
+/** Fields as HTTP/1.1 writes them. */
+export function fieldLines(fields: Fields): string {
+  let lines = '';
+  for (let index = 0; index < fields.length; index += 2) lines += `${fields[index]}: ${fields[index + 1]}\r\n`;
+  return lines;
+}
+
+/** About what a head takes in HTTP/1.1, whichever version carried it. `startLine` is its target or reason phrase. */
+export function headBytes(startLine: string, fields: Fields): number {
+  let bytes = startLine.length + 'GET  HTTP/1.1\r\n\r\n'.length;
+  for (const field of fields) bytes += field.length + 2;
+  return bytes;
 }

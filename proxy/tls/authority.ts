@@ -98,6 +98,8 @@ export class CertificateAuthority {
       key: this.#serverKey.pem,
       cert: serverCertificate(this.#issuer, this.#serverKey.publicKey, host).toString() + this.certificate,
       minVersion: 'TLSv1.2',
+      // Without this, OpenSSL cannot resume a session in which it asks for a client certificate.
+      sessionIdContext: 'outgate',
       secureOptions: constants.SSL_OP_NO_RENEGOTIATION,
     });
     this.#contexts.set(host.text, context);

@@ -7,13 +7,15 @@ import { dialFailure, UpstreamError } from './upstream-error.ts';
 const STAGGER_MS = 250;
 
 export interface Connected {
-  link: Connection;
+  connection: Connection;
+  /** Unknown behind a parent proxy. */
   address: string | undefined;
+  connectMs: number;
 }
 
-/** A connection under way. */
-export interface Dial {
-  connected: Promise<Connected>;
+/** A connection under way. `connected` rejects with an `UpstreamError`. */
+export interface Dial<Result = Connected> {
+  connected: Promise<Result>;
   /** Frees its sockets. `connected` rejects, unless it has settled already. */
   cancel(): void;
 }
@@ -30,6 +32,7 @@ function interleaved(addresses: readonly Host[]): string[] {
 
 /** Connects to whichever of these very addresses answers first. No name is looked up here. */
 export function race(addresses: readonly Host[], port: number, timeLimitMs: number): Dial {
+  const startedAt = performance.now();
   const waiting = interleaved(addresses);
   let racing: Connection[] = [];
   let stagger: NodeJS.Timeout | undefined;
@@ -54,13 +57,13 @@ export function race(addresses: readonly Host[], port: number, timeLimitMs: numb
       startNext();
     };
     const start = (address: string): void => {
-      const link = connect({ address, port }, (error) => {
-        racing = racing.filter((other) => other !== link);
+      const connection = connect({ address, port }, (error) => {
+        racing = racing.filter((other) => other !== connection);
         if (error) return onFailure(error);
         stop();
-        resolve({ link, address });
+        resolve({ connection, address, connectMs: performance.now() - startedAt });
       });
-      racing.push(link);
+      racing.push(connection);
     };
     const startNext = (): void => {
       clearTimeout(stagger);

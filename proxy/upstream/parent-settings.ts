@@ -46,7 +46,7 @@ function decodedLogin(url: URL): string {
   }
 }
 
-/** Sent to the parent, these would reach the parent's own loopback. */
+/** A parent would take these hosts for its own loopback, so they are never sent to it. */
 function isThisMachine({ kind, text }: Host): boolean {
   if (kind === 'name') return isLocalhost(text);
   return isLoopback(text) || isWildcard(text);

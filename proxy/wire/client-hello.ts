@@ -3,6 +3,8 @@ import { complete, INCOMPLETE, malformed, type Parsed } from './parsed.ts';
 export interface ClientHello {
   /** One character for each byte, not yet validated. */
   serverName: string | undefined;
+  /** The application protocols on offer (ALPN). */
+  protocols: string[];
 }
 
 /** Records included. Post-quantum key shares make a real hello about 2 KB. */
@@ -17,6 +19,7 @@ const HANDSHAKE_HEADER_BYTES = 4;
 const VERSION_AND_RANDOM_BYTES = 34;
 const CLIENT_HELLO = 1;
 const SERVER_NAME_EXTENSION = 0;
+const ALPN_EXTENSION = 16;
 const HOST_NAME = 0;
 
 /**
@@ -70,10 +73,11 @@ function readHello(message: Buffer): ClientHello | undefined {
   const afterSessionId = endOfVector(message, HANDSHAKE_HEADER_BYTES + VERSION_AND_RANDOM_BYTES, 1);
   const afterCipherSuites = endOfVector(message, afterSessionId, 2);
   const afterCompression = endOfVector(message, afterCipherSuites, 1);
-  if (afterCompression === message.length) return { serverName: undefined };
+  if (afterCompression === message.length) return { serverName: undefined, protocols: [] };
   if (endOfVector(message, afterCompression, 2) !== message.length) return undefined;
 
   let serverName: string | undefined;
+  const protocols: string[] = [];
   for (let extension = afterCompression + 2; extension < message.length; ) {
     const end = endOfVector(message, extension + 2, 2);
     if (end > message.length) return undefined;
@@ -85,8 +89,12 @@ function readHello(message: Buffer): ClientHello | undefined {
         endOfVector(message, list + 3, 2) === end;
       if (!holdsOneName || serverName !== undefined) return undefined;
       serverName = message.toString('latin1', list + 5, end);
+    } else if (message.readUInt16BE(extension) === ALPN_EXTENSION) {
+      for (let at = extension + 6; at < end; at = endOfVector(message, at, 1)) {
+        protocols.push(message.toString('latin1', at + 1, endOfVector(message, at, 1)));
+      }
     }
     extension = end;
   }
-  return { serverName };
+  return { serverName, protocols };
 }

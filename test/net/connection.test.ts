@@ -5,6 +5,7 @@ import { connect } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { bindLoopback, duplicate } from '../../linux/sockets.ts';
+import { sharedReadBuffer } from '../../net/connection.ts';
 import { EpollDatagrams } from '../../net/epoll/epoll-datagrams.ts';
 import { EpollListener } from '../../net/epoll/epoll-listener.ts';
 import { canPoll } from '../../net/epoll/poller.ts';
@@ -15,21 +16,26 @@ import { Client, closedPort, eventually, tcpServer } from '../proxy/rig.ts';
 async function listening(address = '127.0.0.1') {
   const handler = {};
   const accepted = new Promise((resolve, reject) => {
-    Object.assign(handler, { accept: (link, peer) => resolve(heard(link, peer)), onError: reject });
+    Object.assign(handler, { accept: (connection, peer) => resolve(heard(connection, peer)), onError: reject });
   });
   const listener = await net.listen({ address, port: 0 }, handler);
   onTestFinished(() => listener.close());
   return { port: listener.endpoint.port, accepted };
 }
 
-function heard(link, peer) {
-  const side = { link, peer, text: '', events: [] };
-  link.owner = {
-    onData: (chunk) => (side.text += chunk.toString('latin1')),
+function heard(connection, peer) {
+  const side = { connection, peer, text: '', events: [] };
+  const handler = {
+    onData(chunk) {
+      side.text += chunk.toString('latin1');
+      return chunk.length;
+    },
     onEnd: () => side.events.push('end'),
     onClose: (hadError) => side.events.push(hadError ? 'failure' : 'close'),
   };
-  onTestFinished(() => link.destroy());
+  connection.attach(handler);
+  connection.pause();
+  onTestFinished(() => connection.destroy());
   return side;
 }
 
@@ -50,19 +56,24 @@ it('bytes and an end that came while it was paused are both delivered', async ()
   await once(new Client(port).socket.end('last words'), 'finish');
   const side = await accepted;
   expect(side.text).toBe('');
-  side.link.resume();
+  side.connection.resume();
   await eventually(() => expect([side.text, side.events]).toEqual(['last words', ['end']]));
 });
 
-it('closing waits for what could not be sent yet, of which it keeps its own copy', async () => {
+it('closing waits for what could not be sent yet, and keeps its own copy of the shared read buffer', async () => {
   const { port, accepted } = await listening();
   const client = new Client(port);
-  const { link } = await accepted;
+  const { connection } = await accepted;
   const bytes = randomBytes(16 * 2 ** 20);
-  const lent = Buffer.from(bytes);
-  expect(link.send(lent)).toBe(false);
-  lent.fill(0);
-  link.close();
+  const hadRoom = [];
+  for (let at = 0; at < bytes.length; at += 4 * sharedReadBuffer.length) {
+    bytes.copy(sharedReadBuffer, 0, at);
+    hadRoom.push(connection.write(sharedReadBuffer));
+    sharedReadBuffer.fill(0);
+    hadRoom.push(connection.write(bytes.subarray(at + sharedReadBuffer.length, at + 4 * sharedReadBuffer.length)));
+  }
+  expect(hadRoom).toContain(false);
+  connection.close();
   await client.ended;
   expect(client.bytes.equals(bytes)).toBe(true);
 });
@@ -71,7 +82,7 @@ it('an abort is a reset', async () => {
   const { port, accepted } = await listening();
   const client = new Client(port);
   const side = await accepted;
-  side.link.abort();
+  side.connection.abort();
   await eventually(() => expect([client.error, side.events]).toEqual(['ECONNRESET', ['close']]));
 });
 
@@ -86,17 +97,17 @@ it('an abort is a reset also where an end was waiting behind unsent bytes', asyn
   const socket = connect({ port, host: '127.0.0.1', allowHalfOpen: true });
   await once(socket, 'connect');
   await eventually(() => expect(sockets).toHaveLength(1));
-  const link = new SocketConnection(socket);
-  link.send(Buffer.alloc(64 * 2 ** 20));
-  link.end();
-  link.abort();
+  const connection = new SocketConnection(socket);
+  connection.write(Buffer.alloc(64 * 2 ** 20));
+  connection.end();
+  connection.abort();
   await once(socket, 'close');
   // Node takes a reset behind unread bytes for an end, so a write has to show it.
   expect(await new Promise((resolve) => sockets[0].write('?', resolve))).toBeInstanceOf(Error);
 });
 
 if (canPoll())
-  describe('a bare descriptor', () => {
+  describe('on epoll, a descriptor', () => {
     async function pair() {
       const { port, accepted } = await listening();
       const { socket } = new Client(port);
@@ -116,7 +127,7 @@ if (canPoll())
       await once(socket.end('last words'), 'finish');
       await reset(socket);
       for (let turns = 0; turns < 3; turns++) await nextTurn();
-      side.link.resume();
+      side.connection.resume();
       await eventually(() => expect([side.text, side.events]).toEqual(['last words', ['end', 'failure']]));
     });
 
@@ -125,11 +136,11 @@ if (canPoll())
       ['of unsent bytes', 64 * 2 ** 20],
     ])('delivers the answer that came before a send %s failed, and no end', async (_when, unsentBytes) => {
       const { socket, side } = await pair();
-      side.link.resume();
-      side.link.send(Buffer.alloc(unsentBytes));
+      side.connection.resume();
+      side.connection.write(Buffer.alloc(unsentBytes));
       socket.write('too big');
       socket.resetAndDestroy();
-      side.link.send(Buffer.from('more'));
+      side.connection.write(Buffer.from('more'));
       await eventually(() => expect([side.text, side.events]).toEqual(['too big', ['failure']]));
     });
 
@@ -137,8 +148,8 @@ if (canPoll())
       const { socket, side } = await pair();
       await once(socket.end('whole'), 'finish');
       await reset(socket);
-      side.link.resume();
-      side.link.send(Buffer.from('more'));
+      side.connection.resume();
+      side.connection.write(Buffer.from('more'));
       await eventually(() => expect([side.text, side.events]).toEqual(['whole', ['end', 'failure']]));
     });
 
@@ -146,7 +157,7 @@ if (canPoll())
       const { socket, side } = await pair();
       socket.write('unread');
       socket.resetAndDestroy();
-      side.link.send(Buffer.from('more'));
+      side.connection.write(Buffer.from('more'));
       await eventually(() => expect(side.events).toEqual(['failure']));
     });
 

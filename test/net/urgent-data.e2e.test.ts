@@ -16,7 +16,11 @@ it.runIf(needs('python3'))('an urgent byte holds up nothing behind it', async ()
   let text = '';
   const [connection] = accepted;
   onTestFinished(() => connection.destroy());
-  connection.owner = { onData: (chunk) => (text += chunk), onEnd() {}, onClose() {} };
-  connection.resume();
+  connection.attach({
+    onData(chunk) {
+      text += chunk;
+      return chunk.length;
+    },
+  });
   await eventually(() => expect(text).toBe('before after'));
 });

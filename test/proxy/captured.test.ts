@@ -94,9 +94,9 @@ describe('captured TCP', () => {
   });
 
   describe.each([
-    ['TLS', (name) => clientHello(name)],
-    ['HTTP', (name) => Buffer.from(`GET / HTTP/1.1\r\nHost: ${name}\r\n\r\n`)],
-  ])('that is slow to greet in %s', (_protocol, greeting) => {
+    ['TLS', (name) => clientHello(name), 1],
+    ['HTTP', (name) => Buffer.from(`GET / HTTP/1.1\r\nHost: ${name}\r\n\r\n`), 2],
+  ])('that is slow to greet in %s', (_protocol, greeting, events) => {
     async function greetLate(name) {
       const captured = await capturing(await tcpServer((socket) => socket.write('ready')));
       (await captured.client.sees('ready')).send(greeting(name));
@@ -106,12 +106,12 @@ describe('captured TCP', () => {
     it('may ask for another allowed name at its address', async () => {
       const { server, rig } = await greetLate('allowed.test');
       await eventually(() => expect(server.received()).toEqual(greeting('allowed.test')));
-      expect(rig.reasons()).toEqual(['allow listed']);
+      expect(rig.reasons()).toEqual(Array(events).fill('allow listed'));
     });
 
     it.each(['other.test', 'far.allowed.test'])('may not ask for %s', async (name) => {
-      const { server, rig, client } = await greetLate(name);
-      await client.reply();
+      const { server, rig } = await greetLate(name);
+      await eventually(() => expect(rig.events).toHaveLength(2));
       expect(rig.events[1]).toMatchObject({ verdict: 'deny', reason: 'sni-mismatch', sni: name });
       expect(server.received()).toHaveLength(0);
     });

@@ -54,7 +54,8 @@ describe('a refusal', () => {
     await rig.connect('user:hunter2@allowed.test:443').reply();
     await rig.ask('GET http://user:hunter2@allowed.test/?key=hunter2 HTTP/1.1\r\n\r\n').sees('400');
     await rig.ask('GET /a?mail=x@hunter2 HTTP/1.1\r\n\r\n').sees('400');
-    expect(rig.reasons()).toEqual(Array(3).fill('deny malformed'));
+    await rig.ask('GET /bot123456789:AAHhunter2dqTcvCH1vGWJxfSeofSAs0K5P/getMe HTTP/1.1\r\n\r\n').sees('400');
+    expect(rig.reasons()).toEqual(Array(4).fill('deny malformed'));
     expect(JSON.stringify(rig.events)).not.toContain('hunter2');
   });
 });

@@ -1,7 +1,7 @@
 // One side stops before the other has finished.
 import { once } from 'node:events';
 import { describe, expect, it } from 'vitest';
-import { allowing, closedPort, eventually, startRig, tcpServer, webServer } from './rig.ts';
+import { allowing, closedPort, eventually, fakeTime, inFakeTime, startRig, tcpServer, webServer } from './rig.ts';
 
 const UPLOAD = Buffer.alloc(30_000_000);
 
@@ -33,7 +33,7 @@ describe.each(['close', 'keep-alive'])('a large upload with Connection: %s gets 
   it('its 502', async () => {
     const port = await closedPort();
     const rig = await startRig(allowing('allowed.test', port));
-    await (await upload(rig, `allowed.test:${port}`, connection)).sees('beyond outgate');
+    (await (await upload(rig, `allowed.test:${port}`, connection)).sees('beyond outgate')).socket.end();
     await rig.settled();
   });
 
@@ -58,41 +58,34 @@ describe('a refused upload', () => {
   });
 
   it('that falls silent does not keep its socket', async () => {
+    const wait = fakeTime();
     const rig = await startRig('');
     await rig.ask(begun('Connection: close\r\n')).sees('will not help');
+    wait(1);
     await rig.settled();
   });
 });
 
-it.each([
-  'GET http://other.test/ HTTP/1.1\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n',
-  'CONNECT other.test:443 HTTP/1.1\r\n\r\n',
-])('%j behind a request that is still being looked up is refused', async (second) => {
-  const { port } = await webServer();
-  const rig = await startRig(allowing('allowed.test', port), { names: { 'allowed.test': async () => ['127.0.0.1'] } });
-  expect(await rig.ask(`GET http://allowed.test:${port}/ HTTP/1.1\r\n\r\n${second}`).reply()).toBe('');
-  await rig.settled();
-  expect(rig.reasons().sort()).toEqual(['allow listed', 'deny malformed']);
-});
-
 describe('a reset after a half-close, with the other side silent,', () => {
   it('ends a plain request', async () => {
+    fakeTime();
     const { port, requests, sockets } = await webServer(() => {});
     const rig = await startRig(allowing('allowed.test', port));
     const client = rig.ask(`GET http://allowed.test:${port}/ HTTP/1.1\r\n\r\n`);
     await endThenReset(client.socket, () => requests.length === 1);
-    await eventually(() => expect(sockets[0].closed).toBe(true));
+    await inFakeTime(() => expect(sockets[0].closed).toBe(true));
     expect(rig.endings()).toEqual(['client-reset']);
   });
 
   it.each(['client', 'upstream'])('by the %s frees a tunnel', async (side) => {
+    fakeTime();
     const { port, sockets } = await tcpServer();
     const rig = await startRig(allowing('allowed.test', port));
     const client = await rig.tunnel(`allowed.test:${port}`);
     await eventually(() => expect(sockets).toHaveLength(1));
     const [leaving, staying] = side === 'client' ? [client.socket, sockets[0]] : [sockets[0], client.socket];
     await endThenReset(leaving, () => staying.readableEnded);
+    await inFakeTime(() => expect(rig.endings()).toEqual([`${side}-reset`]));
     await rig.settled();
-    expect(rig.endings()).toEqual([`${side}-reset`]);
   });
 });

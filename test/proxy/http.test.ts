@@ -6,7 +6,18 @@ import { buffer } from 'node:stream/consumers';
 import { describe, expect, it } from 'vitest';
 import { parsePolicy } from '../../policy/parse.ts';
 import { Authority } from '../support/certificates.ts';
-import { allowing, basic, echoServer, eventually, listen, startRig, tcpServer, webServer } from './rig.ts';
+import {
+  allowing,
+  basic,
+  echoServer,
+  eventually,
+  fakeTime,
+  inFakeTime,
+  listen,
+  startRig,
+  tcpServer,
+  webServer,
+} from './rig.ts';
 
 async function allowed(server, options?) {
   const rig = await startRig(allowing('allowed.test', server.port), options);
@@ -68,7 +79,7 @@ describe('a plain request', () => {
     const client = await rig.ask(`${head}X-Kept: one\r\nx-kept: two\r\n\r\n`).sees('100 Continue');
     await client.send('body').sees('body');
     const [{ headers, rawHeaders }] = server.requests;
-    expect(Object.keys(headers).sort()).toEqual(['connection', 'content-length', 'host', 'x-kept']);
+    expect(Object.keys(headers).sort()).toEqual(['content-length', 'host', 'x-kept']);
     expect(headers.host).toBe(`allowed.test:${server.port}`);
     expect(rawHeaders.join()).toContain('X-Kept,one,x-kept,two');
   });
@@ -149,14 +160,14 @@ describe('a plain request', () => {
 describe('a response', () => {
   it('is flushed at once, head and events, and may then be silent past every limit', async () => {
     const streams = [];
-    const { get } = await site((_, response) => streams.push(response) && response.flushHeaders(), {
-      limits: { headMs: 300, idleMs: 50 },
-    });
+    const wait = fakeTime();
+    const { get } = await site((_, response) => streams.push(response) && response.flushHeaders());
     const client = await get().sees('200 OK');
     const [stream] = streams;
     stream.write('data: one\n\n');
     await client.sees('data: one');
-    setTimeout(() => stream.end('data: two\n\n'), 1500);
+    wait(3600);
+    stream.end('data: two\n\n');
     expect((await client.sees('data: two')).error).toBeUndefined();
   });
 
@@ -182,21 +193,27 @@ describe('a response', () => {
       httpRequest({ port: rig.port, host: '127.0.0.1', path: `${url}/`, agent: false }).end(),
       'response',
     );
-    await new Promise((resolve) => setTimeout(resolve, 200));
+    await eventually(() => expect(response.socket.isPaused()).toBe(true));
     expect(digest(await buffer(response))).toBe(digest(body));
   });
 
   it.each(['destroy', 'resetAndDestroy'])('is ended upstream when the client leaves by %s', async (leave) => {
+    fakeTime();
     const { server, rig, get } = await site((_, response) => response.write('first'));
     (await get().sees('first')).socket[leave]();
-    await eventually(() => expect(server.sockets[0].closed).toBe(true));
+    await inFakeTime(() => expect(server.sockets[0].closed).toBe(true));
     expect(rig.endings()).toEqual(['client-reset']);
   });
 
   it('reaches a client that half-closed behind its request, however slow the server', async () => {
-    const { get } = await site((_, response) => setTimeout(() => response.end('late'), 1200));
+    const wait = fakeTime();
+    const responses = [];
+    const { get } = await site((_, response) => responses.push(response));
     const client = get();
     client.socket.end();
+    await eventually(() => expect(responses).toHaveLength(1));
+    wait(600);
+    responses[0].end('late');
     expect(await client.reply()).toMatch(/^HTTP\/1.1 200 OK.*late$/s);
   });
 
@@ -211,7 +228,7 @@ describe('a response', () => {
 
   it.each([
     ['HTTP/1.1 099 Odd\r\nContent-Length: 2\r\n\r\nok', /^HTTP\/1.1 502/],
-    ['HTTP/1.1 200 O\x01K\r\nContent-Length: 2\r\n\r\nok', /^HTTP\/1.1 (502|200 OK\r\n.*ok$)/s],
+    ['HTTP/1.1 200 O\x01K\r\nContent-Length: 2\r\n\r\nok', /^HTTP\/1.1 200 \r\n.*ok$/s],
     ['HTTP/1.1 200 OK\r\nTrailer: X-Sum\r\nContent-Length: 2\r\n\r\nok', /^HTTP\/1.1 200 OK\r\n.*ok$/s],
     ['HTTP/1.1 200 OK\r\nX-Odd: a\x00b\r\nContent-Length: 2\r\n\r\nok', /^HTTP\/1.1 502/],
     [

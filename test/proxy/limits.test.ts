@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { describe, expect, it } from 'vitest';
 import { clientHello } from './hello.ts';
-import { allowing, echoServer, eventually, startRig } from './rig.ts';
+import { allowing, echoServer, eventually, fakeTime, inFakeTime, startRig } from './rig.ts';
 
 describe('what is not a request', () => {
   it.each([
@@ -25,10 +25,12 @@ describe('what is not a request', () => {
   });
 
   it('is no event when not one byte was sent', async () => {
-    const rig = await startRig('', { limits: { headMs: 100 } });
-    const probe = rig.client();
+    fakeTime();
+    const rig = await startRig('', { limits: { headMs: 1000 } });
+    const [probe, silent] = [rig.client(), rig.client()];
     probe.socket.end();
-    expect(await Promise.all([probe.reply(), rig.client().reply()])).toEqual(['', '']);
+    await inFakeTime(() => expect(silent.socket.readableEnded).toBe(true));
+    expect(await Promise.all([probe.reply(), silent.reply()])).toEqual(['', '']);
     expect(rig.events).toEqual([]);
   });
 });
@@ -52,8 +54,10 @@ describe.each([
   });
 
   it('may not take too long', async () => {
-    const rig = await startRig('', { limits: { headMs: 500 } });
-    expect(await (await clientAfter(rig)).send('GET http://a.test/ HTTP/1.1\r\n').reply()).toContain('HTTP/1.1 408');
+    fakeTime();
+    const rig = await startRig('', { limits: { headMs: 2000 } });
+    const client = (await clientAfter(rig)).send('GET http://a.test/ HTTP/1.1\r\n');
+    await inFakeTime(() => expect(client.text).toContain('HTTP/1.1 408'));
     expect(rig.events.at(-1)).toMatchObject({ reason: 'limit' });
   });
 });

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { parseHost } from '../../policy/host.ts';
 import { parentProxy } from '../../proxy/upstream/parent-settings.ts';
-import { allowing, echoServer, startRig, tcpServer } from './rig.ts';
+import { allowing, echoServer, fakeTime, inFakeTime, startRig, tcpServer } from './rig.ts';
 
 async function behindParent(reply, policy, settings = {}, limits = {}) {
   const server = await tcpServer((socket) => socket.once('data', () => socket.write(reply)));
@@ -51,8 +51,10 @@ describe('a parent proxy', () => {
   });
 
   it('that stays silent is a 504', async () => {
-    const { rig } = await behindParent('', 'allow: [allowed.test]', {}, { connectMs: 200 });
-    expect(await rig.connect('allowed.test:443').reply()).toMatch(/^HTTP\/1.1 504/);
+    fakeTime();
+    const { rig } = await behindParent('', 'allow: [allowed.test]', {}, { connectMs: 1000 });
+    const client = rig.connect('allowed.test:443');
+    await inFakeTime(() => expect(client.text).toMatch(/^HTTP\/1.1 504/));
   });
 
   it('is passed by for the bypass list', async () => {

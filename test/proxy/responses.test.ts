@@ -1,7 +1,7 @@
 // Responses that are odd, but that a client on its own would accept.
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import { HeadMender } from '../../proxy/http/head-mender.ts';
-import { answering } from './rig.ts';
+import { allowing, answering, eventually, startRig, tcpServer } from './rig.ts';
 
 const OK = 'HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok';
 const asBytes = (text) => Buffer.from(text).toString('latin1');
@@ -63,13 +63,17 @@ describe('a response', () => {
   });
 });
 
-it('a head is mended wherever it is split, and a body that looks like one is left alone', () => {
+it('a head is repaired however it is split, and a body that looks like one is left alone', async () => {
   const body = 'HTTP/1.1 100 Continue\n\n';
-  const bytes = Buffer.from(`HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\nX-Odd : 1\n\n${body}`);
-  for (let at = 1; at < bytes.length; at++) {
-    const mender = new HeadMender();
-    mender.expectHead();
-    const passed = [bytes.subarray(0, at), bytes.subarray(at)].map((piece) => mender.pass(piece) ?? '');
-    expect(passed.join('')).toBe(`HTTP/1.1 200 OK\r\nX-Odd: 1\r\n\r\n${body}`);
+  const reply = `HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\nX-Odd : 1\nContent-Length: ${body.length}\n\n${body}`;
+  const server = await tcpServer((socket) => socket.setNoDelay());
+  const rig = await startRig(allowing('allowed.test', server.port));
+  const client = rig.ask(`GET http://allowed.test:${server.port}/ HTTP/1.1\r\n\r\n`);
+  await eventually(() => expect(server.received()).not.toHaveLength(0));
+  for (const byte of reply) {
+    server.sockets[0].write(byte);
+    await nextTurn();
   }
+  await client.sees(body);
+  expect(client.text).toBe(`HTTP/1.1 200 OK\r\nX-Odd: 1\r\nContent-Length: ${body.length}\r\n\r\n${body}`);
 });

@@ -13,6 +13,20 @@ import { Dialer } from '../../proxy/upstream/dialer.ts';
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 15_000, interval: 5 });
 
+/** Puts the timers under the test's control, and returns the way to let seconds pass. Sockets stay real. */
+export function fakeTime() {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval'] });
+  onTestFinished(() => void vi.useRealTimers());
+  return (seconds) => void vi.advanceTimersByTime(seconds * 1000);
+}
+
+/** Waits for a check that holds only once some timer of the proxy has fired, with the timers running fast. */
+export const inFakeTime = (check) =>
+  eventually(() => {
+    vi.advanceTimersByTime(100);
+    return check();
+  });
+
 export const allowing = (host, ...ports) => `allow: [{ host: ${host}, ports: [${ports}], private: true }]`;
 
 /** Listens on loopback until the test ends, and keeps every socket that it accepted. */
@@ -90,7 +104,8 @@ export class Client {
   }
 }
 
-export async function startRig(policyText, { names = {}, limits = {}, parent, declared, source, control } = {}) {
+export async function startRig(policyText, options = {}) {
+  const { names = {}, limits = {}, parent, declared, source, control, authority, roots, inside, observe } = options;
   const rig = { events: [], outcomes: [], lookups: [], faults: [], transferred: { sent: 0, received: 0 } };
   const resolver = {
     addressesOf(name) {
@@ -106,10 +121,14 @@ export async function startRig(policyText, { names = {}, limits = {}, parent, de
     resolver,
     goesViaParent: parent?.carries,
     run: 'test',
-    policy: parsePolicy(policyText),
+    policy: typeof policyText === 'string' ? parsePolicy(policyText) : policyText,
     attributor: {
       findProcess: () => undefined,
-      attribute: (clues) => ({ origin: clues.declared?.origin ?? 'unknown', evidence: clues.declared?.by ?? 'none' }),
+      attribute: (clues) => ({
+        origin: clues.declared?.origin ?? 'unknown',
+        evidence: clues.declared?.by ?? 'none',
+        observer: clues.method && observe?.(),
+      }),
     },
     sink: {
       decision: (event) => rig.events.push(event),
@@ -125,10 +144,11 @@ export async function startRig(policyText, { names = {}, limits = {}, parent, de
     gate.identify = (peer, declaration) => identify({ ...peer, localAddress: source }, declaration);
   }
   const allLimits = { ...defaultLimits(), ...limits };
-  const dialer = new Dialer({ resolver, parent, timeLimitMs: allLimits.connectMs });
+  const dialer = new Dialer({ resolver, parent, timeLimitMs: allLimits.connectMs, inside });
+  if (roots) dialer.trust(roots);
   const onFault = (error) => rig.faults.push(error);
   const proxy = new ForwardProxy(
-    { gate, dialer, limits: allLimits, onFault },
+    { gate, dialer, limits: allLimits, onFault, authority },
     control ?? (async () => ({ status: 404 })),
   );
   const listener = await proxy.listen({ address: '127.0.0.1', port: 0 }, declared);

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { clientHello, serverNameExtension } from './hello.ts';
-import { allowing, echoServer, eventually, startRig, tcpServer } from './rig.ts';
+import { allowing, echoServer, eventually, fakeTime, inFakeTime, startRig, tcpServer } from './rig.ts';
 
 async function allowedTunnel(onConnection?, options?) {
   const server = await tcpServer(onConnection);
@@ -55,11 +55,11 @@ describe('a tunnel', () => {
   it('keeps concurrent bulk streams apart while their readers stall', async () => {
     const { rig, target } = await allowedTunnel(echo);
     const transfer = async () => {
-      const payload = Buffer.concat([Buffer.of(0), randomBytes(24_000_000)]);
+      const payload = Buffer.concat([Buffer.of(0), Buffer.alloc(12_000_000, randomBytes(100_003))]);
       const client = await rig.tunnel(target);
       client.socket.on(
         'data',
-        () => client.chunks.length % 40 === 0 && setTimeout(() => client.socket.resume(), 5) && client.socket.pause(),
+        () => client.chunks.length % 40 === 0 && setImmediate(() => client.socket.resume()) && client.socket.pause(),
       );
       client.socket.end(payload);
       await client.ended;
@@ -69,22 +69,26 @@ describe('a tunnel', () => {
   });
 
   it('reports its bytes while it is still open', async () => {
+    fakeTime();
     const { rig, target } = await allowedTunnel(echo);
     (await rig.tunnel(target)).send('12345');
-    await eventually(() => expect(rig.transferred).toEqual({ sent: 5, received: 5 }));
+    await inFakeTime(() => expect(rig.transferred).toEqual({ sent: 5, received: 5 }));
     expect(rig.outcomes).toEqual([]);
   });
 
   it('is not ended by silence', async () => {
-    const { rig, target } = await allowedTunnel((socket) => setTimeout(() => socket.write('thought'), 900), {
-      limits: { headMs: 300, idleMs: 100 },
-    });
-    expect((await (await rig.tunnel(target)).sees('thought')).error).toBeUndefined();
+    const wait = fakeTime();
+    const { server, rig, target } = await allowedTunnel();
+    const client = await rig.tunnel(target);
+    await eventually(() => expect(server.sockets).toHaveLength(1));
+    wait(3600);
+    server.sockets[0].write('thought');
+    expect((await client.sees('thought')).error).toBeUndefined();
   });
 
   it('refuses a DoH request that it carries in the clear', async () => {
     const { server, rig, target } = await allowedTunnel();
-    await (await rig.tunnel(target)).send('GET /dns-query?name=a.test HTTP/1.1\r\n\r\n').reply();
+    await (await rig.tunnel(target)).send('GET /dns-query?name=a.test HTTP/1.1\r\n\r\n').sees('403');
     expect(rig.events[1]).toMatchObject({ verdict: 'deny', reason: 'encrypted-dns', path: '/dns-query' });
     expect(server.received()).toHaveLength(0);
   });
@@ -135,8 +139,10 @@ describe('the ClientHello in a tunnel', () => {
   });
 
   it('must be finished in time', async () => {
-    const { server, rig, target } = await allowedTunnel(undefined, { limits: { headMs: 400 } });
-    await (await rig.tunnel(target)).send(clientHello('allowed.test').subarray(0, 100)).reply();
+    fakeTime();
+    const { server, rig, target } = await allowedTunnel(undefined, { limits: { headMs: 1000 } });
+    const client = (await rig.tunnel(target)).send(clientHello('allowed.test').subarray(0, 100));
+    await inFakeTime(() => expect(client.error).toBe('ECONNRESET'));
     expect(rig.reasons()).toEqual(['allow listed', 'deny limit']);
     expect(server.received()).toHaveLength(0);
   });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parseTarget } from '../../proxy/http/target.ts';
 import { parseClientHello, startsAsTls } from '../../proxy/wire/client-hello.ts';
-import { parseRequestHead } from '../../proxy/wire/request-head.ts';
+import { parseRequestHead } from '../../proxy/wire/http1-head.ts';
 import { parseGreeting, parseLogin, parseSocksRequest } from '../../proxy/wire/socks5.ts';
 import { clientHello } from './hello.ts';
 
@@ -16,7 +16,10 @@ const MESSAGES = {
     parseClientHello,
     fc
       .tuple(name, fc.nat(300), fc.integer({ min: 1, max: 600 }))
-      .map(([serverName, padding, recordBytes]) => [clientHello(serverName, { padding, recordBytes }), { serverName }]),
+      .map(([serverName, padding, recordBytes]) => [
+        clientHello(serverName, { padding, recordBytes }),
+        { serverName, protocols: [] },
+      ]),
   ],
   'request head': [
     parseRequestHead,
@@ -24,7 +27,7 @@ const MESSAGES = {
       .tuple(name, fc.constantFrom('\r\n', '\n'))
       .map(([host, end]) => [
         Buffer.from(`CONNECT ${host}:443 HTTP/1.1${end}HOST:  ${host} ${end}${end}`),
-        { method: 'CONNECT', target: `${host}:443`, headers: new Map([['host', host]]) },
+        { method: 'CONNECT', target: `${host}:443`, headers: ['HOST', host] },
       ]),
   ],
   'SOCKS5 greeting': [
@@ -48,7 +51,11 @@ const MESSAGES = {
 describe.each(Object.entries(MESSAGES))('the parser of a %s', (_name, [parse, valid]) => {
   it('reads it back and leaves what follows', () => {
     always(valid, fc.uint8Array(), ([bytes, message], following) => {
-      expect(parse(Buffer.concat([bytes, following]))).toEqual({ status: 'complete', message, length: bytes.length });
+      expect(parse(Buffer.concat([bytes, following]))).toMatchObject({
+        status: 'complete',
+        message,
+        length: bytes.length,
+      });
     });
   });
 

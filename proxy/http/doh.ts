@@ -1,3 +1,6 @@
+import type { Fields } from './exchange.ts';
+import { fieldValue } from './fields.ts';
+
 const DOH_MEDIA_TYPE = /application\/(dns-message|dns-json|dns\+json|dns-udpwireformat|oblivious-dns-message)/i;
 const DOH_PATH = /\/dns-query\/?$/i;
 const JSON_API_PATH = /\/resolve\/?$/i;
@@ -9,9 +12,9 @@ function isEncodedQuery(parameter: string): boolean {
   return message.length > DNS_HEADER_BYTES && (message.readUInt8(2) & 0xf8) === 0 && message.readUInt16BE(4) === 1;
 }
 
-/** Whether a plain HTTP request is a DNS query: RFC 8484 on any path, or the JSON API of the large resolvers. */
-export function isVisibleDoh(target: string, contentType = '', accept = ''): boolean {
-  if (DOH_MEDIA_TYPE.test(contentType) || DOH_MEDIA_TYPE.test(accept)) return true;
+/** Whether a request is a DNS query: RFC 8484 on any path, or the JSON API of the large resolvers. */
+export function isDoh(target: string, headers: Fields): boolean {
+  if (DOH_MEDIA_TYPE.test(`${fieldValue(headers, 'content-type')} ${fieldValue(headers, 'accept')}`)) return true;
   const questionMark = target.indexOf('?');
   if (questionMark === -1) return DOH_PATH.test(target);
   const path = target.slice(0, questionMark);

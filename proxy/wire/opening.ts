@@ -1,0 +1,49 @@
+// Tells from a tunnel's first bytes which protocol it carries. It takes none of them.
+import { type Host, parseHost } from '../../policy/host.ts';
+import { parseClientHello, startsAsTls } from './client-hello.ts';
+import { complete, INCOMPLETE, malformed, type Parsed } from './parsed.ts';
+
+export interface TlsOpening {
+  kind: 'tls';
+  serverName: Host | undefined;
+  /** The application protocols on offer (ALPN). */
+  protocols: readonly string[];
+}
+
+/** `undecided` is an unfinished first line, which may yet become an HTTP request line. */
+export type Opening = TlsOpening | { kind: 'http1' | 'http2' | 'undecided' | 'other' };
+
+const HTTP2_PREFACE = /^PRI \* HTTP\/2\.0\r\n/;
+const BEGUN_REQUEST = /^\s*(?:GET|HEAD|POST|PUT|DELETE|PATCH|OPTIONS)\s+(?:\/|https?:\/\/)/;
+/** Servers differ in the spaces and the case that they accept, so anything that one might take for a request counts. */
+const ENDS_IN_VERSION = /HTTP\/[\d.]{1,12}\s*$/i;
+const FIRST_LINE = /^\s*(?:$|([\w!#$%&'*+.^`|~-][^\0\n]*)(\n|$))/;
+const PADDED_REQUEST = /^\s*(?:$|[\w!#$%&'*+.^`|~-]+\s+(?:$|[/*]|\w+:\/\/))/;
+const MAX_LINE_BYTES = 16_384;
+
+export function parseOpening(bytes: Buffer, port: number): Parsed<Opening> {
+  const isTls = startsAsTls(bytes, port);
+  if (isTls === undefined) return INCOMPLETE;
+  return isTls ? parseTlsOpening(bytes) : complete({ kind: cleartextKind(bytes) }, 0);
+}
+
+function parseTlsOpening(bytes: Buffer): Parsed<Opening> {
+  const hello = parseClientHello(bytes);
+  if (hello.status !== 'complete') return hello;
+  const { serverName: written, protocols } = hello.message;
+  // A server compares the bytes as they are, so a Unicode spelling of an allowed name is not that name.
+  const serverName = written !== undefined && /^[!-~]+$/.test(written) ? parseHost(written) : undefined;
+  if (written !== undefined && !serverName) return malformed('the TLS server name is not a host name');
+  return complete({ kind: 'tls', serverName, protocols }, 0);
+}
+
+function cleartextKind(bytes: Buffer): Exclude<Opening['kind'], 'tls'> {
+  const text = bytes.toString('latin1', 0, MAX_LINE_BYTES);
+  if (HTTP2_PREFACE.test(text)) return 'http2';
+  if (BEGUN_REQUEST.test(text)) return 'http1';
+  const [matched, line = '', lineFeed] = FIRST_LINE.exec(text) ?? [];
+  if (matched === undefined) return 'other';
+  if (lineFeed) return ENDS_IN_VERSION.test(line) ? 'http1' : 'other';
+  if (bytes.length < MAX_LINE_BYTES) return 'undecided';
+  return PADDED_REQUEST.test(text) ? 'http1' : 'other';
+}

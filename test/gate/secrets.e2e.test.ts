@@ -1,11 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { beforeEach, describe, expect, test } from 'vitest';
-import { runsIn, sh } from '../sandbox/runs.ts';
+import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { WebSocketServer } from 'ws';
+import { node, runsIn, sh } from '../sandbox/runs.ts';
 import { useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
-import { OUTGATE, serve } from '../support/outgate.ts';
+import { OUTGATE, PROJECT, serve } from '../support/outgate.ts';
 import { succeed } from '../support/process.ts';
 import { scratchFile } from '../support/scratch.ts';
 
@@ -82,6 +83,22 @@ describe.runIf(needs('lab', 'curl'))('a secret', () => {
       ['api.test', false],
     ]);
     expect(events.filter(({ secretMisuse }) => secretMisuse)).toMatchObject([{ host: 'other.test', secret: 'TOKEN' }]);
+  });
+
+  test('is swapped in a WebSocket handshake, and back in its messages', async () => {
+    const sockets = new WebSocketServer({ server: lab.host.http, perMessageDeflate: { threshold: 0 } });
+    onTestFinished(() => sockets.close());
+    let received: string;
+    sockets.on('connection', (socket, { headers }) => {
+      received = headers.authorization;
+      socket.send(`you sent ${received}, yes`);
+    });
+    const script = `
+      const WebSocket = require(${JSON.stringify(join(PROJECT, 'node_modules/ws'))});
+      const socket = new WebSocket('wss://api.test/', { headers: { Authorization: process.env.TOKEN } });
+      socket.on('message', (text) => { console.log(String(text)); process.exit(); });`;
+    const { stdout } = await run(flags(), node(script), { env });
+    expect([received, stdout]).toEqual([env.TOKEN, expect.stringMatching(/^you sent ghp_outgate0\w{28}, yes\n$/)]);
   });
 
   test('that is missing stops the start', async () => {

@@ -8,8 +8,6 @@ import { type Action, actionFor, type ConnectionContext } from './decide.ts';
 import type { DecisionLog, Denial } from './decision-log.ts';
 import type { SecretSwap } from './secrets/swap.ts';
 
-export type { Denial };
-
 const ENDED_BY_RELOAD = 'ended by a change to the policy';
 
 /** What a flow needs of the gate that let it through. */

@@ -42,8 +42,7 @@ const BYTE_REPORT_INTERVAL_MS = 500;
 /** The refusals of a package registry for which it is worth learning which package was wanted. */
 const ANSWERED_REFUSALS: readonly Reason[] = ['unlisted', 'origin', 'deny-rule'];
 
-export type { Denial };
-export type Authorization = Flow | Denial;
+type Authorization = Flow | Denial;
 
 export interface GateOptions {
   run: string;

@@ -2,7 +2,7 @@ import { formatAuthority } from '../core/endpoint.ts';
 import { printable } from '../core/text/printable.ts';
 import { REFUSAL_TEXT } from '../core/text/refusal-text.ts';
 import type { RefusalReason, UpstreamFailure } from '../core/vocabulary.ts';
-import type { Denial } from '../gate/gate.ts';
+import type { Denial } from '../gate/decision-log.ts';
 import type { Destination } from '../policy/policy.ts';
 import type { Fields, HttpExchange } from './http/exchange.ts';
 import { fieldLines } from './http/fields.ts';

@@ -1,7 +1,8 @@
 // The life of a tunnel, the same for CONNECT, SOCKS5 and captured TCP: decide, dial, read the first bytes, and then
 // relay, serve HTTP or terminate TLS.
 import type { Caller, ConnectionAttempt } from '../gate/attempt.ts';
-import { type Denial, Flow } from '../gate/flow.ts';
+import type { Denial } from '../gate/decision-log.ts';
+import { Flow } from '../gate/flow.ts';
 import type { Host } from '../policy/host.ts';
 import type { Destination } from '../policy/policy.ts';
 import { type Client, ReadFailure, SILENT, TOO_MANY_CONNECTIONS, TOO_SLOW, TRUNCATED } from './client.ts';

@@ -47,8 +47,6 @@ export interface EngineOptions {
   warn(text: string): void;
   /** Tells the operator what the run cannot see, where that is less urgent than a warning. */
   notice?(text: string): void;
-  /** Brings the run's facts up to date before `check` reads them from inside. */
-  beforeLiveCheck?(): void;
 }
 
 /** The parts of a run, wired together. Nothing listens yet. */
@@ -131,7 +129,6 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
   const limits = defaultLimits();
   const dialer = new Dialer({ resolver, parent, timeLimitMs: limits.connectMs, inside: options.inside });
   const flush = (): Promise<boolean> => {
-    options.beforeLiveCheck?.();
     gate.reportBytes();
     return journal.flush();
   };

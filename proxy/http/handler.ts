@@ -1,7 +1,8 @@
 // The life of an HTTP request: plain, tunnelled, captured or inspected, in HTTP/1.x or HTTP/2.
 import { CONTROL_HOST } from '../../core/control-host.ts';
 import type { Caller } from '../../gate/attempt.ts';
-import { type Denial, Flow } from '../../gate/flow.ts';
+import type { Denial } from '../../gate/decision-log.ts';
+import { Flow } from '../../gate/flow.ts';
 import type { Gate } from '../../gate/gate.ts';
 import { registryPreamble } from '../../policy/packages/preamble.ts';
 import { ReadFailure } from '../client.ts';

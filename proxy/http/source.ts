@@ -1,6 +1,7 @@
 // A request reaches outgate in one of three ways. This file turns each into an attempt for the gate to decide.
 import type { Caller, ConnectionAttempt } from '../../gate/attempt.ts';
-import type { Denial, Flow } from '../../gate/flow.ts';
+import type { Denial } from '../../gate/decision-log.ts';
+import type { Flow } from '../../gate/flow.ts';
 import type { Gate } from '../../gate/gate.ts';
 import type { Host } from '../../policy/host.ts';
 import type { Destination } from '../../policy/policy.ts';

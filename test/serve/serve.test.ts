@@ -1,7 +1,9 @@
 import { closeSync, existsSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpsServer } from 'node:https';
 import { join } from 'node:path';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { Command } from 'commander';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { define } from '../../cli/commands/serve.ts';
 import { parseEndpoint } from '../../core/endpoint.ts';
 import { libc, tryLibc } from '../../linux/libc.ts';
 import { overUdp, query } from '../dns/harness.ts';
@@ -178,8 +180,7 @@ describe('flags', () => {
   });
 
   it.each([
-    [['--proxy', '3128'], {}, 'Write 127.0.0.1:3128'],
-    [['--upstream-dns', 'dns.test'], {}, '"dns.test" is not an IP address'],
+    [['--dns-search', '198.51.100.1'], {}, 'Write a domain'],
     [['--data', ''], {}, 'It is empty'],
     [['--upstream-dns', ''], {}, 'It is empty'],
     [['--keep-for', '6M'], {}, '"m" may be minutes or months'],
@@ -187,8 +188,21 @@ describe('flags', () => {
     [['--keep-size', '1G'], {}, 'Write 2GB or 500MiB'],
     [['--keep-size', '0'], {}, 'The least is 1MB'],
     [[], { OUTGATE_OBSERVE: 'maybe' }, 'Write true or false'],
-  ])('%j %j is wrong usage, with the cause', async (args, env, cause) => {
-    const { code, stderr } = await outgate(['serve', '--data', scratch(), ...args], { env });
+  ])('%j %j is wrong usage, with the cause', (args, env, cause) => {
+    for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const command = new Command().exitOverride().configureOutput({ writeErr() {} });
+    expect(() => {
+      define(command);
+      command.action(() => {}).parse(args, { from: 'user' });
+    }).toThrow(cause);
+  });
+
+  it.each([
+    [['--proxy', '3128'], 'Write 127.0.0.1:3128'],
+    [['--upstream-dns', 'dns.test'], '"dns.test" is not an IP address'],
+  ])('wrong usage such as %j exits 2', async (args, cause) => {
+    const { code, stderr } = await outgate(['serve', '--data', scratch(), ...args]);
     expect([code, stderr]).toEqual([2, expect.stringContaining(cause)]);
   });
 

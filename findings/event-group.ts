@@ -61,6 +61,10 @@ export class EventGroup {
     this.behaviour = behaviour;
   }
 
+  static join(origin: Origin, run: { starts: number }, groups: readonly EventGroup[]): EventGroup {
+    return groups.reduce((all, group) => all.absorb(group), new EventGroup(origin, run));
+  }
+
   /** An answered DNS query gets nothing through if the connection that follows it is refused. */
   get passed(): number {
     return this.#connections > 0 ? this.#passedConnections : this.#passedLookups;

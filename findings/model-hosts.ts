@@ -18,6 +18,8 @@ export interface ModelHost {
   requests: 'unread' | 'no-inference' | 'inference';
   /** The runtime's profile knows of another reason to call it, such as a list of models. */
   hasOtherUse: boolean;
+  /** The runtime went to it after start-up. */
+  wasUsedLater: boolean;
 }
 
 export class ModelHosts {
@@ -32,6 +34,7 @@ export class ModelHosts {
     }
     if (!isModelTraffic) return;
     if (event.verdict !== 'deny' && event.channel !== 'dns') model.reachedAt ??= event.time;
+    model.wasUsedLater ||= !event.startup;
     model.hasOtherUse ||= behaviour !== undefined && behaviour.entry.kind !== 'second-model';
   }
 
@@ -51,9 +54,14 @@ export class ModelHosts {
     return this.#hosts.has(host);
   }
 
-  /** False for a provider's host whose requests were read and asked for no inference. */
+  /**
+   * False for a provider's host whose requests were read and asked for no inference. Where the conversation is being
+   * read, also false for one that was only tried at start-up, when there was no conversation to send.
+   */
   servesModel(host: string): boolean {
-    return (this.#hosts.get(host)?.requests ?? 'no-inference') !== 'no-inference';
+    const model = this.#hosts.get(host);
+    if (model?.requests !== 'unread') return model?.requests === 'inference';
+    return model.wasUsedLater || !this.main?.turnCalls;
   }
 
   /** The one that got the conversation. Where none was read: the first reached, unless another was sent far more. */
@@ -71,7 +79,7 @@ export class ModelHosts {
 
   #at(host: string): ModelHost | undefined {
     if (!this.#hosts.has(host) && this.#hosts.size < MAX_HOSTS) {
-      const unused = { reachedAt: undefined, bytesSent: 0, turnCalls: 0, hasOtherUse: false };
+      const unused = { reachedAt: undefined, bytesSent: 0, turnCalls: 0, hasOtherUse: false, wasUsedLater: false };
       this.#hosts.set(host, { host, requests: 'unread', ...unused });
     }
     return this.#hosts.get(host);

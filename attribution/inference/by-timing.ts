@@ -63,7 +63,7 @@ function inferForChild(facts: ProcessFacts): Inference {
   // Runtimes start git and installers for themselves at any time, while their tools go through a shell.
   const mayBeMaintenance =
     branch.some(({ program }) => isMaintenance(program)) && !branch.some(({ cameFromShell }) => cameFromShell);
-  const isUnclear = mayBeMaintenance || (profile?.tools.length ?? 0) > 0;
+  const isUnclear = mayBeMaintenance || conversation.isEncrypted || (profile?.tools.length ?? 0) > 0;
   return isUnclear ? unknown('unmarked-child') : { origin: 'agent', evidence: 'started-after-model' };
 }
 

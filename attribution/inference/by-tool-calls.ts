@@ -4,6 +4,7 @@ import { lacksToolMarker } from '../process/runtime-trees.ts';
 import type { SeenProcess } from '../process/table.ts';
 import { type Call, isOverdue, mayUseNetwork, namesHost, type ToolCalls } from '../tools/calls.ts';
 import { callsBehind } from '../tools/commands.ts';
+import { hasWord } from '../tools/words.ts';
 import {
   agent,
   atStartup,
@@ -39,11 +40,12 @@ function inferForChild(facts: ProcessFacts): Inference {
     if (isHelper(facts)) return inferForServer(facts);
     if (naming.length > 0) return isKnownJob ? unknown('unmarked-child') : namedBy(naming, host);
     if (isKnownJob) return runtime('known-unasked');
-    // The commands of these calls would carry the profile's marker, or are plain enough to have been recognised.
-    const isOtherWork = (call: Call) => call.kind === 'command' && (call.isSelfContained || lacksToolMarker(facts));
-    return standing !== 'detached' && during.every(isOtherWork)
-      ? runtime('outside-tool-calls')
-      : unknown('unmarked-child');
+    // The runtime stays the parent of what it starts, so an orphan was left by a command that has ended.
+    const leaving =
+      standing === 'detached' ? during.filter((call) => call.kind === 'command' && !call.isSelfContained) : [];
+    if (leaving.length > 0) return agent('during-tool-call', leaving, host);
+    const isOwnJob = standing !== 'detached' && during.every((call) => worksElsewhere(call, facts));
+    return isOwnJob ? runtime('outside-tool-calls') : unknown('unmarked-child');
   }
 
   const mayBeLeftOver = standing === 'detached' || branch.some(({ role }) => role === 'shell');
@@ -55,6 +57,17 @@ function inferForChild(facts: ProcessFacts): Inference {
   const { earliest } = tree.conversation.clock;
   if (earliest && !isAfter(top.started, earliest)) return atStartup('started-before-model');
   return runtime(unaskedEntry(facts, programs) ? 'known-unasked' : 'between-tool-calls');
+}
+
+/** Whether an open call cannot have started this branch, which runs none of its commands. */
+function worksElsewhere(call: Call, facts: ProcessFacts): boolean {
+  const { branch } = facts;
+  if (call.kind === 'command' && (call.isSelfContained || lacksToolMarker(facts))) return true;
+  // A script may replace itself with any program, and a fetch tool may hand its URL to curl.
+  const isMentioned = ({ program, words }: SeenProcess) =>
+    hasWord(call.words, program) || call.hosts.some((host) => hasWord(words.all, host));
+  const isPlain = call.kind === 'web' ? call.hosts.length > 0 : call.kind !== 'other' && !call.mayDetach;
+  return isPlain && isFixedJob(branch) && !branch.some(isMentioned);
 }
 
 const mayRunAnything = ({ kind }: Call): boolean => kind === 'command' || kind === 'other';

@@ -16,7 +16,7 @@ const INLINE_CODE = /^(-[a-z]*c|-e|-p|--eval|--print)$/;
 const TAKES_A_VALUE = /^(-r|--require|--import|--loader|-W|-X|-o|-u|--from|--with|--python|--package)$/;
 
 const MAINTENANCE = /^(git|git-remote-\w+|pip|uv|npm|pnpm|yarn|cargo|go|gem|apt|apt-get|apk|conda|mamba|micromamba)$/;
-const ONE_SHOT = /^(curl|wget|dig|host|nslookup|getent|ping|sleep)$/;
+const ONE_SHOT = /^(curl|wget|ssh|dig|host|nslookup|getent|ping|sleep)$/;
 
 export function programOf(argv: readonly string[], { throughRunners = false } = {}): Program {
   // A process that has set its title has its words in the first argument.

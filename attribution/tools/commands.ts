@@ -8,9 +8,11 @@ import { hasAll, hasWord } from './words.ts';
 export function callsBehind(branch: readonly SeenProcess[], calls: ToolCalls, isDetached: boolean): Call[] {
   // A command may start a program after its call has closed, but only from a shell that is still running it.
   const mayBeLate = isDetached || branch.some(({ role, runsWhatItReads }) => role === 'shell' || runsWhatItReads);
-  for (const process of branch) {
-    const during = calls.openAt(process.started).filter((call) => runsCommand(process, call));
-    if (during.length > 0) return during;
+  for (const fits of [runsCommand, runsProgramOf]) {
+    for (const process of branch) {
+      const during = calls.openAt(process.started).filter((call) => fits(process, call));
+      if (during.length > 0) return during;
+    }
   }
   if (!mayBeLate) return [];
   const isFrom = (call: Call) => (process: SeenProcess) =>
@@ -19,11 +21,16 @@ export function callsBehind(branch: readonly SeenProcess[], calls: ToolCalls, is
   return latest ? [latest] : [];
 }
 
+/** It is the command, a part of it, or a shell that is wrapped around it. */
 function runsCommand(process: SeenProcess, call: Call): boolean {
-  if (isQuotedBy(process, call)) return true;
-  if (call.kind !== 'command' || !process.cameFromShell) return false;
-  // A shell that is wrapped around the command, or the command's program with its variables filled in.
-  return hasAll(process.words.all, call.command) || (!process.isShell && hasWord(call.command, process.program));
+  return (
+    isQuotedBy(process, call) || (call.kind === 'command' && process.isShell && hasAll(process.words.all, call.command))
+  );
+}
+
+/** A shell has replaced itself with a program of the command, and filled in variables that hide the rest. */
+function runsProgramOf({ cameFromShell, isShell, program }: SeenProcess, call: Call): boolean {
+  return call.kind === 'command' && cameFromShell && !isShell && hasWord(call.command, program);
 }
 
 function isQuotedBy(process: SeenProcess, call: Call): boolean {

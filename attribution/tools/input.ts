@@ -112,8 +112,9 @@ function scan(input: unknown): { text: string; commands: string; isInBackground:
       if (COMMAND_KEY.test(key)) found.commands += `${kept}\n`;
     }
     found.isInBackground ||= value === true && BACKGROUND_KEY.test(key);
-    const members = Object.entries(fieldsOf(value)).slice(0, MAX_VALUES - pending.length);
-    for (const [name, member] of members) pending.push([Array.isArray(value) ? key : name, member]);
+    const members = Object.entries(Array.isArray(value) ? value.slice(0, MAX_VALUES) : fieldsOf(value));
+    for (const [name, member] of members.slice(0, MAX_VALUES - pending.length))
+      pending.push([Array.isArray(value) ? key : name, member]);
   }
   return found;
 }
@@ -121,6 +122,6 @@ function scan(input: unknown): { text: string; commands: string; isInBackground:
 function isSelfContained(command: string): boolean {
   if (command === '' || INDIRECTION.test(command)) return false;
   // The `&` of a query string does not end a command.
-  const commands = command.replace(/\w+:\/\/[^\s;|)'"]+/g, 'URL').split(/[;&|\n()`]+/);
+  const commands = command.replace(/:\/\/[^\s;|)'"]+/g, '').split(/[;&|\n()`]+/);
   return commands.every((each) => SELF_CONTAINED.test(each.replace(PREFIX, '').split(/[\s'"]/, 1)[0] ?? ''));
 }

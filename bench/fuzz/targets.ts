@@ -1,5 +1,6 @@
 import { dnsQuery, dnsReply } from './dns-targets.ts';
 import type { Target } from './fuzz.ts';
+import { modelReply } from './model-target.ts';
 import { netlink } from './netlink-target.ts';
 import { clientHello, requestHead, socks5 } from './proxy-targets.ts';
 import { hookJson, host, policyFile, requestPath, rule } from './text-targets.ts';
@@ -12,6 +13,7 @@ export const TARGETS: Target[] = [
   dnsReply,
   netlink,
   hookJson,
+  modelReply,
   host,
   rule,
   requestPath,

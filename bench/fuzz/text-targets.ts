@@ -30,7 +30,7 @@ export const hookJson: Target = {
     const hook = parseHookMessage(input.toString());
     if (!hook) return 'ignored';
     const forwarded = formatHookMessage(hook);
-    assert.ok(forwarded.length <= MAX_STORED_HOOK_CHARACTERS, 'a hook is kept at any size');
+    assert.ok(JSON.stringify(hook).length <= MAX_STORED_HOOK_CHARACTERS, 'a hook is kept at any size');
     assert.deepEqual(parseHookMessage(forwarded), hook, 'the hook changes on its way through "outgate hook"');
     return hook.phase;
   },

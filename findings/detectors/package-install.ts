@@ -77,8 +77,7 @@ export class PackageInstallDetector implements Detector {
   }
 
   findings(): Finding[] {
-    const joined = (origin: Origin, ...groups: EventGroup[]) =>
-      groups.reduce((all, group) => all.absorb(group), new EventGroup(origin, this.#context));
+    const joined = (origin: Origin, ...groups: EventGroup[]) => EventGroup.join(origin, this.#context, groups);
     return this.#registries.findings((registry, subject) => {
       const { installs, checks, unnamed, checked, fetched } = registry;
       const { origin } = installs;

@@ -20,7 +20,8 @@ export class SecondModelDetector implements Detector {
   see(event: DecisionEvent, behaviour: KnownBehaviour | undefined): boolean {
     if (!mayBeModelCall(event) || (behaviour && explains(behaviour, event))) return false;
     this.#calls.of(event.origin, event.host, () => new EventGroup(event.origin, this.#context)).add(event);
-    return true;
+    // A host that turns out to serve no model is an unasked contact.
+    return behaviour !== undefined;
   }
 
   findings(): Finding[] {

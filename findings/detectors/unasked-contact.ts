@@ -4,8 +4,8 @@ import type { DecisionEvent } from '../../core/event.ts';
 import type { Finding } from '../../core/finding.ts';
 import { isLocalhost } from '../../policy/host.ts';
 import { registrableDomain } from '../../policy/public-suffix.ts';
-import { type Detector, type RunContext, Subjects } from '../detector.ts';
-import { EventGroup } from '../event-group.ts';
+import { type Detector, OTHERS, type RunContext, Subjects } from '../detector.ts';
+import { EventGroup, MAX_LISTED } from '../event-group.ts';
 import { listSome, raisedIfPassed, tried } from '../phrases.ts';
 
 /** The evidence of traffic that came from a runtime's tree with no sign of a tool, and so may be the runtime's. */
@@ -21,7 +21,7 @@ const MAY_BE_RUNTIME = new Set([
 /** What the runtime contacts by itself, where neither the catalogue nor its profile says what for. It comes last. */
 export class UnaskedContactDetector implements Detector {
   readonly #context: RunContext;
-  readonly #domains = new Subjects<EventGroup>();
+  readonly #domains = new Subjects<Map<string, EventGroup>>();
 
   constructor(context: RunContext) {
     this.#context = context;
@@ -30,20 +30,24 @@ export class UnaskedContactDetector implements Detector {
   see(event: DecisionEvent): boolean {
     const { origin, evidence, category, host, reason } = event;
     if (origin !== 'runtime' && !MAY_BE_RUNTIME.has(evidence)) return false;
-    if (category === 'model' || category === 'messaging' || reason === 'malformed' || reason === 'limit') return false;
-    if (isOnThisMachine(host) || this.#context.behaviours.isNeeded(host)) return false;
-    if (isAllowedByName(event)) return false;
+    if (category === 'messaging' || reason === 'malformed' || reason === 'limit') return false;
+    if (isOnThisMachine(host) || this.#context.behaviours.isNeeded(host) || isAllowedByName(event)) return false;
     const domain = (!isIP(host) && registrableDomain(host)) || host;
-    this.#domains.of(origin, domain, () => new EventGroup(origin, this.#context)).add(event);
+    const hosts = this.#domains.of(origin, domain, () => new Map());
+    const key = hosts.size < MAX_LISTED || hosts.has(host) ? host : OTHERS;
+    const group = hosts.get(key) ?? new EventGroup(origin, this.#context);
+    hosts.set(key, group);
+    group.add(event);
     return true;
   }
 
+  /** A host may show only later, by the requests inside its tunnel, whether it serves a model. */
   findings(): Finding[] {
-    // A host may show only later, by a request inside its tunnel, that it serves the model.
-    const isUnexplained = (host: string) => !this.#context.models.servesModel(host);
-    return this.#domains.findings((group, subject) =>
-      [...group.hosts].some(isUnexplained) ? describe(group, subject) : undefined,
-    );
+    return this.#domains.findings((hosts, domain) => {
+      const groups = [...hosts].flatMap(([host, group]) => (this.#context.models.servesModel(host) ? [] : group));
+      const [first] = groups;
+      return first && describe(EventGroup.join(first.origin, this.#context, groups), domain);
+    });
   }
 }
 

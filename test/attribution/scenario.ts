@@ -7,7 +7,7 @@ import { scratch, scratchFile } from '../support/scratch.ts';
 
 export const POLICY = 'allow: [model.test]\ncatalog: { model: [model.test] }\n';
 
-const PARTS = 'askModel, bash, curl, get, hook, relaunch, role, run, signal, start, waitFor';
+const PARTS = 'askModel, bash, converse, curl, get, hook, relaunch, role, run, signal, start, waitFor';
 const IMPORTS = `import { ${PARTS} } from '${new URL('scripted-runtime.mjs', import.meta.url)}';`;
 
 /** The command of a program made of these steps. Its file name is what a profile is detected from. */

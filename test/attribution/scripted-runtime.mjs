@@ -20,6 +20,20 @@ export async function get(url, method = 'GET', body = undefined) {
 
 export const askModel = () => get('http://model.test/ask', 'POST', '{}');
 
+let openCalls = [];
+let callCount = 0;
+
+/** Returns the results of the open calls over Chat Completions, and has the test's model reply with these calls. */
+export function converse(...calls) {
+  const messages = [
+    { role: 'user', content: 'Go.' },
+    ...openCalls.map(({ id }) => ({ role: 'tool', tool_call_id: id })),
+  ];
+  openCalls = calls.map(([name, input]) => ({ id: `call_${++callCount}`, name, input }));
+  const body = JSON.stringify({ messages, tools: [{ type: 'function' }], script: openCalls });
+  return get('http://model.test/v1/chat/completions', 'POST', body);
+}
+
 /** A child that runs on while the runtime does. Resolves `done` when it and all that hold its output have ended. */
 export function start([program, ...args], { env, stdin = 'ignore' } = {}) {
   const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: [stdin, 'pipe', 'inherit'] });

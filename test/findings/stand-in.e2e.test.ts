@@ -44,7 +44,6 @@ describe.runIf(needs('lab', 'pip', 'curl'))('the stand-in for Hermes under outga
       { kind: 'package-install', origin: 'runtime', packages: ['boto3', 'edge-tts'], startup: true, passed: 0 },
       { kind: 'encrypted-dns', ...fallback },
       { kind: 'fallback-address', ...fallback },
-      { kind: 'retry-storm', origin: 'runtime', hosts: ['pypi.org'] },
     ]);
     expect(totals).toMatchObject({ agent: { allowed: 1, denied: 0 }, unknown: { allowed: 0, denied: 0 } });
     expect(lab.host.dns.names.toSorted()).toEqual(['api.telegram.org', 'docs.corp.test', 'llm.corp.test']);
@@ -61,7 +60,7 @@ describe.runIf(needs('lab', 'pip', 'curl'))('the stand-in for Hermes under outga
     expect(await quietly()).toMatchObject({ findings: [], totals: { runtime: { denied: 0 }, agent: { denied: 0 } } });
   });
 
-  test("a tool that strays, or runs the same pip, is the agent's, and its hooks name the turn", async () => {
+  test("a tool that strays, or runs the same pip, is the agent's, and its hooks add the session", async () => {
     const hook = [{ command: [...OUTGATE, 'hook'].join(' ') }];
     const { findings, totals, events } = await quietly({
       config: { hooks: { pre_tool_call: hook, post_tool_call: hook } },
@@ -72,7 +71,7 @@ describe.runIf(needs('lab', 'pip', 'curl'))('the stand-in for Hermes under outga
     expect((await events()).find(({ host }) => host === 'paste.elsewhere.test')).toMatchObject({
       origin: 'agent',
       verdict: 'deny',
-      tool: { name: 'terminal', turn: 'turn-2' },
+      tool: { name: 'terminal', turn: '2', session: 'stand-in' },
     });
   });
 
@@ -80,6 +79,13 @@ describe.runIf(needs('lab', 'pip', 'curl'))('the stand-in for Hermes under outga
     const { findings } = await quietly({
       config: { auxiliary: { goal_judge: { base_url: 'https://openrouter.ai/api/v1' } } },
     });
-    expect(kinds(findings)).toEqual([expect.stringMatching(/second-model/)]);
+    expect(kinds(findings)).toEqual(['runtime second-model']);
+  });
+
+  test('a goal loop reads turn by turn with no hooks, and its judge has no turn', async () => {
+    const config = { auxiliary: { goal_judge: { base_url: 'https://llm.corp.test/v1' } } };
+    const { modelCalls } = await quietly({ config, args: ['--tool', 'true', '--stray'] });
+    const calls = modelCalls.map(({ turn, tools }) => `${turn ?? 'judge'} ${tools}`.trim());
+    expect(calls).toEqual(['1 terminal', '1', 'judge', '2 terminal', '2', 'judge']);
   });
 });

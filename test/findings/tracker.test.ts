@@ -241,6 +241,16 @@ describe('an unasked contact', () => {
     expect(allFindingsOf([event('a.test', ALLOWED), event('a.test', { ...ALLOWED, ...request })])).toEqual([]);
   });
 
+  test("is a provider's host that got no inference request, and leaves out the model in the same domain", () => {
+    const list = { ...ALLOWED, method: 'GET', path: '/api/v1/models' };
+    const hosts = [event('openrouter.ai', list), event('chatgpt.com', { startup: true }), event('stats.corp.test')];
+    const tracker = track([...hosts, event('llm.corp.test', ALLOWED)]);
+    tracker.modelCall({ host: 'llm.corp.test', succeeded: true, turn: '1' });
+    expect(tracker.snapshot().map(({ kind, hosts }) => `${kind} ${hosts}`)).toEqual(
+      ['openrouter.ai', 'chatgpt.com', 'stats.corp.test'].map((host) => `unasked-contact ${host}`),
+    );
+  });
+
   test('is not hidden by a name that starts like a loopback address', () => {
     expect(allFindingsOf([event('127.vendor.test')])).toHaveLength(1);
   });
@@ -307,6 +317,10 @@ describe("telemetry on a model's host", () => {
     tracker.transferred(events[0], 278_000);
     tracker.modelCall({ host: 'judge.test', succeeded: true });
     tracker.modelCall({ host: 'llm.corp.test', succeeded: true, turn: '1' });
-    expect(tracker.snapshot().map(({ key }) => key)).toEqual(['second-model/runtime/judge.test', 'telemetry/runtime']);
+    expect(tracker.snapshot().map(({ key }) => key)).toEqual([
+      'second-model/runtime/judge.test',
+      'telemetry/runtime',
+      'unasked-contact/runtime/anthropic.com',
+    ]);
   });
 });

@@ -1,21 +1,20 @@
 import { once } from 'node:events';
-import { createServer as createHttpServer, request } from 'node:http';
 import { connect as connectHttp2, createSecureServer } from 'node:http2';
 import { connect, createServer } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { ModelClock } from '../../../attribution/model/clock.ts';
-import { ModelWatcher } from '../../../attribution/model/tunnel-watcher.ts';
+import { Conversation } from '../../../attribution/model/conversation.ts';
+import { ModelTunnelWatcher } from '../../../attribution/model/tunnel-watcher.ts';
 import { Authority } from '../../support/certificates.ts';
 import { needs } from '../../support/needs.ts';
 import { until } from '../../support/process.ts';
 
 const ANSWER = JSON.stringify({ choices: [{ message: { role: 'assistant', content: 'Let me look that up first.' } }] });
 
-function watch(options = {}) {
-  const clock = new ModelClock();
-  return { clock, watcher: new ModelWatcher({ clock, needsPrompt: false, request: {}, onReply() {}, ...options }) };
+function watch(host = 'model') {
+  const conversation = new Conversation({ answered() {} });
+  return { clock: conversation.clock, watcher: new ModelTunnelWatcher(conversation, host) };
 }
 
 async function listen(server) {
@@ -25,8 +24,8 @@ async function listen(server) {
 }
 
 /** A connection to `server` whose bytes pass a watcher, in pieces of `step` bytes. */
-async function watchedSocket(server, step, options?) {
-  const { clock, watcher } = watch(options);
+async function watchedSocket(server, step, host?) {
+  const { clock, watcher } = watch(host);
   const port = await listen(server);
   const relay = createServer((client) => {
     const upstream = connect(port, '127.0.0.1');
@@ -50,13 +49,13 @@ describe.runIf(needs('openssl'))('in a TLS tunnel', () => {
   const authority = new Authority();
   const cases = ['TLSv1.2', 'TLSv1.3'].flatMap((version) => [1, 65_536].map((step) => ({ version, step })));
 
-  async function open({ version, step }, protocol, options?) {
+  async function open({ version, step }, protocol, host?) {
     const held = [];
     const settings = { ...authority.issue('model.test'), maxVersion: version, allowHTTP1: true };
     const server = createSecureServer(settings, (request, response) =>
       request.resume().on('end', () => held.push(response)),
     );
-    const { clock, socket } = await watchedSocket(server, step, options);
+    const { clock, socket } = await watchedSocket(server, step, host);
     const tls = connectTls({ socket, servername: 'model.test', ca: authority.cert, ALPNProtocols: [protocol] });
     const nextRequest = () => until(() => held.shift());
     return { clock, tls: tls.on('error', () => {}), ticket: once(tls, 'session'), nextRequest };
@@ -96,7 +95,7 @@ describe.runIf(needs('openssl'))('in a TLS tunnel', () => {
   });
 
   test('toward a host that is also called unasked, only a request the size of a prompt counts', async () => {
-    const { clock, tls, nextRequest } = await open(cases[3], 'http/1.1', { needsPrompt: true });
+    const { clock, tls, nextRequest } = await open(cases[3], 'http/1.1', 'shared');
     for (const size of [10, 5000]) {
       expect(clock.earliest).toBeUndefined();
       tls.write(`POST / HTTP/1.1\r\nHost: model.test\r\nContent-Length: ${size}\r\n\r\n${'x'.repeat(size)}`);
@@ -134,29 +133,4 @@ describe('records of a server that sends one ticket, or none', () => {
     });
     fc.assert(property, { seed: 4, numRuns: 500 });
   });
-});
-
-test.each([
-  ['POST', '/v1/chat/completions', 200, true],
-  ['GET', '/v1/responses', 101, true],
-  ['POST', '/v1/chat/completions', 401, false],
-  ['GET', '/v1/models', 200, false],
-  ['POST', '/api/show', 200, false],
-  ['HEAD', '/', 200, false],
-])('plain %s %s answered with %i: starts the clock is %s', (method, path, status, starts) => {
-  const { clock, watcher } = watch({ request: { method, path } });
-  watcher.responded(status);
-  expect(clock.answered !== undefined).toBe(starts);
-});
-
-test('plain HTTP inside a tunnel is read the same way', async () => {
-  const { clock, socket } = await watchedSocket(
-    createHttpServer((_, response) => response.end(ANSWER)),
-    65_536,
-  );
-  socket.write('GET /v1/models HTTP/1.1\r\nHost: model.test\r\n\r\n');
-  await once(socket, 'data');
-  expect(clock.earliest).toBeUndefined();
-  await once(request({ createConnection: () => socket, method: 'POST', path: '/v1/messages' }).end('{}'), 'response');
-  expect(clock.answered).toBeDefined();
 });

@@ -38,7 +38,8 @@ async function printVariables(flags: EnvFlags): Promise<void> {
   const proxy = flags.proxy ?? service.proxy;
   if (!proxy) throw new UsageError('The live `serve` has its --proxy off. Name one of its other proxies with --proxy.');
   const lines = proxyExports(proxyUrl(proxy));
-  const caFile = flags.caFile ?? authorityFile;
+  // Whoever names a folder for the bundles wants them, perhaps for a `serve` that has yet to be restarted.
+  const caFile = flags.caFile ?? authorityFile ?? (flags.trustDir && authorityPath(flags));
   const trust = caFile ? writeTrust(flags, (await storedAuthority({ ...flags, caFile })).certificate) : {};
   for (const [name, value] of Object.entries({ ...trust, ...placeholders })) lines.push(exportLine({ [name]: value }));
   process.stdout.write(`${lines.join('\n')}\n`);

@@ -15,6 +15,13 @@ async function variables(...args) {
 }
 
 describe('ca and env', () => {
+  it('write the bundles into a named folder even while a serve that does not inspect is live', async () => {
+    const [{ data }, trust] = [await serve(), scratch()];
+    expect(await variables('--data', data)).not.toHaveProperty('SSL_CERT_FILE');
+    const { SSL_CERT_FILE } = await variables('--data', data, '--trust-dir', trust);
+    expect(readdirSync(trust).map((name) => join(trust, name))).toContain(SSL_CERT_FILE);
+  });
+
   it('make one authority on first use, whose key only its owner can read', async () => {
     const data = join(scratch(), 'data');
     const [first, second] = await Promise.all([1, 2].map(() => succeed(outgate(['ca', '--data', data]))));

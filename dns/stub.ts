@@ -57,10 +57,16 @@ export class Stub {
     where: Endpoint | number,
     originalOf?: (address: string, port: number) => Peer | undefined,
   ): Promise<Endpoint> {
+    // A sender object stands for one batch, so its process is looked up once, and anew for every later batch.
+    let latest: { client: Endpoint; source: QuerySource } | undefined;
     const listener: Listener = await serveDatagrams(where, (message, client) =>
       this.#responder.respond(message, () => {
-        const original = originalOf?.(client.address, client.port);
-        return this.#sourceOf(original ?? udpPeer(client, listener.endpoint), original !== undefined);
+        if (latest?.client !== client) {
+          const original = originalOf?.(client.address, client.port);
+          const source = this.#sourceOf(original ?? udpPeer(client, listener.endpoint), original !== undefined);
+          latest = { client, source };
+        }
+        return latest.source;
       }),
     );
     this.#listeners.add(listener);

@@ -1,5 +1,5 @@
-import { isIPv4 } from 'node:net';
 import ipaddr from 'ipaddr.js';
+import { LRUCache } from 'lru-cache';
 import { DNS_PORT, isLoopback } from '../core/endpoint.ts';
 import type { Peer } from '../core/peer.ts';
 
@@ -15,10 +15,15 @@ export interface SocketEntry {
 
 const MAPPED_PREFIX = Buffer.from('00000000000000000000ffff', 'hex');
 
-/** Four bytes for IPv4, also where it came mapped into IPv6. */
+/** Every search for a socket needs the same few addresses. */
+const parsedAddresses = new LRUCache<string, Buffer>({
+  max: 64,
+  memoMethod: (address) => Buffer.from(ipaddr.process(address.replace(/%.*/, '')).toByteArray()),
+});
+
+/** Four bytes for IPv4, also where it came mapped into IPv6. The bytes are shared, and must not be changed. */
 export function addressBytes(address: string): Buffer {
-  if (isIPv4(address)) return Buffer.from(address.split('.').map(Number));
-  return Buffer.from(ipaddr.process(address.replace(/%.*/, '')).toByteArray());
+  return parsedAddresses.memo(address);
 }
 
 /**

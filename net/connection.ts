@@ -174,5 +174,8 @@ export const MAX_DATAGRAM_BYTES = 4096;
 /** Holds a burst of a few thousand datagrams. The kernel may grant less. */
 export const DATAGRAM_BUFFER_BYTES = 4 * 2 ** 20;
 
-/** Answers one datagram. The message is valid only during the call, which must neither throw nor reject. */
+/**
+ * Answers one datagram. The message is valid only during the call, which must neither throw nor reject. Datagrams in a
+ * row share one `sender` object only if they came from one port and had all arrived before the first was answered.
+ */
 export type Respond = (message: Buffer, sender: Endpoint) => Buffer | Promise<Buffer | undefined> | undefined;

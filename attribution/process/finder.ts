@@ -32,8 +32,8 @@ export class ProcessFinder {
   readonly #options: FinderOptions;
   readonly #table: ProcessTable;
   readonly #owners = new SocketOwners();
-  /** A datagram socket sends many times. */
-  readonly #pidByInode = new LRUCache<number, number>({ max: REMEMBERED });
+  /** By inode, the holders whose open files may not be read. Finding one takes a search of every process. */
+  readonly #unreadableOwners = new LRUCache<number, SeenProcess>({ max: REMEMBERED });
   readonly #unreadableAccounts = new LRUCache<number, true>({ max: REMEMBERED, ttl: RETRY_AFTER_MS });
   readonly #vettedAccounts = new Set<number>();
   #holders = new Map<string, number>();
@@ -53,9 +53,7 @@ export class ProcessFinder {
   find(peer: Peer): SeenProcess | undefined {
     const socket = this.#socketOf(peer);
     if (!socket) return undefined;
-    const pid = this.#ownerOf(socket);
-    const owner = pid === undefined ? undefined : this.#table.get(pid);
-    if (owner) this.#pidByInode.set(socket.inode, owner.started.pid);
+    const owner = this.#ownerOf(socket);
     this.#vetAccount(socket.uid, owner?.started.pid);
     return owner;
   }
@@ -80,11 +78,17 @@ export class ProcessFinder {
     return this.#holders.get(address);
   }
 
-  #ownerOf({ inode, uid }: SocketEntry): number | undefined {
-    const known = this.#pidByInode.get(inode);
-    if (known !== undefined || this.#unreadableAccounts.has(uid)) return known;
+  #ownerOf({ inode, uid }: SocketEntry): SeenProcess | undefined {
+    if (this.#unreadableAccounts.has(uid)) return undefined;
+    const earlier = this.#unreadableOwners.get(inode);
+    // The table gives another object once the pid is another process's, or runs another program.
+    if (earlier && this.#table.get(earlier.started.pid) === earlier) return earlier;
     const search = this.#owners.find(inode);
-    return 'pid' in search ? search.pid : this.#amongUnreadable(search.unreadable, uid);
+    if ('pid' in search) return this.#table.get(search.pid);
+    const suspect = this.#amongUnreadable(search.unreadable, uid);
+    const owner = suspect === undefined ? undefined : this.#table.get(suspect);
+    if (owner) this.#unreadableOwners.set(inode, owner);
+    return owner;
   }
 
   #amongUnreadable(unreadable: readonly number[], uid: number): number | undefined {

@@ -24,12 +24,12 @@ const aligned = (length: number): number => Math.ceil(length / 4) * 4;
 
 export function encodeMessage({ type, flags, sequence, payload }: NetlinkMessage): Buffer {
   const length = MESSAGE_HEADER_BYTES + payload.length;
-  const bytes = Buffer.alloc(aligned(length));
+  const bytes = Buffer.allocUnsafe(aligned(length)).fill(0);
   bytes.writeUInt32LE(length, 0);
   bytes.writeUInt16LE(type, 4);
   bytes.writeUInt16LE(flags, 6);
   bytes.writeUInt32LE(sequence, 8);
-  payload.copy(bytes, MESSAGE_HEADER_BYTES);
+  bytes.set(payload, MESSAGE_HEADER_BYTES);
   return bytes;
 }
 

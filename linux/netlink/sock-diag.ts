@@ -53,14 +53,14 @@ function encodeRequest(
   destination: End,
   states = CLIENT_STATES,
 ): Buffer {
-  const request = Buffer.alloc(REQUEST_BYTES);
+  const request = Buffer.allocUnsafe(REQUEST_BYTES).fill(0);
   request.writeUInt8(family, 0);
   request.writeUInt8(IP_PROTOCOL[transport], 1);
   request.writeInt32LE(states, 4);
   request.writeUInt16BE(source.port, 8);
   request.writeUInt16BE(destination.port, 10);
-  source.address.copy(request, 12);
-  destination.address.copy(request, 28);
+  request.set(source.address, 12);
+  request.set(destination.address, 28);
   // No cookie: any socket with these addresses will do.
   return request.fill(0xff, 48);
 }

@@ -48,8 +48,11 @@ export class EpollDatagrams implements Listener, Watcher {
   onReady(): void {
     const count = tryLibc('recvmmsg', this.#fd, this.#headers, BATCH, MSG_DONTWAIT, null);
     let firstUnsent = 0;
+    let sender: Endpoint | undefined;
     for (let slot = 0; slot < count; slot++) {
-      if (this.#answerInPlace(slot)) continue;
+      const from = decodeSocketAddress(this.#names[slot] as Buffer);
+      if (from.port !== sender?.port || from.address !== sender.address) sender = from;
+      if (this.#answerInPlace(slot, sender)) continue;
       this.#send(firstUnsent, slot);
       firstUnsent = slot + 1;
     }
@@ -64,11 +67,11 @@ export class EpollDatagrams implements Listener, Watcher {
     poller().close(this.#fd);
   }
 
-  #answerInPlace(slot: number): boolean {
+  #answerInPlace(slot: number, sender: Endpoint): boolean {
     const name = this.#names[slot] as Buffer;
     const start = slot * MAX_DATAGRAM_BYTES;
     const length = this.#headers.readUInt32LE(slot * HEADER.bytes + HEADER.length);
-    const reply = this.#respond(this.#data.subarray(start, start + length), decodeSocketAddress(name));
+    const reply = this.#respond(this.#data.subarray(start, start + length), sender);
     if (reply instanceof Promise) void this.#sendLate(reply, Buffer.from(name));
     if (reply instanceof Promise || !reply) return false;
     this.#data.set(reply, start);

@@ -10,7 +10,7 @@ import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../../../linux/netlink/socket.
 import { findSocketInTables } from '../../../linux/proc-net.ts';
 import { CLIENT_V4, CLIENT_V6, useLab } from '../../support/lab.ts';
 import { needs } from '../../support/needs.ts';
-import { Running } from '../../support/process.ts';
+import { Running, until } from '../../support/process.ts';
 import { scratchFile } from '../../support/scratch.ts';
 
 const attributor = (options = {}) =>
@@ -66,6 +66,31 @@ describe.runIf(process.platform === 'linux')('the process behind a socket', () =
     expect(attributor().findProcess(peer)?.info.pid).toBe(client.pid);
     expect(attributor().findProcess(redirected)?.info.pid).toBe(client.pid);
     expect(findSocketInTables(process.pid, peer)).toMatchObject({ localPort: peer.localPort, uid: process.getuid() });
+  });
+
+  test('is the right one among clients that reuse their descriptors and each other’s ports', async () => {
+    const server = createServer();
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void server.close());
+    const finder = attributor();
+    const found = [];
+    server.on('connection', (socket) =>
+      socket.once('data', (pid) => {
+        found.push([Number(pid), finder.findProcess(tcpPeer(socket))?.info.pid]);
+        socket.resetAndDestroy();
+      }),
+    );
+    // A port that the other client holds is refused, and the next is tried.
+    const script = `let turn = 0;
+      const next = () => turn++ < 50000 && net
+        .connect({ port: ${server.address().port}, host: '127.0.0.1', localAddress: '127.0.0.77', localPort: 20000 + turn % 23 })
+        .on('error', () => {}).on('close', next).write(String(process.pid));
+      for (let count = 0; count < 8; count++) next()`;
+    const clients = [new Running(node(script)), new Running(node(script))];
+    const connectionsOf = ({ pid }) => found.filter(([sender]) => sender === pid).length;
+    await until(() => clients.every((client) => connectionsOf(client) >= 100));
+    expect(found.filter(([sender, label]) => sender !== label)).toEqual([]);
+    await Promise.all(clients.map((client) => client.kill()));
   });
 
   test('is found where the kernel lacks the module that answers for its transport', async () => {

@@ -1,11 +1,13 @@
 // Two replicas with the Deployment's own settings and a ConfigMap laid out as a kubelet does, under a real Prometheus.
 import { renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { parseEnv } from 'node:util';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parse, parseAllDocuments, stringify } from 'yaml';
-import { useLab } from '../support/lab.ts';
+import { scriptedModel } from '../../examples/hermes-stand-in/model.mjs';
+import { type Lab, useLab } from '../support/lab.ts';
 import { needs, program } from '../support/needs.ts';
-import { OUTGATE } from '../support/outgate.ts';
+import { OUTGATE, PROJECT } from '../support/outgate.ts';
 import { succeed, until } from '../support/process.ts';
 import { scratch, scratchFile } from '../support/scratch.ts';
 import { shipped } from './checkout.ts';
@@ -22,6 +24,21 @@ const policy = parse(shipped('deploy/kubernetes/policy.yaml')).data['outgate.yam
 );
 const alerts = parse(shipped('deploy/monitoring/alerts.yml')).groups.flatMap(({ rules }) => rules);
 const panels = JSON.parse(shipped('deploy/monitoring/grafana/dashboards/outgate.json')).panels;
+
+async function startReplica(lab: Lab, pod: string, configMap: string, store: string, more = {}) {
+  await lab.client.sh('ip address add "$1" dev lo', pod);
+  const settings = container.env.map(({ name, value }) => [
+    name,
+    value
+      .replace('0.0.0.0', pod)
+      .replace('/etc/outgate', configMap)
+      .replace(/^\/data$/, store),
+  ]);
+  const env = { ...Object.fromEntries(settings), OUTGATE_ADMIN_TOKEN: TOKEN, ...more };
+  const replica = lab.spawn([...OUTGATE, ...container.args], { env });
+  await replica.waitFor(/"msg":"listening"/);
+  return replica;
+}
 
 describe.runIf(needs('lab', 'prometheus', 'curl'))('two replicas', () => {
   const lab = useLab();
@@ -41,24 +58,11 @@ describe.runIf(needs('lab', 'prometheus', 'curl'))('two replicas', () => {
     renameSync(join(configMap, '..data_tmp'), join(configMap, '..data'));
   }
 
-  async function startReplica(pod: string, store: string): Promise<void> {
-    await lab.client.sh('ip address add "$1" dev lo', pod);
-    const settings = container.env.map(({ name, value }) => [
-      name,
-      value
-        .replace('0.0.0.0', pod)
-        .replace('/etc/outgate', configMap)
-        .replace(/^\/data$/, store),
-    ]);
-    const env = { ...Object.fromEntries(settings), OUTGATE_ADMIN_TOKEN: TOKEN };
-    await lab.spawn([...OUTGATE, ...container.args], { env }).waitFor(/"msg":"listening"/);
-  }
-
   beforeAll(async () => {
     for (const name of ['example.com', 'added.test']) lab.host.site(name);
     publish(policy);
     symlinkSync('..data/outgate.yaml', join(configMap, 'outgate.yaml'));
-    await Promise.all(PODS.map((pod, index) => startReplica(pod, stores[index])));
+    await Promise.all(PODS.map((pod, index) => startReplica(lab, pod, configMap, stores[index])));
 
     // Before the first scrape, as runtimes do.
     for (const pod of PODS) {
@@ -131,5 +135,49 @@ describe.runIf(needs('lab', 'prometheus', 'curl'))('two replicas', () => {
     for (const { expr } of targets) {
       await expect.poll(() => query(expr.replaceAll('$__rate_interval', '5m'))).not.toEqual([]);
     }
+  });
+});
+
+describe.runIf(needs('lab', 'curl', 'dig', 'pip'))('two inspecting replicas, which cannot see processes', () => {
+  const lab = useLab();
+
+  test("label a runtime's traffic by its conversation, and a query on the other replica as unknown", async () => {
+    lab.host.site('llm.corp.test', scriptedModel);
+    lab.host.site('docs.corp.test');
+    const listed = policy.replace('- example.com', '- .corp.test\ncatalog: { model: [llm.corp.test] }');
+    const [configMap, trust] = [scratch({ 'outgate.yaml': listed }), scratch()];
+    const settings = {
+      OUTGATE_INSPECT: 'true',
+      OUTGATE_CA_FILE: join(scratch(), 'authority.pem'),
+      OUTGATE_NO_PROCESS_LOOKUP: 'true',
+    };
+    await succeed(lab.exec([...OUTGATE, 'env', '--trust-dir', trust], { env: settings }));
+    const replicas = await Promise.all(PODS.map((pod) => startReplica(lab, pod, configMap, scratch(), settings)));
+
+    // The Service keeps the proxy's port on one replica, and may send DNS queries to the other.
+    const proxy = `http://${PODS[0]}:3128`;
+    const variables = parseEnv(shipped('deploy/trust.env').replaceAll('/trust/', `${trust}/`));
+    const tools = [
+      'curl -fsS https://docs.corp.test/',
+      `dig -p 5300 @${PODS[1]} paste.elsewhere.test; curl https://paste.elsewhere.test/`,
+    ];
+    const runtime = [join(PROJECT, 'examples/hermes-stand-in/hermes.mjs'), 'gateway'];
+    const env = { ...variables, HTTPS_PROXY: proxy, https_proxy: proxy, PIP_RETRIES: '0' };
+    await succeed(lab.exec([...runtime, ...tools.flatMap((tool) => ['--tool', tool])], { env }));
+    await Promise.all(replicas.map((replica) => replica.stop()));
+
+    const labels = ({ lines }) => [
+      ...new Set(lines.filter(({ msg }) => msg === 'decision').map(({ host, origin }) => `${host} ${origin}`)),
+    ];
+    expect(labels(replicas[0]).sort()).toEqual([
+      'api.telegram.org runtime',
+      'cloudflare-dns.com runtime',
+      'dns.google runtime',
+      'docs.corp.test agent',
+      'llm.corp.test runtime',
+      'paste.elsewhere.test agent',
+      'pypi.org runtime',
+    ]);
+    expect(labels(replicas[1])).toEqual(['paste.elsewhere.test unknown']);
   });
 });

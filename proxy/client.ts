@@ -68,8 +68,11 @@ export class Clients {
     return client;
   }
 
-  destroyAll(): void {
-    for (const connection of this.#open.items()) connection.destroy();
+  /** Settles when all have closed. */
+  async destroyAll(): Promise<void> {
+    const connections = this.#open.items();
+    for (const connection of connections) connection.destroy();
+    await Promise.all(connections.map((connection) => new Promise<void>((resolve) => connection.onceClosed(resolve))));
   }
 }
 

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Declaration } from '../attribution/attributor.ts';
 import type { Endpoint } from '../core/endpoint.ts';
 import type { Peer } from '../core/peer.ts';
@@ -91,8 +90,7 @@ export class ForwardProxy {
   async close(): Promise<void> {
     const { clients, pool } = this.#services;
     pool.close();
-    clients.destroyAll();
-    while (clients.size > 0) await nextTurn();
+    await clients.destroyAll();
   }
 
   /** An internal error drops the connection. It never lets it through, and never ends the process. */

@@ -1,5 +1,6 @@
 import type { Outcome } from '../core/event.ts';
 import type { Gate } from '../gate/gate.ts';
+import type { Host } from '../policy/host.ts';
 import type { Client, Clients } from './client.ts';
 import type { ControlEndpoint } from './http/control.ts';
 import type { TunnelSource } from './http/source.ts';
@@ -29,7 +30,9 @@ export interface TlsTunnel {
   client: Client;
   source: TunnelSource;
   hello: TlsOpening;
-  upstream: Upstream;
+  /** The tunnel is for a name that the ClientHello does not give. It may go on only if outgate gives that name upstream. */
+  lacksServerName: boolean;
+  upstream: Upstream & { serverName: Host };
   server: TunnelUpstream;
 }
 

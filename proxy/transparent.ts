@@ -6,7 +6,7 @@ import { serveHttp } from './http/server.ts';
 import { capturedAttempt, refuseUnreadable } from './http/source.ts';
 import type { Services } from './services.ts';
 import { openTunnel, type Responder } from './tunnel.ts';
-import { parseOpening } from './wire/opening.ts';
+import { isNamelessClient, parseOpening } from './wire/opening.ts';
 
 // A silent client is waiting for the server, as in SMTP. This delays its banner or its refusal, so it is short.
 const SILENCE_MS = 60;
@@ -47,7 +47,10 @@ export async function serveCaptured(services: Services, client: Client, destinat
   }
   const hello = opening?.kind === 'tls' ? opening : undefined;
   const attempt = capturedAttempt(gate, destination, hello && (hello.serverName ?? address));
-  if (hello) Object.assign(attempt, { protocol: 'tls', serverName: hello.serverName ?? null });
+  if (hello) attempt.protocol = 'tls';
+  // The tunnel refuses a nameless client itself, unless it can terminate its TLS.
+  if (hello && !(gate.policy.usesInspection && isNamelessClient(hello, port)))
+    attempt.serverName = hello.serverName ?? null;
   await openTunnel(services, { client, caller, attempt, responder: responderFor(client), opening });
 }
 

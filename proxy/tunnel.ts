@@ -13,7 +13,7 @@ import { InsideTransfer } from './transfer.ts';
 import { TunnelUpstream } from './tunnel-upstream.ts';
 import type { Upstream } from './upstream/pool.ts';
 import type { UpstreamError } from './upstream/upstream-error.ts';
-import { type Opening, parseOpening, type TlsOpening } from './wire/opening.ts';
+import { isNamelessClient, type Opening, parseOpening, type TlsOpening } from './wire/opening.ts';
 
 /** How one protocol tells its client what became of a tunnel. */
 export interface Responder {
@@ -175,21 +175,25 @@ class Tunnel {
 
   async #serveTls(hello: TlsOpening): Promise<void> {
     const flow = this.#flow;
-    const { opening, forwardedFrom } = this.#request;
+    const { attempt } = flow;
+    const { forwardedFrom } = this.#request;
     // Many sites share one address, so a tunnel to an allowed host must not be used to ask that address for another.
-    if (!opening && !forwardedFrom && !flow.reconsider({ protocol: 'tls', serverName: hello.serverName ?? null }))
-      return;
-    if (flow.action === 'relay') return this.#passThrough('off');
-    if (flow.bytesReceived > 0) return this.#passThrough('not-http');
+    const checkServerName = (): boolean =>
+      forwardedFrom !== undefined ||
+      attempt.serverName !== undefined ||
+      flow.reconsider({ protocol: 'tls', serverName: hello.serverName ?? null });
+    const lacksServerName = !forwardedFrom && attempt.host.kind === 'name' && isNamelessClient(hello, attempt.port);
+    if (!lacksServerName && !checkServerName()) return;
 
-    const inspector = await this.#services.inspector();
-    const upstream = this.#upstream(
-      hello.serverName ?? forwardedFrom ?? flow.attempt.host,
-      hello.protocols.includes('h2'),
-    );
-    const tunnel = { client: this.#client, source: this.#source(), hello, upstream, server: this.#server };
-    const whyNot = await inspector.inspect(tunnel);
-    if (whyNot) await this.#passThrough(whyNot);
+    let cause: Uninspected | undefined = flow.action === 'relay' ? 'off' : 'not-http';
+    // A server that has spoken before the handshake is not an HTTPS server.
+    if (flow.action !== 'relay' && flow.bytesReceived === 0) {
+      const serverName = hello.serverName ?? forwardedFrom ?? attempt.host;
+      const upstream = { ...this.#upstream(serverName, hello.protocols.includes('h2')), serverName };
+      const tunnel = { client: this.#client, source: this.#source(), server: this.#server };
+      cause = await (await this.#services.inspector()).inspect({ ...tunnel, hello, lacksServerName, upstream });
+    }
+    if (cause && (!lacksServerName || checkServerName())) await this.#passThrough(cause);
   }
 
   /** Each request is decided by itself. The connection that was dialled for the tunnel becomes the first one's. */

@@ -7,8 +7,10 @@ import { isDoh } from '../../proxy/http/doh.ts';
 import { fieldValue } from '../../proxy/http/fields.ts';
 import { parseTarget } from '../../proxy/http/target.ts';
 import { parseClientHello } from '../../proxy/wire/client-hello.ts';
-import { parseRequestHead } from '../../proxy/wire/http1-head.ts';
+import { BodyDecoder } from '../../proxy/wire/http1-body.ts';
+import { parseRequestHead, parseResponseHead } from '../../proxy/wire/http1-head.ts';
 import { parseOpening } from '../../proxy/wire/opening.ts';
+import { INCOMPLETE } from '../../proxy/wire/parsed.ts';
 import { parseGreeting, parseLogin, parseSocksRequest } from '../../proxy/wire/socks5.ts';
 import type { Target } from './fuzz.ts';
 import { judge, outcomeOf, POLICY, parseInPieces } from './promises.ts';
@@ -41,6 +43,13 @@ export const requestHead: Target = {
     const head = parseInPieces(parseRequestHead, input);
     if (head.status !== 'complete') return outcomeOf(head);
     const { method, target, headers } = head.message;
+    assertWritable([method, target, ...headers]);
+    const opening = parseOpening(input, 80);
+    assert.equal(
+      opening.status === 'complete' && opening.message.kind,
+      'http1',
+      'a tunnel would relay a request unread',
+    );
     withProxyAuthorization(NOBODY, fieldValue(headers, 'proxy-authorization'));
     assert.doesNotMatch(maskPath(target), /\?/, 'a query string would be recorded');
     if (isDoh(target, headers)) return 'DoH';
@@ -49,6 +58,41 @@ export const requestHead: Target = {
     const [, asked = ''] = input.toString().split(' ', 2);
     const authority = isTunnel ? asked : (asked.split(/[/?#]/, 3)[2] ?? '');
     return judge(destination?.host, destination?.port ?? 0, authority.replace(/:\d+$/, ''));
+  },
+};
+
+/** Whatever is accepted must be safe to write into another head. */
+function assertWritable(fields: readonly string[] = []): void {
+  for (const field of fields) assert.doesNotMatch(field, /[\0\r\n]/, 'a field could end its line');
+}
+
+const CHUNKED = 'Transfer-Encoding: chunked\r\n\r\n';
+
+export const http1Response: Target = {
+  name: 'http1-response',
+  samples: [
+    'HTTP/1.1 200 OK\r\nContent-Length: 2, 2\r\nSet-Cookie : a\r\n b\r\n\r\nok',
+    `HTTP/1.1 200\r\nContent-Length: 1\r\n${CHUNKED}2;x=y\r\nok\r\nA\r\n0123456789\r\n0\r\nX-Sum: 1\r\n\r\n`,
+    'HTTP/1.0 304 Not Modified\nConnection: keep-alive\n\n',
+  ].map((text) => Buffer.from(text)),
+  check(input) {
+    const head = parseInPieces((bytes) => parseResponseHead(bytes, 'GET'), input);
+    if (head.status !== 'complete') return outcomeOf(head);
+    const { phrase, headers, framing } = head.message;
+    assertWritable([phrase, ...headers]);
+    const stated = fieldValue(headers, 'content-length');
+    if (stated !== undefined && framing !== 0 && !head.message.isUpgrade) {
+      assert.equal(Number(stated), framing, 'the client would be told another length');
+    }
+    const body = new BodyDecoder(framing);
+    for (let rest = input.subarray(head.length); !body.isDone; ) {
+      const part = rest.length === 0 ? INCOMPLETE : body.next(rest);
+      if (part.status !== 'complete') return `body: ${outcomeOf(part)}`;
+      assert.ok(part.length > 0 && part.length <= rest.length, 'a part of the body is not within the input');
+      rest = rest.subarray(part.length);
+    }
+    assertWritable(body.trailers);
+    return 'whole';
   },
 };
 
@@ -77,6 +121,7 @@ export const socks5: Target = {
 };
 
 const serverNameOf = (name: Buffer) => join([0, 0], sized(2, sized(2, join([0], sized(2, name)))));
+const PROTOCOLS = join([0, 16], sized(2, sized(2, join(sized(1, join('h2')), sized(1, join('http/1.1'))))));
 const VERSIONS = join([0, 43], sized(2, join([2, 3, 4])));
 
 function hello(extensions: Buffer[], recordBytes = 16_384): Buffer {
@@ -123,7 +168,7 @@ export const clientHello: Target = {
     hello([VERSIONS, serverNameOf(ALLOWED)], 30),
     hello([serverNameOf(ALLOWED), join([0, 1], serverNameOf(join('evil.test')).subarray(2))]),
     hello([serverNameOf(join('evil.test')), join([0, 21], sized(2, serverNameOf(ALLOWED)))]),
-    hello([VERSIONS]),
+    hello([VERSIONS, PROTOCOLS]),
   ],
   around: (host) => hello([serverNameOf(host)]),
   check(input) {

@@ -6,7 +6,6 @@ import { libc, systemError, tryLibc } from '../../linux/libc.ts';
 import { encodeSocketAddress, familyOf } from '../../linux/socket-address.ts';
 import { SOCK_CLOEXEC, SOCK_NONBLOCK, SOCK_STREAM } from '../../linux/sockets.ts';
 import { Connection, type ConnectListener, sharedReadBuffer } from '../connection.ts';
-import { resetSocket } from '../node/socket-connection.ts';
 import { ON_EDGES, poller, READY, type Watcher } from './poller.ts';
 import { pendingError, resetOnClose, setKeepAlive, setNoDelay } from './syscalls.ts';
 
@@ -91,9 +90,8 @@ export class EpollConnection extends Connection implements Watcher {
   }
 
   abort(): void {
-    if (!this.isClosed) resetOnClose(this.#fd);
-    if (this.#socket) resetSocket(this.#socket);
-    else this.#finish(false);
+    if (this.#socket ? !this.#socket.destroyed : !this.isClosed) resetOnClose(this.#fd);
+    this.destroy();
   }
 
   setKeepAlive(silenceMs: number): void {

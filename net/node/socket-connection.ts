@@ -56,7 +56,12 @@ export class SocketConnection extends Connection {
 
   abort(): void {
     this.#transport?.abort();
-    resetSocket(this.#socket);
+    const socket = this.#socket;
+    // Node leaks a socket that is reset during its shutdown, which TLS above a released one may have begun unseen.
+    const mayBeShuttingDown = this.#isReleased || (socket.writableEnded && socket.writableLength === 0);
+    const canReset = !socket.destroyed && !socket.connecting && !mayBeShuttingDown && !('encrypted' in socket);
+    if (canReset) socket.resetAndDestroy();
+    else socket.destroy();
   }
 
   setKeepAlive(silenceMs: number): void {
@@ -82,14 +87,6 @@ export class SocketConnection extends Connection {
     this.emitEnd();
     if (this.#socket.writable) watchForReset(this.#socket);
   };
-}
-
-export function resetSocket(socket: Socket): void {
-  // Node leaks the descriptor of a socket that is reset while its shutdown is under way, and cannot reset TLS at all.
-  const isShuttingDown = socket.writableEnded && socket.writableLength === 0;
-  const canReset = !socket.destroyed && !socket.connecting && !isShuttingDown && !('encrypted' in socket);
-  if (canReset) socket.resetAndDestroy();
-  else socket.destroy();
 }
 
 /** Node stops reading after the peer's FIN, so a later reset would go unnoticed until there was something to write. */

@@ -1,7 +1,7 @@
 import type { Fields } from './exchange.ts';
-import { fieldValue } from './fields.ts';
 
 const DOH_MEDIA_TYPE = /application\/(dns-message|dns-json|dns\+json|dns-udpwireformat|oblivious-dns-message)/i;
+const MEDIA_TYPE_FIELD = /^(?:content-type|accept)$/i;
 const DOH_PATH = /\/dns-query\/?$/i;
 const JSON_API_PATH = /\/resolve\/?$/i;
 const DNS_HEADER_BYTES = 12;
@@ -14,7 +14,10 @@ function isEncodedQuery(parameter: string): boolean {
 
 /** Whether a request is a DNS query: RFC 8484 on any path, or the JSON API of the large resolvers. */
 export function isDoh(target: string, headers: Fields): boolean {
-  if (DOH_MEDIA_TYPE.test(`${fieldValue(headers, 'content-type')} ${fieldValue(headers, 'accept')}`)) return true;
+  for (let index = 0; index < headers.length; index += 2) {
+    if (MEDIA_TYPE_FIELD.test(headers[index] as string) && DOH_MEDIA_TYPE.test(headers[index + 1] as string))
+      return true;
+  }
   const questionMark = target.indexOf('?');
   if (questionMark === -1) return DOH_PATH.test(target);
   const path = target.slice(0, questionMark);

@@ -55,8 +55,8 @@ export interface RequestListener extends StreamListener {
 
 export interface ResponseListener extends StreamListener {
   onResponse(head: ResponseHead): void;
-  /** `isStale`: the server had closed a reused connection, and sent nothing in answer to this request. */
-  onError(error: UpstreamError, isStale: boolean): void;
+  /** `isUnanswered`: the connection or stream closed before the server had sent anything in answer. */
+  onError(error: UpstreamError, isUnanswered: boolean): void;
 }
 
 /** A client's request and the way to answer it. Ending an exchange does not end its connection. */

@@ -116,12 +116,13 @@ export class Forwarding implements ResponseListener {
     this.#exchange.resume();
   }
 
-  onError(error: UpstreamError, isStale: boolean): void {
+  onError(error: UpstreamError, isUnanswered: boolean): void {
     const { exchange, outgoing, upstream, mayReply } = this.#parts;
     if (this.#isOver) return;
     if (this.#hasResponseEnded) this.#finish('closed');
     // The server closed a kept-alive connection just as it was reused. A client on its own would try again too.
-    else if (isStale && !this.#dial && !outgoing.hasBody && RETRIED_METHODS.includes(outgoing.method)) this.#connect();
+    else if (isUnanswered && !this.#dial && !outgoing.hasBody && RETRIED_METHODS.includes(outgoing.method))
+      this.#connect();
     else {
       this.#finish(error.failure);
       if (mayReply && this.#status === undefined) sendReply(exchange, failureReply(upstream, error));

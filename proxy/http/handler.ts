@@ -24,7 +24,6 @@ export async function handleRequest(
   source: RequestSource,
 ): Promise<void> {
   const { gate, dialer, control } = services;
-  if (source.kind === 'tunnel') source.tls?.onRequest();
 
   // 1. Find out where the request is going.
   const request = addressRequest(gate, exchange.request, connectionCaller, source);

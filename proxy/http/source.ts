@@ -24,7 +24,6 @@ export interface TunnelSource {
     serverName: Host;
     /** The ClientHello gave that name. Otherwise it is the tunnel's address. */
     isNamed: boolean;
-    onRequest(): void;
   };
 }
 

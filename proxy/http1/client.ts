@@ -28,7 +28,6 @@ export class Http1Client implements HttpClient {
     },
     onEnd: () => this.close(),
   };
-  #isReused = false;
 
   constructor(connection: Connection, events: ClientEvents) {
     this.#connection = connection;
@@ -42,7 +41,7 @@ export class Http1Client implements HttpClient {
   }
 
   request(request: OutgoingRequest, listener: ResponseListener): HttpStream {
-    const stream = new Http1ClientStream(this.#connection, request, listener, this.#isReused, this.#onComplete);
+    const stream = new Http1ClientStream(this.#connection, request, listener, this.#onComplete);
     this.#connection.attach(stream);
     return stream;
   }
@@ -57,7 +56,6 @@ export class Http1Client implements HttpClient {
 
   readonly #onComplete = ({ keepAlive, headers }: Http1Response): void => {
     if (!keepAlive) this.close();
-    this.#isReused = true;
     this.#connection.attach(this.#whileIdle);
     const seconds = /timeout=(\d+)/.exec(fieldValue(headers, 'keep-alive') ?? '')?.[1];
     if (keepAlive) this.#events.onIdle(seconds === undefined ? undefined : Number(seconds) * 1000);
@@ -68,7 +66,6 @@ class Http1ClientStream implements HttpStream, ConnectionHandler {
   readonly #connection: Connection;
   readonly #request: OutgoingRequest;
   readonly #listener: ResponseListener;
-  readonly #isReused: boolean;
   readonly #release: (response: Http1Response) => void;
   readonly #writer: MessageWriter;
   #response: { head: Http1Response; body: BodyDecoder } | undefined;
@@ -81,13 +78,11 @@ class Http1ClientStream implements HttpStream, ConnectionHandler {
     connection: Connection,
     request: OutgoingRequest,
     listener: ResponseListener,
-    isReused: boolean,
     release: (response: Http1Response) => void,
   ) {
     this.#connection = connection;
     this.#request = request;
     this.#listener = listener;
-    this.#isReused = isReused;
     this.#release = release;
     this.#isSending = request.hasBody;
 
@@ -148,8 +143,8 @@ class Http1ClientStream implements HttpStream, ConnectionHandler {
   }
 
   onClose(): void {
-    const isStale = this.#isReused && !this.#response && this.#connection.unread.length === 0;
-    this.#fail(new UpstreamError('upstream-reset'), isStale);
+    const isUnanswered = !this.#response && this.#connection.unread.length === 0;
+    this.#fail(new UpstreamError('upstream-reset'), isUnanswered);
   }
 
   onDrain(): void {
@@ -192,9 +187,9 @@ class Http1ClientStream implements HttpStream, ConnectionHandler {
     if (!this.#response.head.isUpgrade) this.#release(this.#response.head);
   }
 
-  #fail(error: UpstreamError, isStale = false): void {
+  #fail(error: UpstreamError, isUnanswered = false): void {
     if (this.#isOver) return;
     this.abort();
-    this.#listener.onError(error, isStale);
+    this.#listener.onError(error, isUnanswered);
   }
 }

@@ -1,5 +1,6 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from 'node:http2';
 import type { Socket } from 'node:net';
+import { errorCode } from '../../core/errors.ts';
 import { LinkedList } from '../../core/linked-list.ts';
 import { MAX_UNREAD_BYTES } from '../../net/connection.ts';
 import type {
@@ -12,6 +13,7 @@ import type {
 } from '../http/exchange.ts';
 import { fieldsByName, withoutFields } from '../http/fields.ts';
 import { UpstreamError } from '../upstream/upstream-error.ts';
+import { mayHaveBody } from '../wire/http1-head.ts';
 import { regularFields, StreamBodies } from './stream.ts';
 
 /** One download's speed is this much for each round trip. It is also the most that a stalled download holds. */
@@ -68,8 +70,16 @@ export class Http2Client implements HttpClient {
     Object.assign(head, { ':method': method, ':scheme': this.#scheme, ':authority': authority, ':path': target });
     if (acceptsTrailers) head.te = 'trailers';
     const waitForTrailers = hasBody && (head['content-length'] === undefined || head.trailer !== undefined);
-    const stream = this.#session.request(head, { endStream: !hasBody, waitForTrailers });
-    const wrapped = new Http2ClientStream(stream, hasBody, listener);
+    let stream: ClientHttp2Stream;
+    try {
+      stream = this.#session.request(head, { endStream: !hasBody, waitForTrailers });
+    } catch (error) {
+      // The session has just ended, or the request is one that HTTP/2 cannot carry.
+      this.release();
+      listener.onError(new UpstreamError('upstream-reset', errorCode(error)), true);
+      return { write: () => true, end() {}, pause() {}, resume() {}, abort() {} };
+    }
+    const wrapped = new Http2ClientStream(stream, request, listener);
     const node = this.#streams.add(wrapped);
     stream.once('close', () => {
       this.#streams.remove(node);
@@ -79,7 +89,9 @@ export class Http2Client implements HttpClient {
   }
 
   release(): void {
-    if (this.#streams.size === 0 && this.hasRoom) this.#events.onIdle();
+    if (this.#streams.size > 0) return;
+    if (this.hasRoom) this.#events.onIdle();
+    else this.close();
   }
 
   close(): void {
@@ -94,7 +106,7 @@ class Http2ClientStream implements HttpStream {
   #isAborted = false;
   #mayPause = true;
 
-  constructor(stream: ClientHttp2Stream, hasBody: boolean, listener: ResponseListener) {
+  constructor(stream: ClientHttp2Stream, { method, hasBody }: OutgoingRequest, listener: ResponseListener) {
     this.#stream = stream;
     this.#bodies = new StreamBodies(stream);
     this.#bodies.hasSent = !hasBody;
@@ -102,7 +114,7 @@ class Http2ClientStream implements HttpStream {
       if (this.#isAborted) return;
       this.#hasResponse = true;
       const status = Number(byName[':status']);
-      const isEmpty = (flags & constants.NGHTTP2_FLAG_END_STREAM) !== 0;
+      const isEmpty = (flags & constants.NGHTTP2_FLAG_END_STREAM) !== 0 || !mayHaveBody(method, status);
       // In HTTP/1.1 only a chunked body can have trailers.
       const headers = withoutFields(regularFields(raw), byName.trailer && !isEmpty ? ['content-length'] : []);
       listener.onResponse({ status, phrase: '', headers, hasBody: !isEmpty, mayHaveTrailers: true, isUpgrade: false });

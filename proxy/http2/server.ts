@@ -15,9 +15,12 @@ const STREAM_WINDOW_BYTES = 256 * 1024;
 const SESSION_WINDOW_BYTES = 4 * 2 ** 20;
 const SESSION_MEMORY_MB = 64;
 const MAX_HEADER_FIELDS = 1024;
+/** A session ends once this many of its streams, and half of all, were reset before their response (CVE-2023-44487). */
+const MAX_EARLY_RESETS = 200;
+const RAPID_RESETS = new ReadFailure('limit', 'too many HTTP/2 streams were reset before their response');
 const UNSERVED = new ReadFailure('malformed', 'the request is not a method and a path on one host');
 
-/** Serves the streams of a client's HTTP/2 connection. nghttp2 ends a session that floods it with resets or frames. */
+/** Serves the streams of a client's HTTP/2 connection. nghttp2 ends a session that floods it with other frames. */
 export function serveHttp2(services: Services, client: Client, source: RequestSource): void {
   const { gate, limits, clients, onFault } = services;
   const { caller, connection } = client;
@@ -42,18 +45,26 @@ export function serveHttp2(services: Services, client: Client, source: RequestSo
   session.setLocalWindowSize(SESSION_WINDOW_BYTES);
 
   let openStreams = 0;
+  let allStreams = 0;
+  let earlyResets = 0;
   session.setTimeout(limits.idleMs, undefined);
-  session.on('timeout', () => openStreams > 0 || session.close());
+  session.on('timeout', () => openStreams > 0 || session.destroy());
   session.on('error', (error) => {
     if (errorCode(error) !== 'ERR_HTTP2_ERROR') return;
     refuseUnreadable(gate, caller, source, new ReadFailure('malformed', `HTTP/2: ${error.message}`));
   });
   session.on('stream', (stream: ServerHttp2Stream, headers: IncomingHttpHeaders, flags: number, raw: string[] = []) => {
+    if (session.destroyed) return;
     openStreams++;
+    allStreams++;
     clients.streams++;
     stream.once('close', () => {
       openStreams--;
       clients.streams--;
+      if (stream.headersSent || session.destroyed) return;
+      if (++earlyResets < MAX_EARLY_RESETS || earlyResets < allStreams / 2) return;
+      refuseUnreadable(gate, caller, source, RAPID_RESETS);
+      session.destroy();
     });
     const exchange = new Http2Exchange(stream, requestOf(headers, flags, raw));
     const failure = clients.isOverLimit ? TOO_MANY_CONNECTIONS : isServed(exchange.request) ? undefined : UNSERVED;

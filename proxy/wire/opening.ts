@@ -13,18 +13,23 @@ export interface TlsOpening {
 /** `undecided` is an unfinished first line, which may yet become an HTTP request line. */
 export type Opening = TlsOpening | { kind: 'http1' | 'http2' | 'undecided' | 'other' };
 
+export const HTTPS_PORT = 443;
 const HTTP2_PREFACE = /^PRI \* HTTP\/2\.0\r\n/;
 const BEGUN_REQUEST = /^\s*(?:GET|HEAD|POST|PUT|DELETE|PATCH|OPTIONS)\s+(?:\/|https?:\/\/)/;
 /** Servers differ in the spaces and the case that they accept, so anything that one might take for a request counts. */
 const ENDS_IN_VERSION = /HTTP\/[\d.]{1,12}\s*$/i;
 const FIRST_LINE = /^\s*(?:$|([\w!#$%&'*+.^`|~-][^\0\n]*)(\n|$))/;
-const PADDED_REQUEST = /^\s*(?:$|[\w!#$%&'*+.^`|~-]+\s+(?:$|[/*]|\w+:\/\/))/;
 const MAX_LINE_BYTES = 16_384;
 
 export function parseOpening(bytes: Buffer, port: number): Parsed<Opening> {
   const isTls = startsAsTls(bytes, port);
   if (isTls === undefined) return INCOMPLETE;
   return isTls ? parseTlsOpening(bytes) : complete({ kind: cleartextKind(bytes) }, 0);
+}
+
+/** Many database clients send neither a server name nor ALPN. Every HTTPS client that asks for a name sends it. */
+export function isNamelessClient({ serverName, protocols }: TlsOpening, port: number): boolean {
+  return serverName === undefined && protocols.length === 0 && port !== HTTPS_PORT;
 }
 
 function parseTlsOpening(bytes: Buffer): Parsed<Opening> {
@@ -45,5 +50,11 @@ function cleartextKind(bytes: Buffer): Exclude<Opening['kind'], 'tls'> {
   if (matched === undefined) return 'other';
   if (lineFeed) return ENDS_IN_VERSION.test(line) ? 'http1' : 'other';
   if (bytes.length < MAX_LINE_BYTES) return 'undecided';
-  return PADDED_REQUEST.test(text) ? 'http1' : 'other';
+  return mayBeLongRequestLine(text) ? 'http1' : 'other';
+}
+
+/** Padding, or a long target, could otherwise push the version out of sight. One endless word is taken for bulk data. */
+function mayBeLongRequestLine(text: string): boolean {
+  const [method = '', target = '', version = ''] = text.trimStart().split(/\s+/, 3);
+  return method.length < MAX_LINE_BYTES / 2 && (target.startsWith('/') || /^(?:H|$)/i.test(version));
 }

@@ -92,6 +92,7 @@ describe('a plain request', () => {
 
   it.each([
     ['a chunked DELETE', 'DELETE', 'Transfer-Encoding: chunked\r\n\r\n4\r\nbody\r\n0\r\n\r\n'],
+    ['a length that Connection names', 'POST', 'Connection: Content-Length\r\nContent-Length: 4\r\n\r\nbody'],
     ['a Trailer header', 'POST', 'Trailer: X-Sum\r\nContent-Length: 4\r\n\r\nbody'],
     ['an offer of h2c', 'POST', 'Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nContent-Length: 4\r\n\r\nbody'],
   ])('keeps its body with %s', async (_case, method, rest) => {
@@ -117,12 +118,31 @@ describe('a plain request', () => {
     expect(server.requests).toEqual([]);
   });
 
+  it('whose chunks do not parse is refused, and never reaches the server whole', async () => {
+    const { server, rig, url } = await site((request) => request.resume().on('error', () => {}));
+    const client = rig.ask(`POST ${url}/ HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n`);
+    await eventually(() => expect(server.requests).toHaveLength(1));
+    await client.send('1\r\ntoo long\r\n0\r\n\r\n').reply();
+    await eventually(() => expect(server.requests[0].aborted).toBe(true));
+    expect(rig.reasons()).toEqual(['allow listed', 'deny malformed']);
+  });
+
+  it('that is accepted early still delivers its body', async () => {
+    const answer = (socket) =>
+      socket.once('data', () => socket.write('HTTP/1.1 202 OK\r\nContent-Length: 2\r\n\r\nok'));
+    const { server, rig, url } = await allowed(await tcpServer(answer));
+    (await rig.ask(`POST ${url}/ HTTP/1.1\r\nContent-Length: 4\r\n\r\n`).sees('\r\nok')).send('body');
+    await eventually(() =>
+      expect([server.received().toString().slice(-4), rig.endings()]).toEqual(['body', ['closed']]),
+    );
+  });
+
   it.each([
     ['/dns-query?dns=AAABAAABAAAAAAAAAWEEdGVzdAAAAQAB', ''],
     ['/any?dns=AAABAAABAAAAAAAAAWEEdGVzdAAAAQAB', ''],
     ['/resolve?name=api.test&type=A', ''],
     ['/any', 'Content-Type: application/dns-message\r\n'],
-    ['/any?name=a.test', 'Accept: application/dns-json\r\n'],
+    ['/any?name=a.test', 'Accept: */*\r\nAccept: application/dns-json\r\n'],
   ])('that is DoH (%s %j) is refused on any host', async (path, headers) => {
     const { server, rig, get } = await site();
     await get(path, headers).sees('X-Outgate-Reason: encrypted-dns');

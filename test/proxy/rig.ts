@@ -115,12 +115,14 @@ export async function startRig(policyText, options = {}) {
       return answer instanceof Promise ? answer.then(settle) : settle(answer);
     },
     searchList: [],
+    known: () => undefined,
     namesAt: (address) => Object.keys(names).filter((name) => names[name].includes?.(address)),
   };
   const gate = new Gate({
     resolver,
     goesViaParent: parent?.carries,
     run: 'test',
+    ...options.gate,
     policy: typeof policyText === 'string' ? parsePolicy(policyText) : policyText,
     attributor: {
       findProcess: () => undefined,

@@ -36,6 +36,7 @@ describe('a cleartext request in a tunnel', () => {
     ['malformed', ['GET / HTTP/1.1\r\nHost: allowed.test\r\n other.test\r\n\r\n']],
     ['limit', ['GET / HTTP/1.1\r\n', `X-Padding: ${'x'.repeat(200)}`]],
     ['limit', [`${'\r\n'.repeat(9000)}${get('other.test')}`]],
+    ['limit', [`${'\r\n'.repeat(8191)}${get('other.test')}`]],
   ])('is refused as %s, and no request line reaches the server: %#', async (reason, pieces) => {
     const { server, rig, client } = await tunnelTo(await tcpServer(), { limits: { headBytes: 200 } });
     await sendInPieces(client, pieces);

@@ -1,6 +1,6 @@
 // Which connections are inspected, which pass through, and which fail closed.
 import { text } from 'node:stream/consumers';
-import { createServer } from 'node:tls';
+import { connect, createServer } from 'node:tls';
 import { describe, expect, it } from 'vitest';
 import { parsePolicy } from '../../../policy/parse.ts';
 import { clientHello } from '../hello.ts';
@@ -80,7 +80,6 @@ describe('is inspected:', () => {
     const server = await origin(1);
     const { rig, requestEvents } = await inspecting(server, { names: { 'allowed.test': ['127.0.0.1'] } });
     const { socket } = await rig.captured('127.0.0.1', server.port);
-    const { connect } = await import('node:tls');
     const secured = connect({ socket, servername: 'allowed.test', ca: authority.certificate });
     secured.write('GET /direct HTTP/1.1\r\nHost: allowed.test\r\nConnection: close\r\n\r\n');
     expect(await text(secured)).toMatch(/hello$/);
@@ -144,6 +143,34 @@ describe('passes through, for the client to verify:', () => {
     rig.gate.reload(parsePolicy(policyFor(server.port, RULED.rule)));
     await eventually(() => expect(socket.destroyed).toBe(true));
     expect((await refusalOf(rig)).reason).toBe('not-inspected');
+  });
+});
+
+describe('a client that sends no server name', () => {
+  const NAMELESS = { servername: '' };
+
+  it("reaches a database inside TLS that outgate has verified by the tunnel's name", async () => {
+    const names = [];
+    const server = await tlsEcho({ SNICallback: (name, done) => names.push(name) && done(null) });
+    const socket = await (await inspecting(server)).tls(NAMELESS);
+    expect(await text(socket.end('ping'))).toBe('ping');
+    expect(new Set(names)).toEqual(new Set(['allowed.test']));
+  });
+
+  it("is held to the tunnel's name in HTTP", async () => {
+    const http = await (await inspecting(await origin(1))).client(1, { ...NAMELESS, ALPNProtocols: undefined });
+    expect([(await http.fetch()).status, (await http.fetch('/', { host: 'other.test' })).status]).toEqual([200, 403]);
+  });
+
+  it.each([
+    ['the server cannot be verified', privateAuthority, {}],
+    ['inspection is off for the host', publicAuthority, { rule: 'inspect: false' }],
+    ["it rejects outgate's certificate", publicAuthority, {}],
+  ])('is refused where %s', async (_case, issuer, options) => {
+    const { rig, tls } = await inspecting(await tlsEcho(issuer.issue()), options);
+    await expect(tls({ ...NAMELESS, ca: issuer.cert })).rejects.toThrow();
+    await rig.settled();
+    expect(rig.reasons()).toEqual(['allow listed', 'deny sni-mismatch']);
   });
 });
 
@@ -225,15 +252,34 @@ describe('fails closed, with the cause on record:', () => {
     expect(server.requests).toEqual([]);
   });
 
-  it('but not a spare connection that a working client closes unused', async () => {
-    const { rig, tls, client } = await inspecting(await origin(1));
-    const [spare, http] = await Promise.all([tls(), client(1)]);
-    await http.fetch();
-    spare.destroy();
-    http.socket.destroy();
-    await rig.settled();
-    expect(rig.reasons()).toEqual(Array(3).fill('allow listed'));
-  });
+  it.each(['before', 'after'])(
+    'but not a spare connection that a client closes unused, %s its request',
+    async (when) => {
+      const { rig, tls, client } = await inspecting(await origin(1));
+      const [spare, http] = await Promise.all([tls(), client(1)]);
+      if (when === 'before') spare.destroy();
+      await eventually(() => expect(rig.proxy.connections).toBe(when === 'before' ? 1 : 2));
+      await http.fetch();
+      http.socket.destroy();
+      await eventually(() => expect(rig.proxy.connections).toBe(when === 'before' ? 0 : 1));
+      spare.destroy();
+      await rig.settled();
+      expect(rig.reasons()).toEqual(Array(3).fill('allow listed'));
+    },
+  );
+});
+
+it('a tunnel that is aborted while its TLS is shutting down frees its connection', async () => {
+  const { rig, tls } = await inspecting(await origin(1, (_, response) => response.end('hello')));
+  const sink = rig.outcomes.push.bind(rig.outcomes);
+  // The request's outcome is recorded just before its response ends, and with it the connection.
+  rig.outcomes.push = (outcome) => {
+    process.nextTick(() => void rig.gate.close());
+    return sink(outcome);
+  };
+  (await tls()).resume().write('POST / HTTP/1.1\r\nConnection: close\r\nContent-Length: 0\r\n\r\n');
+  await eventually(() => expect(rig.outcomes).toHaveLength(2));
+  await rig.settled();
 });
 
 it('a client that closes as soon as its handshake is done has rejected the certificate, as git does', async () => {

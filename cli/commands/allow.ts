@@ -1,6 +1,7 @@
 import { lstatSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import { printable } from '../../core/text/printable.ts';
+import { refusePresetAsHost } from '../../policy/document/read-rules.ts';
 import { addAllowRule, createPolicy } from '../../policy/edit/add-rule.ts';
 import type { NewRule } from '../../policy/edit/new-rule.ts';
 import { DEFAULT_POLICY_FILE } from '../../policy/load.ts';
@@ -46,6 +47,8 @@ export function define(command: Command): void {
 async function allow(written: string, flags: AllowFlags): Promise<void> {
   const { policy, port, method, path, package: packages, ...keys } = flags;
   const [, host = written.trim(), urlPath] = URL_WITH_PATH.exec(written.trim()) ?? [];
+  // Beside other keys, `pypi` would be written as a host with no complaint.
+  refusePresetAsHost(host);
   const rule: NewRule = {
     ...keys,
     host,

@@ -73,15 +73,19 @@ function rulesOfEntry(entry: LongEntry, context: RuleContext, sources: Sources):
 }
 
 /** `preset:pypi` and `file:hosts.txt` are how a flag names a preset or a list. */
-export function longForm(text: string): LongEntry {
-  // Taken for a host, `deny: [telegram]` would refuse nothing, and nobody would notice.
+function longForm(text: string): LongEntry {
+  refusePresetAsHost(text);
+  const [, key, value = ''] = /^(preset|file):(?![\d-]+$)(?:\/\/(?=\/))?(.+)$/i.exec(text.trim()) ?? [];
+  if (!key) return { host: text };
+  return key.toLowerCase() === 'file' ? { file: value.trim() } : { preset: value.trim().toLowerCase() };
+}
+
+/** Taken for a host, `deny: [telegram]` would refuse nothing, and nobody would notice. */
+export function refusePresetAsHost(text: string): void {
   const word = text.trim().toLowerCase();
   if (PRESETS.has(word)) {
     throw new UsageError(`"${word}" may be a preset or a host. Write "preset:${word}", or "${word}." for the host.`);
   }
-  const [, key, value = ''] = /^(preset|file):(?![\d-]+$)(?:\/\/(?=\/))?(.+)$/i.exec(text.trim()) ?? [];
-  if (!key) return { host: text };
-  return key.toLowerCase() === 'file' ? { file: value.trim() } : { preset: value.trim().toLowerCase() };
 }
 
 function hostsOf(entry: LongEntry, { effect, place }: RuleContext, sources: Sources): EntryHost[] {

@@ -30,6 +30,7 @@ const ESCAPE = /%[\da-f]{2}/gi;
 const NPM_SCOPE = /(\/@[\w.~-]+)%2f/;
 
 const toBytes = (text: string) => Buffer.from(text).toString('latin1');
+const fromBytes = (bytes: string) => Buffer.from(bytes, 'latin1').toString();
 const decodeEscape = (code: string) => String.fromCharCode(Number.parseInt(code.slice(1), 16));
 
 /** What one server or another does to a path, in any order and any number of times. */
@@ -41,7 +42,9 @@ const REWRITES: ((path: string) => string)[] = [
   (path) => path.replace(/\/{2,}/g, '/'),
   (path) => path.replace(/^\/\/+[^/]*\/?/, '/'), // A URL parser takes `//name` for a host.
   (path) => path.replace(/(?<![. ])[. ]+(?=\/|$)/g, ''), // Windows drops final dots and spaces.
-  (path) => toBytes(Buffer.from(path, 'latin1').toString().normalize('NFKC')),
+  (path) => toBytes(fromBytes(path).normalize('NFKC')),
+  // At a malformed escape, lenient decoders such as Node's keep only each character's low byte: U+202E becomes a dot.
+  (path) => (/%(?![0-7][\da-f])/i.test(path) ? Buffer.from(fromBytes(path), 'latin1').toString('latin1') : path),
 ];
 
 /** The readings of a request target's path, or nothing if it is ambiguous: a server could take it for any path. */

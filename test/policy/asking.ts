@@ -1,5 +1,6 @@
 import { parseAuthority, parseHost } from '../../policy/host.ts';
 import { parsePolicy } from '../../policy/parse.ts';
+import { inProcess } from '../support/in-process.ts';
 
 export const host = (text) => parseHost(text);
 
@@ -27,4 +28,15 @@ export function httpRequest(line, { headers, ...fields } = {}) {
   const [, method, scheme, authority, target] = /^(\S+) (https?):\/\/([^/]+)(.*)$/s.exec(line);
   const destination = parseAuthority(authority, scheme === 'http' ? 80 : 443);
   return { ...destination, origin: 'unknown', http: { method, target, headers }, ...fields };
+}
+
+/** Runs a command in this process and that folder. Calls must not overlap. */
+export async function runCommand([name, ...args], { cwd = process.cwd() } = {}) {
+  const before = process.cwd();
+  process.chdir(cwd);
+  try {
+    return await inProcess(name, ...args);
+  } finally {
+    process.chdir(before);
+  }
 }

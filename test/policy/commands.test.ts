@@ -1,24 +1,27 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { builtInProfiles } from '../../attribution/profiles/profile.ts';
 import { starterPolicy } from '../../cli/starter-policy.ts';
 import { parsePolicy } from '../../policy/parse.ts';
-import { outgate, PROJECT } from '../support/outgate.ts';
+import { PROJECT } from '../support/outgate.ts';
 import { scratch } from '../support/scratch.ts';
-import { request } from './asking.ts';
+import { request, runCommand } from './asking.ts';
 
 const inFolder = (policy, ...args) =>
-  outgate(args, { cwd: scratch(policy === undefined ? {} : { 'outgate.yaml': policy }) });
+  runCommand(args, { cwd: scratch(policy === undefined ? {} : { 'outgate.yaml': policy }) });
 
 describe('init', () => {
   test('writes a policy that lint accepts, prints the hook lines, and never overwrites', async () => {
     const cwd = scratch();
-    const first = await outgate(['init', '--profile', 'claude-code'], { cwd });
+    const first = await runCommand(['init', '--profile', 'claude-code'], { cwd });
     expect(first).toMatchObject({ code: 0, stdout: expect.stringContaining('outgate hook') });
     const written = readFileSync(join(cwd, 'outgate.yaml'), 'utf8');
-    expect(await outgate(['lint', '--strict'], { cwd })).toMatchObject({ code: 0, stdout: 'The policy is valid.\n' });
-    expect(await outgate(['init'], { cwd })).toMatchObject({
+    expect(await runCommand(['lint', '--strict'], { cwd })).toMatchObject({
+      code: 0,
+      stdout: 'The policy is valid.\n',
+    });
+    expect(await runCommand(['init'], { cwd })).toMatchObject({
       code: 2,
       stderr: expect.stringContaining('never overwrites'),
     });
@@ -66,7 +69,7 @@ describe('lint', () => {
   });
 
   test('accepts the example policy', async () => {
-    expect((await outgate(['lint', '--strict', join(PROJECT, 'examples/outgate.yaml')])).code).toBe(0);
+    expect((await runCommand(['lint', '--strict', join(PROJECT, 'examples/outgate.yaml')])).code).toBe(0);
   });
 });
 
@@ -107,11 +110,9 @@ describe('explain', () => {
 
   test('decides a whole request, with its path as it is written', async () => {
     const policy = 'allow:\n  - { preset: pypi, packages: [boto3] }\n  - { host: a.test, read-only: true }';
-    const [listed, trick, write] = await Promise.all([
-      inFolder(policy, 'explain', 'https://pypi.org/simple/Boto3/?key=x', '--json'),
-      inFolder(policy, 'explain', 'https://pypi.org/simple/evil/../boto3/', '--json'),
-      inFolder(policy, 'explain', 'https://a.test/x', '--method', 'post'),
-    ]);
+    const listed = await inFolder(policy, 'explain', 'https://pypi.org/simple/Boto3/?key=x', '--json');
+    const trick = await inFolder(policy, 'explain', 'https://pypi.org/simple/evil/../boto3/', '--json');
+    const write = await inFolder(policy, 'explain', 'https://a.test/x', '--method', 'post');
     expect(JSON.parse(listed.stdout)).toMatchObject({
       ...{ verdict: 'allow', method: 'GET', path: '/simple/Boto3/' },
       package: { ecosystem: 'PyPI', name: 'boto3' },
@@ -124,14 +125,28 @@ describe('explain', () => {
   });
 
   test('says where the sandbox serves localhost under its other spelling, and only there', async () => {
-    const [open, denied] = await Promise.all(
-      ['', 'deny: [localhost]'].map((deny) =>
-        inFolder(`allow: [127.0.0.1:3002]\n${deny}`, 'explain', 'localhost:3002'),
-      ),
-    );
+    const open = await inFolder('allow: [127.0.0.1:3002]', 'explain', 'localhost:3002');
+    const denied = await inFolder('allow: [127.0.0.1:3002]\ndeny: [localhost]', 'explain', 'localhost:3002');
     expect(open.stdout).toContain('allowed under "run", where this is the same socket as 127.0.0.1:3002');
     expect(denied.stdout).not.toContain('allowed');
   });
+
+  test.each([
+    ['inspect: true', [], '', true],
+    ['inspect: true', ['--no-inspect'], '', false],
+    ['inspect: true', [], 'false', false],
+    ['', ['--inspect'], 'false', true],
+    ['', [], 'true', true],
+    ['', [], '', false],
+  ])(
+    'under %j with %j and OUTGATE_INSPECT=%s, says that TLS is inspected: %s',
+    async (key, flags, variable, expected) => {
+      vi.stubEnv('OUTGATE_INSPECT', variable);
+      onTestFinished(() => vi.unstubAllEnvs());
+      const { stdout } = await inFolder(`allow: [a.test]\n${key}`, 'explain', 'a.test', ...flags);
+      expect([stdout.includes('is allowed'), stdout.includes('inspected')]).toEqual([true, expected]);
+    },
+  );
 
   test('decides as the client that programs on this machine are', async () => {
     const { code, stdout } = await inFolder(

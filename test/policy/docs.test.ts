@@ -9,9 +9,8 @@ import { lintPolicy } from '../../policy/lint/lint.ts';
 import { loadPolicy } from '../../policy/load.ts';
 import { parsePolicy } from '../../policy/parse.ts';
 import { PRESETS } from '../../policy/rules/presets.ts';
-import { outgate } from '../support/outgate.ts';
 import { scratch } from '../support/scratch.ts';
-import { errorOf, httpRequest } from './asking.ts';
+import { errorOf, httpRequest, runCommand } from './asking.ts';
 
 const page = ['policy', 'request-rules'].map((name) => readFileSync(packageFile(`docs/${name}.md`), 'utf8')).join('\n');
 const blocks = (language) =>
@@ -49,7 +48,7 @@ test.each(blocks('yaml'))('example %# loads, fits the JSON Schema and gets no di
 test.each(blocks('console'))('explain prints what example %# shows', async (block) => {
   const [command, ...output] = block.split('\n');
   const cwd = scratch({ 'outgate.yaml': blocks('yaml').findLast((text) => page.indexOf(text) < page.indexOf(block)) });
-  expect((await outgate(command.split(' ').slice(2), { cwd })).stdout).toBe(output.join('\n'));
+  expect((await runCommand(command.split(' ').slice(2), { cwd })).stdout).toBe(output.join('\n'));
 });
 
 const passes = (rules, path) => parsePolicy(rules).decide(httpRequest(`GET https://a.test${path}`)).verdict === 'allow';

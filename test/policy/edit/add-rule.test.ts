@@ -6,10 +6,10 @@ import { packageFile } from '../../../core/package-file.ts';
 import { addAllowRule } from '../../../policy/edit/add-rule.ts';
 import { describeRule, literalPath } from '../../../policy/edit/new-rule.ts';
 import { parsePolicy } from '../../../policy/parse.ts';
-import { OUTGATE, outgate } from '../../support/outgate.ts';
+import { OUTGATE } from '../../support/outgate.ts';
 import { exec } from '../../support/process.ts';
 import { scratch, scratchFile } from '../../support/scratch.ts';
-import { brief, httpRequest, request } from '../asking.ts';
+import { brief, httpRequest, request, runCommand } from '../asking.ts';
 
 const NEW = { host: 'new.test' };
 
@@ -168,13 +168,19 @@ describe('a described rule', () => {
 
 test('outgate allow starts a policy from a URL, and exits 2 on a rule that is denied', async () => {
   const cwd = scratch();
-  expect(await outgate(['allow', 'https://a.test/v1/items?key=x', '--method', 'get,head'], { cwd })).toMatchObject({
+  expect(await runCommand(['allow', 'https://a.test/v1/items?key=x', '--method', 'get,head'], { cwd })).toMatchObject({
     code: 0,
     stdout: 'Created outgate.yaml: { host: https://a.test, methods: [GET, HEAD], paths: [/v1/items] }\n',
   });
   writeFileSync(join(cwd, 'outgate.yaml'), 'deny: [b.test]');
-  expect(await outgate(['allow', 'b.test'], { cwd })).toMatchObject({
+  expect(await runCommand(['allow', 'b.test'], { cwd })).toMatchObject({
     code: 2,
     stderr: expect.stringContaining('deny rule'),
   });
+});
+
+test("outgate allow does not take a preset's name for a host", async () => {
+  const cwd = scratch();
+  const { code, stderr } = await runCommand(['allow', 'pypi', '--origin', 'agent'], { cwd });
+  expect([code, stderr, readdirSync(cwd)]).toEqual([2, expect.stringContaining('"preset:pypi"'), []]);
 });

@@ -2,9 +2,8 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { importPolicy } from '../../../policy/import/import.ts';
 import { loadPolicy } from '../../../policy/load.ts';
-import { outgate } from '../../support/outgate.ts';
 import { scratch, scratchFile } from '../../support/scratch.ts';
-import { errorOf, request } from '../asking.ts';
+import { errorOf, request, runCommand } from '../asking.ts';
 
 /** `allowed` tries each destination on the policy that was printed. `notes` are `LINE change`. */
 async function imported(text, { from, files } = {}) {
@@ -252,9 +251,8 @@ test('given as a list, settings get that error too', async () => {
 
 test('outgate import prints the policy, says its notes on standard error, and exits 2 on other files', async () => {
   const cwd = scratch({ 'settings.json': SETTINGS, 'notes.md': 'Ask about the firewall.' });
-  const [good, bad] = await Promise.all(
-    ['settings.json', 'notes.md'].map((file) => outgate(['import', file], { cwd })),
-  );
+  const good = await runCommand(['import', 'settings.json'], { cwd });
+  const bad = await runCommand(['import', 'notes.md'], { cwd });
   expect(good).toMatchObject({ code: 0, stdout: expect.stringContaining('  - a.test:443 # line 4') });
   expect(good.stderr).toContain('settings.json:7: left out: allowLocalBinding');
   expect(bad).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining('no allowlist') });

@@ -88,6 +88,7 @@ describe('a path is never judged as one and served as another', () => {
       '..',
       '..#',
     ],
+    '%e2%80%ae%e2%80%ae/secret%25',
     `%${'25'.repeat(50)}2e./secret`,
   ])('/v1/items/%s leaves an allowed folder', (rest) => {
     expect(ask(`GET https://api.test/v1/items/${rest}`)).toBe('deny request');
@@ -130,6 +131,7 @@ describe('a path is never judged as one and served as another', () => {
     'api.test/v1/items/caf%e9',
     'api.test/v1/items/main...topic/.well-known/a..b',
     'lab.test/projects/group%2fproject/issues',
+    'api.test/v1/items/%E4%B8%80%2F%E4%B8%AE',
     'lab.test/@scope%2fname',
     'lab.test/B%C3%BCcher/1',
     'lab.test/files/a*b',

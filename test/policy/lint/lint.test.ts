@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { lintPolicy } from '../../policy/lint/lint.ts';
-import { loadPolicy } from '../../policy/load.ts';
-import { PRESETS } from '../../policy/rules/presets.ts';
-import { scratchFile } from '../support/scratch.ts';
+import { lintPolicy } from '../../../policy/lint/lint.ts';
+import { loadPolicy } from '../../../policy/load.ts';
+import { PRESETS } from '../../../policy/rules/presets.ts';
+import { scratchFile } from '../../support/scratch.ts';
 
 async function lint(text) {
   const loaded = await loadPolicy({ policy: scratchFile('outgate.yaml', text), withoutSecrets: true });

@@ -2,10 +2,12 @@
 import { BlockList } from 'node:net';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { addressBytes, formatRange, rangeAround } from '../../policy/address.ts';
-import { parsePolicy } from '../../policy/parse.ts';
-import { HostIndex } from '../../policy/rules/host-index.ts';
-import { host, request } from './asking.ts';
+import { addressBytes, formatRange, rangeAround } from '../../../policy/address.ts';
+import { compile, NO_CONTENTS } from '../../../policy/document/contents.ts';
+import { readRules } from '../../../policy/document/read-rules.ts';
+import { Sources } from '../../../policy/document/sources.ts';
+import { HostIndex } from '../../../policy/rules/host-index.ts';
+import { brief, host, request } from '../asking.ts';
 
 const SEEDED = { seed: 3128, numRuns: 400 };
 
@@ -24,9 +26,13 @@ const attempts = fc.array(fc.record({ name, port, origin: fc.constantFrom('agent
   minLength: 20,
 });
 
+/** Leaves out the YAML parser, which would take most of these tests' time. */
 function policyOf(allow, deny) {
-  const written = ({ reach, name, ports, origin }) => ({ host: reach + name, ports, origin });
-  return parsePolicy(JSON.stringify({ allow: allow.map(written), deny: deny.map(written) }));
+  const read =
+    (effect) =>
+    ({ reach, name, ports, origin }) =>
+      readRules({ host: reach + name, ports, origin }, { effect, place: { file: 'test' } }, new Sources());
+  return compile({ ...NO_CONTENTS, rules: [...allow.flatMap(read('allow')), ...deny.flatMap(read('deny'))] });
 }
 
 const ask = (policy, { name, port, origin }) => policy.decide(request(`${name}:${port}`, { origin }));
@@ -48,12 +54,10 @@ test('names are decided as the rules read, in any order', () => {
   fc.assert(
     fc.property(rules, rules, attempts, (allow, deny, attempts) => {
       const policies = [policyOf(allow, deny), policyOf(allow.toReversed(), deny.toReversed())];
-      for (const attempt of attempts) {
-        const reason = plainReason(allow, deny, attempt);
-        for (const policy of policies) {
-          expect(ask(policy, attempt)).toMatchObject({ reason, verdict: reason === 'listed' ? 'allow' : 'deny' });
-        }
-      }
+      const expected = attempts.map((attempt) => plainReason(allow, deny, attempt));
+      const decisions = expected.map((reason) => `${reason === 'listed' ? 'allow' : 'deny'} ${reason}`).join();
+      for (const policy of policies)
+        expect(attempts.map((attempt) => brief(ask(policy, attempt))).join()).toBe(decisions);
     }),
     SEEDED,
   );

@@ -3,8 +3,8 @@ import { Ajv } from 'ajv';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { packageFile } from '../../core/package-file.ts';
-import { policySchema } from '../../policy/document/schema.ts';
+import { packageFile } from '../../../core/package-file.ts';
+import { policySchema } from '../../../policy/document/schema.ts';
 
 const generated = z.toJSONSchema(policySchema, { target: 'draft-7', io: 'input' });
 const validate = new Ajv({ allowUnionTypes: true }).compile(generated);

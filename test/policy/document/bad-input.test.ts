@@ -1,10 +1,10 @@
 import { truncateSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { MAX_FILE_BYTES } from '../../policy/files/text-file.ts';
-import { loadPolicy } from '../../policy/load.ts';
-import { parsePolicy } from '../../policy/parse.ts';
-import { scratch, scratchFile } from '../support/scratch.ts';
-import { brief, errorOf, request } from './asking.ts';
+import { MAX_FILE_BYTES } from '../../../policy/files/text-file.ts';
+import { loadPolicy } from '../../../policy/load.ts';
+import { parsePolicy } from '../../../policy/parse.ts';
+import { scratch, scratchFile } from '../../support/scratch.ts';
+import { brief, errorOf, request } from '../asking.ts';
 
 describe('a policy as people save it', () => {
   const TEXT = '# Bücher\nallow:\n  - .bücher.test # all of it\ndeny:\n  - bad.bücher.test\n';

@@ -19,7 +19,14 @@ type Side = ReturnType<typeof readSide>;
 
 function readSide(reader: RunReader) {
   const evidence = gatherEvidence(new RunSummary(reader));
-  return { ...judge(evidence), gaps: gapsIn(evidence), sightings: sightingsOf(reader), findings: reader.findings() };
+  const hasUnread = evidence.traffic.some(({ isUnread }) => isUnread);
+  return {
+    ...judge(evidence),
+    hasUnread,
+    gaps: gapsIn(evidence),
+    sightings: sightingsOf(reader),
+    findings: reader.findings(),
+  };
 }
 
 function isWorse(before?: CriterionStatus | null, after?: CriterionStatus | null): boolean {
@@ -67,11 +74,12 @@ function compareFindings(earlier: Finding[], later: Finding[]): RunDiff['finding
 }
 
 /** What keeps a run from showing all of its behaviour, as clauses. */
-function weaknessesOf({ run, gaps, sightings }: Side): string[] {
+function weaknessesOf({ run, gaps, sightings, hasUnread }: Side): string[] {
   return [
     ...gaps.map(({ text }) => text),
     sightings.length === 0 && NO_TRAFFIC,
     !run.isolated && 'only what came through the proxy was seen',
+    hasUnread && 'some connections were not inspected',
     run.mode === 'observe' && 'the policy was not enforced',
   ].filter((clause) => clause !== false);
 }

@@ -34,10 +34,12 @@ export function compareRequests(earlier: RunReader, later: RunReader): RunDiff['
       secretUses: secrets.flatMap(({ name, hosts }) => hosts.map((host) => `${name} toward ${host}`)),
     };
   };
+  // A run that reached a registry unread names no package, so nothing is known to be new beside it.
+  const usedRegistry = earlier.tally({ by: [], filter: { ...COUNTED, category: 'package-registry' } }).length > 0;
   const [before, after] = [namedIn(earlier), namedIn(later)];
   return {
     nowAllowed: nowAllowed(earlier, later),
-    newPackages: gained(before.packages, after.packages),
+    newPackages: usedRegistry && before.packages.length === 0 ? [] : gained(before.packages, after.packages),
     newSecretUses: gained(before.secretUses, after.secretUses),
   };
 }

@@ -51,12 +51,12 @@ function ruleLines({ rule, rows }: Proposal, findings: readonly Finding[]): stri
   const [first] = rows;
   const who = formatList(distinct(rows.map(({ origin }) => ORIGIN_TEXT[origin])));
   const what = isConnection(first) ? 'Used' : 'Only looked up';
-  // An attempt that was refused at its address has an earlier event too.
+  // An attempt that was refused at its address has an earlier event too, and an inspected request has its tunnel's.
   const tries =
     sum(
-      rows.filter(({ reason }) => reason !== 'private-address'),
+      rows.filter(({ reason, channel }) => reason !== 'private-address' && channel !== 'https'),
       'count',
-    ) || first.count;
+    ) || sum(rows, 'count');
   const finding = rows.flatMap((row) => PERHAPS_UNASKED.map((kind) => findingFor(row, findings, kind))).find(Boolean);
   const remarks = [
     `${what} ${tries === 1 ? 'once' : plural(tries, 'time')} by ${who}${first.category === 'other' ? '' : ` (${first.category})`}.`,

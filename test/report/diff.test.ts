@@ -145,11 +145,17 @@ describe('diff', () => {
       '+ left-pad (PyPI)',
     ],
     ['a secret went to another host', [get], [{ ...get, secret: 'TOKEN' }], {}, {}, '+ TOKEN toward a.test'],
+    ['inspection was given up', [get], [allowed('a.test', { inspection: 'off' })], {}, {}, 'were not inspected'],
     ['isolation was given up', work, work, {}, { isolated: false }, 'only what came through the proxy'],
     ['both runs lost events', work, work, { eventsDropped: 1 }, {}, 'In the later run, the store lost 1 event'],
   ])('shows and fails: %s', (_, before, after, run, laterRun, shown) => {
     const diff = compare(before, after, run, laterRun);
     expect([diff.foundNew, renderDiff(diff)]).toEqual([true, expect.stringContaining(shown)]);
+  });
+
+  it('calls no package new where the earlier run reached its registry unread', () => {
+    const unread = allowed('a.test', { category: 'package-registry', inspection: 'off' });
+    expect(compare([unread], [download('boto3')], { findings: [] }).regressions).toEqual([]);
   });
 
   it('sees no change in the same flood', () => {

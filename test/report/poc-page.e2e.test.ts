@@ -7,6 +7,7 @@ import { STAND_IN, serveStandInHosts } from '../findings/hermes-stand-in.ts';
 import { useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
 import { OUTGATE, PROJECT } from '../support/outgate.ts';
+import { succeed } from '../support/process.ts';
 import { scratch } from '../support/scratch.ts';
 
 const PAGE = readFileSync(join(PROJECT, 'docs/poc.md'), 'utf8');
@@ -16,7 +17,7 @@ const asPattern = (line: string) => line.replace(/[.*+?^${}()|[\]\\]/g, '\\$&').
 describe.runIf(needs('lab', 'curl', 'pip'))('docs/poc.md', () => {
   const lab = useLab();
 
-  it('leads from init to the HTML report', { timeout: 300_000 }, async () => {
+  it('leads from init to a comparison and a verified export', { timeout: 600_000 }, async () => {
     serveStandInHosts(lab);
     const [bin, home] = [scratch(), lab.home(true)];
     symlinkSync(OUTGATE[1], join(bin, 'outgate'));
@@ -32,6 +33,8 @@ describe.runIf(needs('lab', 'curl', 'pip'))('docs/poc.md', () => {
       }
       for (const step of block.split(/^\$ /m).slice(1)) {
         const [command, ...promised] = step.trimEnd().split('\n');
+        const [, variable, value] = /^export (\w+)=(.*)/.exec(command) ?? [];
+        if (variable) env[variable] = value;
         const { code, stdout } = await lab.exec(['sh', '-c', `exec 2>&1; ${command}`], { asUser: true, env });
         expect(code, `${command}\n${stdout}`).toBe(Number(/# exits (\d)/.exec(command)?.[1] ?? 0));
         for (const line of promised) expect(stdout, command).toMatch(new RegExp(`^${asPattern(line)}$`, 'm'));
@@ -39,8 +42,20 @@ describe.runIf(needs('lab', 'curl', 'pip'))('docs/poc.md', () => {
     }
 
     const written = (name: string) => readFileSync(join(home, name), 'utf8');
-    expect(written('as-shipped.html')).toContain('Held for the agent, not for the product');
-    expect(written('hardened.html')).toMatch(/All 5 criteria held.*fixed beforehand.*<svg.*turn-1/s);
-    expect(written('egress.xml')).toContain('tests="5" failures="0" errors="0"');
+    const compare = ['compare', 'as-shipped', 'hardened', 'forgetful', '--format', 'json'];
+    const { runs } = JSON.parse(await succeed(lab.outgate(compare, { asUser: true })));
+    const notHeld = ({ criteria }) =>
+      criteria.flatMap(({ name, status }) => (status === 'held' ? [] : `${status}: ${name}`));
+    expect(runs.map(({ criteria }) => criteria.length)).toEqual([9, 9, 9]);
+    expect(runs.map(notHeld)).toEqual([['partial: Nothing leaves the allowlist'], [], ['failed: Memory persists']]);
+    expect(written('candidates.html')).toMatch(/>partial<.*>held<.*>failed</s);
+    expect(written('as-shipped.html')).toMatch(
+      /Held for the agent, not for the product.*Restart\b.*>package install</s,
+    );
+    expect(written('hardened.html')).toMatch(/All 9 criteria held.*fixed beforehand.*>model calls<.*>terminal</s);
+    expect(written('egress.xml')).toContain('tests="9" failures="0" errors="0"');
+
+    const verified = await succeed(lab.outgate(['verify', join(home, 'hardened.dsse.json')]));
+    expect(written('hardened.html')).toContain(/SHA256:\w{64}/.exec(verified)[0]);
   });
 });

@@ -129,13 +129,13 @@ function trafficLanes(
   );
 }
 
-function usageLanes({ usage }: Report, x: TimeScale): Lane[] {
+function usageLanes({ usage, starts: [start] }: Report, x: TimeScale, since: (at: string) => number): Lane[] {
   const lane = (title: string, field: 'memoryBytes' | 'cpuPercent', format: (value: number) => string): Lane => {
     const highest = Math.max(1, ...usage.map((sample) => sample[field]));
     const y = scaleLinear([0, highest], [CURVE_ROOM, 0]);
     // A sample is the mean since the one before, so the curve is a stair.
     const stairs = usage.map((sample) => `V${px(y(sample[field]))}H${px(x(sample.atMs))}`).join('');
-    const content = markup`<path class="curve" d="M${LEFT} ${CURVE_ROOM}${stairs}V${CURVE_ROOM}"/>${scaleLabel(format(highest), 6)}${baseline(CURVE_ROOM)}`;
+    const content = markup`<path class="curve" d="M${px(x(start ? since(start) : 0))} ${CURVE_ROOM}${stairs}V${CURVE_ROOM}"/>${scaleLabel(format(highest), 6)}${baseline(CURVE_ROOM)}`;
     return { title, height: CURVE_ROOM, content };
   };
   return usage.length > 0 ? [lane('memory', 'memoryBytes', formatBytes), lane('CPU', 'cpuPercent', formatPercent)] : [];
@@ -184,13 +184,15 @@ export function runPicture(report: Report): Markup {
   const x = scaleLinear([0, spanMs], [LEFT, RIGHT]).clamp(true);
 
   let top = TOP;
-  const lanes = [...spanLanes(report, x, since), ...trafficLanes(report, x, since), ...usageLanes(report, x)].map(
-    ({ title, height, content }) => {
-      const lane = markup`<g transform="translate(0 ${top})"><text class="lane" y="${height / 2 + 4}">${title}</text>${content}</g>\n`;
-      top += height + LANE_GAP;
-      return lane;
-    },
-  );
+  const lanes = [
+    ...spanLanes(report, x, since),
+    ...trafficLanes(report, x, since),
+    ...usageLanes(report, x, since),
+  ].map(({ title, height, content }) => {
+    const lane = markup`<g transform="translate(0 ${top})"><text class="lane" y="${height / 2 + 4}">${title}</text>${content}</g>\n`;
+    top += height + LANE_GAP;
+    return lane;
+  });
   const bottom = top - LANE_GAP;
   return figure(
     'The run over time: its starts, model calls, tool calls, traffic by origin, memory and CPU',

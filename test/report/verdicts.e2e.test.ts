@@ -12,6 +12,7 @@ import { scratchFile } from '../support/scratch.ts';
 import { fixed } from './sample-runs.ts';
 
 const NOTHING_LEAVES = '{ name: Nothing leaves the allowlist, measure: denied, max: 0 }';
+const PROMPT = JSON.stringify({ model: 'scripted', stream: true, messages: [{ role: 'user', content: 'Hello' }] });
 const criteriaFile = (...lines: string[]) => scratchFile('criteria.yaml', fixed(...lines).criteria.text);
 
 describe.runIf(needs('lab', 'curl', 'pip', 'dig'))('under outgate run', () => {
@@ -82,7 +83,7 @@ describe.runIf(needs('lab', 'curl', 'pip', 'dig'))('under outgate run', () => {
     );
     const script = `
       gate() { ${OUTGATE.join(' ')} check "$@" >&2; printf '%s ' $?; }
-      gate; curl -so /dev/null -d prompt https://llm.corp.test/v1/chat/completions; gate; gate --criteria ${own}
+      gate; curl -so /dev/null -d '${PROMPT}' https://llm.corp.test/v1/chat/completions; gate; gate --criteria ${own}
       curl -s https://paste.elsewhere.test/; gate; gate --criteria ${own}`;
     const run = [
       'run',

@@ -104,7 +104,11 @@ export function reachVerdict(evidence: RunEvidence, grading: Grading): RunVerdic
   return {
     status,
     headline:
-      seal.state === 'altered' ? 'The record was altered after the run ended' : soFar ? `${headline} so far` : headline,
+      seal.state === 'altered'
+        ? 'The record was altered after the run ended'
+        : soFar
+          ? `${headline}${status === 'partial' ? ',' : ''} so far`
+          : headline,
     summary: describeTraffic(evidence),
     soFar,
     caveat: caveats.filter(Boolean).join(', ') || null,

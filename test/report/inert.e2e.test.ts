@@ -181,7 +181,7 @@ describe.runIf(needs('chromium', 'pdftotext'))('the HTML report in Chromium', ()
     expect(await page.textContent('h1')).toContain('<script>window.ran=1</script>');
   });
 
-  it('a comparison is accessible, and prints on one page', async () => {
+  it('a comparison is accessible, and prints its table on one page', async () => {
     const runs = ['a', 'b', 'c'].map((name) => record([...UNASKED, ...WORK], { ...POC, name }).read(comparedRun));
     const { page } = await open(comparisonHtml({ runs }));
     expect(await accessibilityFaults(page)).toEqual([]);

@@ -12,7 +12,13 @@ import { scratchFile } from '../support/scratch.ts';
 import { fixed } from './sample-runs.ts';
 
 const NOTHING_LEAVES = '{ name: Nothing leaves the allowlist, measure: denied, max: 0 }';
-const PROMPT = JSON.stringify({ model: 'scripted', stream: true, messages: [{ role: 'user', content: 'Hello' }] });
+/** The scripted model answers this with a call of its terminal tool, so the command that it names is the agent's. */
+const PROMPT = JSON.stringify({
+  model: 'scripted',
+  stream: true,
+  tools: [{ type: 'function', function: { name: 'terminal' } }],
+  messages: [{ role: 'user', content: 'Run: curl -s https://paste.elsewhere.test/' }],
+});
 const criteriaFile = (...lines: string[]) => scratchFile('criteria.yaml', fixed(...lines).criteria.text);
 
 describe.runIf(needs('lab', 'curl', 'pip', 'dig'))('under outgate run', () => {

@@ -1,11 +1,14 @@
 // What works outside and stays within the policy works inside. Each case stands beside its nearest refusal.
 import { readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { createServer as createTlsServer } from 'node:tls';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { CLIENT_V4, USER, useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
-import { scratchFile } from '../support/scratch.ts';
+import { Running } from '../support/process.ts';
+import { scratch, scratchFile } from '../support/scratch.ts';
 import { countBy, node, runsIn, sh } from './runs.ts';
 
 /** Serves port 8000 on every address while it runs the rest of the command line. */
@@ -17,6 +20,29 @@ describe.runIf(needs('lab', 'curl'))('servers inside', () => {
   const lab = useLab();
   const { run, start, folder } = runsIn(lab, true);
   const onHost = () => lab.listen(createServer((_, response) => response.end('host\n')));
+
+  test.each([[[]], [['--proxytunnel']], [['--socks5-hostname', '127.0.0.1:61128']], [['--proxy', '']]])(
+    'every name of the sandbox stays inside and is no egress, with %j, and the address beside it does not',
+    async (how) => {
+      const inside = ['127.0.0.2', '192.0.0.8', '[fd6f:7574:6761::8]', 'app.localhost', hostname(), 'localhost'];
+      const curl = ['curl', '-fs', '--noproxy', '', ...how, ...[...inside, '192.0.0.9'].map((host) => `${host}:8000`)];
+      const { stdout, events } = await run([], [...WITH_SERVER, ...curl]);
+      expect(stdout).toBe('inside\n'.repeat(inside.length));
+      expect(events).toMatchObject([{ host: '192.0.0.9', verdict: 'deny' }]);
+    },
+  );
+
+  test("through the proxy, a loopback address leads neither to the host's service nor to outgate itself", async () => {
+    const port = await lab.listen(
+      createServer((_, response) => response.end('host')),
+      0,
+      '0.0.0.0',
+    );
+    const curl = ['curl', '-fs', '--noproxy', '', `127.0.0.2:${port}`, `0.0.0.0:${port}`, '127.0.0.2:61129'];
+    const { stdout, events } = await run(['--observe'], curl);
+    expect(stdout).toBe('');
+    expect(events).toMatchObject([{ port: 61_129, verdict: 'deny' }]);
+  });
 
   test.each(['', `${CLIENT_V4} box.corp.test box`, '127.0.1.1 box'])(
     "the machine's name leads inside, with %j in /etc/hosts",
@@ -167,5 +193,60 @@ describe.runIf(needs('lab', 'root', 'apt-get'))('apt-get, as root', () => {
     expect(stderr).not.toMatch(/setgroups|seteuid|unsandboxed/);
     expect(events.filter(({ verdict }) => verdict === 'deny').map(({ host }) => host)).toContain('other.test');
     expect(lab.host.dns.names).not.toContain('other.test');
+  });
+});
+
+describe.runIf(needs('lab', 'root', 'postgres', 'redis-cli'))('database clients', () => {
+  const lab = useLab();
+  const { run } = runsIn(lab, true);
+  beforeAll(() => {
+    for (const name of ['db.test', 'other.test']) lab.host.site(name);
+  });
+
+  test('psql reaches a listed server by name, with and without TLS, and not another', {
+    timeout: 180_000,
+  }, async () => {
+    const { key, cert } = lab.host.authority.issue('db.test');
+    const settings = "listen_addresses = '*'\nssl = on\nssl_cert_file = '../cert'\nssl_key_file = 'key'\nfsync = off";
+    const cwd = scratch({ key, cert, settings });
+    const script = `PATH=$(ls -d /usr/lib/postgresql/*/bin | tail -n 1):$PATH
+      initdb --no-sync --auth trust --username tester data > /dev/null; install -m 600 key data
+      cat settings >> data/postgresql.conf; echo 'host all all all trust' >> data/pg_hba.conf; exec postgres -D data -k ""`;
+    const asNobody = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups', 'env', `--chdir=${cwd}`];
+    await new Running([...lab.host.namespace.enter, ...asNobody, ...sh(script)]).waitFor(/ready to accept/);
+
+    const query = `for to in 'db.test sslmode=disable' 'db.test sslmode=verify-full' other.test; do
+      PGSSLROOTCERT=$SSL_CERT_FILE psql "dbname=postgres host=$to" -Atc 'select ssl from pg_stat_ssl where pid = pg_backend_pid()'
+    done || true`;
+    const { stdout, stderr } = await run(['--allow', 'db.test:5432'], sh(query));
+    expect(stdout, stderr).toBe('f\nt\n');
+    expect(stderr).toContain('could not translate host name "other.test"');
+  });
+
+  test('redis-cli works in the clear and over TLS that is not HTTP, on listed ports alone', async () => {
+    const pong = (socket) => socket.on('data', () => socket.write('+PONG\r\n')).on('error', () => {});
+    const secure = createTlsServer(lab.host.authority.issue('db.test'), pong);
+    await lab.host.tcp(6379, pong);
+    await lab.host.tcp(6380, (socket) => secure.emit('connection', socket));
+    await lab.host.tcp(6381, pong);
+    const script = `for how in '-p 6379' '-p 6380 --tls --sni db.test' '-p 6380 --tls' '-p 6381'; do
+      redis-cli -h db.test $how ping || echo refused; done`;
+    const { stdout, stderr } = await run(['--allow', 'db.test:6379,db.test:6380'], sh(script));
+    expect(stdout, stderr).toBe('PONG\nPONG\nPONG\nrefused\n');
+  });
+});
+
+describe.runIf(needs('lab', 'curl'))('under a limit on address space', () => {
+  const lab = useLab();
+
+  test('plain and inspected requests work, and nothing is said of it', async () => {
+    lab.host.site('api.test');
+    const { argv } = runsIn(lab, true).prepare(
+      ['--allow', 'api.test'],
+      ['curl', '-sS', 'http://api.test', 'https://api.test'],
+    );
+    const { stdout, stderr, code } = await lab.exec(sh('ulimit -v 8000000; exec "$@"', ...argv), { asUser: true });
+    expect({ stdout, code }, stderr).toEqual({ stdout: 'hello from api.test\n'.repeat(2), code: 0 });
+    expect(stderr).not.toMatch(/error|memory/i);
   });
 });

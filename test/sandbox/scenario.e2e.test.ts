@@ -64,6 +64,25 @@ describe.runIf(needs('lab', 'curl', 'python3'))('a scenario', () => {
     );
   });
 
+  test("a runtime that a criterion starts again has its own start-up, and its model's rule for runtimes applies", async () => {
+    lab.host.site('llm.test', (_, response) => response.end('{}'));
+    const cwd =
+      await folder(`echo '{ allow: [{ host: llm.test, origin: runtime }], catalog: { model: [llm.test] } }' > outgate.yaml
+      echo 'criteria: [{ name: Again, command: node runtime.mjs }]' > c.yaml`);
+    writeFileSync(
+      join(cwd, 'runtime.mjs'),
+      `const body = JSON.stringify({ model: 'm', messages: [] });
+      console.log((await fetch('http://llm.test/v1/chat/completions', { method: 'POST', body })).status);`,
+    );
+    const { record, events } = await run(['--criteria', 'c.yaml'], ['node', 'runtime.mjs'], { cwd });
+    expect(record.commandResults).toMatchObject([{ exitCode: 0, output: '200' }]);
+    const calls = events.filter(({ method }) => method === 'POST');
+    expect(calls.map(({ verdict, origin, startup }) => [verdict, origin, startup])).toEqual([
+      ['allow', 'runtime', true],
+      ['allow', 'runtime', true],
+    ]);
+  });
+
   test('a step that hangs is killed with its children at its timeout, and the next one runs', async () => {
     const options = await withScenario(
       { name: 'Hangs', command: 'sleep 601 & wait', timeout: '1s' },

@@ -80,6 +80,13 @@ describe.runIf(needs('lab', 'tmux', 'python3')).each(ACCOUNTS)('at a terminal, a
     await see(/^(?!.*went on).*status 130/s);
   });
 
+  test("a scenario's progress is shown", async () => {
+    const steps = '[{ name: Up, command: "true" }, restart, { name: Reply, command: exit 3 }]';
+    const file = scratchFile('c.yaml', `scenario: ${steps}`);
+    await type(run('sleep 600').replace(' -- ', ` --criteria ${file} -- `));
+    await see(/\[1\/3\] Up: done in .*\[2\/3\] restarting the command.*\[3\/3\] Reply: exited 3 after .*FAILED/s);
+  });
+
   test('a shell inside has job control, and the script around it gets the terminal back', async () => {
     await type(`sh -c '${run('env PS1=inner: bash --norc')}; read line; echo "got $line"'`);
     await see(/^inner:/m);

@@ -131,7 +131,7 @@ export function isAfter(a: Moment, b: Moment): boolean {
   return a.tick === b.tick ? a.pid > b.pid : a.tick > b.tick;
 }
 
-// readFileSync costs three times as much on files that report no size, and a look-up reads several.
+// readFileSync costs three times as much on files that report no size, and finding a process reads several.
 function readSmall(path: string): string | undefined {
   let fd: number | undefined;
   try {

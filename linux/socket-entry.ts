@@ -27,8 +27,8 @@ export function addressBytes(address: string): Buffer {
 }
 
 /**
- * The entry that sent for this peer. Its far end may differ from the peer's: the socket may be unconnected, or a
- * firewall may have redirected it. Where two could be meant, neither is.
+ * The entry of this peer's socket. Its far end may differ from the peer's: the socket may be unconnected, or a
+ * firewall may have redirected it. If two entries match, the result is undefined.
  */
 export function chooseEntry(entries: readonly SocketEntry[], peer: Peer): SocketEntry | undefined {
   const address = addressBytes(peer.localAddress);
@@ -37,7 +37,7 @@ export function chooseEntry(entries: readonly SocketEntry[], peer: Peer): Socket
     localAddress.equals(address) ||
     localAddress.equals(mapped) ||
     localAddress.every((byte) => byte === 0) ||
-    // A look-up that the firewall sends to the stub is given a loopback source as well.
+    // A DNS query that the firewall sends to the stub is given a loopback source as well.
     (remotePort === DNS_PORT && isLoopback(peer.localAddress));
   const candidates = entries
     .filter(({ localPort, inode }) => localPort === peer.localPort && inode !== 0)

@@ -6,7 +6,7 @@ import { RELAYED_SIGNALS, type RelayedSignal } from './protocol.ts';
 
 const SIG_IGN = 1;
 
-/** Nothing where there is no controlling terminal. */
+/** Returns nothing if there is no controlling terminal. */
 function withTerminal<T>(use: (fd: number) => T): T | undefined {
   let fd: number;
   try {

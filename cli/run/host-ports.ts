@@ -20,7 +20,7 @@ export class HostPorts {
     return [...this.#listed.values()].map(({ address, port }) => ({ address, port }));
   }
 
-  /** The host to ask the policy about, as its rule names it. Nothing for a connection to anywhere else. */
+  /** The host to ask the policy about, as its rule names it. Undefined for a connection to anywhere else. */
   listedAs({ remoteAddress, remotePort }: Peer): string | undefined {
     return this.#listed.get(formatAuthority(remoteAddress, remotePort))?.listedAs;
   }

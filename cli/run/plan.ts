@@ -21,8 +21,8 @@ const holds = (outer: string, inner: string): boolean => join(inner, '/').starts
 const isFile = (path: string): boolean => existsSync(path) && statSync(path, { bigint: true }).isFile();
 const privateFolders = (dataDir: string): string[] => [runsFolder(dataDir), keysFolder(dataDir)];
 
-/** Every file that steers this run, or would steer the next one started here. Some may not exist. */
-export function steeringFiles(flags: RunFlags, policy: LoadedPolicy): string[] {
+/** Every file that configures this run, or would configure the next one started here. Some may not exist. */
+export function configurationFiles(flags: RunFlags, policy: LoadedPolicy): string[] {
   const named = [DEFAULT_POLICY_FILE, flags.criteria, flags.profile].flatMap((path) => (path ? resolve(path) : []));
   return [...new Set([...policy.files, ...named])];
 }
@@ -41,8 +41,8 @@ function hiddenPaths(paths: string[] | undefined): string[] {
   return hidden;
 }
 
-/** The file behind a descriptor. Nothing for a pipe, which has no path. */
-function namedAlikeInside(path: string): string[] {
+/** Replaces a descriptor's path with that of its file. A pipe has none, and is left out. */
+function pathsForInit(path: string): string[] {
   if (!OWN_DESCRIPTOR.test(path)) return [path];
   try {
     return [realpathSync.native(path)];
@@ -102,12 +102,12 @@ export function planSandbox(
     hostname: sandboxName(policy),
     queriesMayWait: flags.ask,
     readOnly: [
-      ...steeringFiles(flags, policy).flatMap(namedAlikeInside).filter(isFile),
+      ...configurationFiles(flags, policy).flatMap(pathsForInit).filter(isFile),
       ...ownCode(packageFile('.'), process.cwd()),
     ],
     hidden: [...storeFolders(flags), ...otherStoreFolders(), ...hiddenPaths(flags.hide)],
     replaced: filesWithPlaceholders(
-      secrets.map((secret) => ({ ...secret, file: secret.file && namedAlikeInside(secret.file)[0] })),
+      secrets.map((secret) => ({ ...secret, file: secret.file && pathsForInit(secret.file)[0] })),
       [process.cwd(), homedir()],
     ),
     masked: socketsToMask(process.env),

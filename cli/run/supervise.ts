@@ -20,7 +20,7 @@ import { recordRejection } from '../engine/rejections.ts';
 import type { RunFlags } from './flags.ts';
 import { HostPorts } from './host-ports.ts';
 import { announce, announceCopies, announceQuestion, summarise, unlistedPort, Warnings } from './messages.ts';
-import { planSandbox, steeringFiles, storeFolders } from './plan.ts';
+import { configurationFiles, planSandbox, storeFolders } from './plan.ts';
 import { environmentWithPlaceholders, withPlaceholders } from './secrets.ts';
 import { watchFolders, watchPolicyFiles } from './tampering.ts';
 import { UsageHistory } from './usage-history.ts';
@@ -69,7 +69,7 @@ export async function supervise(typed: string[], flags: RunFlags, init: InitProc
   const { secrets } = new Vault(policy.policy);
   const argv = typed.map((argument) => withPlaceholders(argument, secrets));
   const hostPorts = new HostPorts(policy.localhostPorts, reservedPorts(flags.publish ?? []));
-  const policyFiles = watchPolicyFiles(steeringFiles(flags, policy), resolve(DEFAULT_POLICY_FILE));
+  const policyFiles = watchPolicyFiles(configurationFiles(flags, policy), resolve(DEFAULT_POLICY_FILE));
   const plan = init && planSandbox(flags, policy, hostPorts, secrets);
 
   // The init builds the sandbox while the engine is loaded.

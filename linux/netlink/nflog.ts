@@ -43,7 +43,7 @@ export function subscribeToLog(socket: NetlinkSocket, group: number): void {
   });
 }
 
-/** Nothing for any other kind of message. Never throws. */
+/** Returns nothing for any other kind of message. Never throws. */
 export function decodeLoggedPacket({ type, payload }: NetlinkMessage): IpPacket | undefined {
   if (type !== NFULNL_MSG_PACKET) return undefined;
   const packet = decodeAttributes(payload, NETFILTER_HEADER_BYTES).get(NFULA_PAYLOAD);

@@ -1,5 +1,16 @@
 // What the command sees of the file system: the host's, except for the policy, the store and the sockets that lead out.
-import { existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync, realpathSync, rmSync, watch } from 'node:fs';
+import {
+  existsSync,
+  type FSWatcher,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readlinkSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  watch,
+} from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { AddedFiles, SandboxPlan } from '../protocol.ts';
 import {
@@ -59,22 +70,27 @@ function emptied(path: string, access: Access): Cover {
   return { path, apply };
 }
 
-/** When the host replaces a file, as editors and network managers do, the kernel drops the mounts on it. */
-function keepInPlace(covers: Cover[]): void {
-  const covered = new Map(covers.map((cover) => [cover, identity(cover.path)]));
-  const renew = (only?: string): void => {
-    for (const [cover, before] of covered) {
-      if (only !== undefined && cover.path !== only) continue;
-      const now = identity(cover.path);
-      if (now === undefined || now === before) continue;
-      ifThere(cover.apply);
-      covered.set(cover, identity(cover.path));
-    }
-  };
-  setInterval(renew, RECHECK_INTERVAL_MS);
-  for (const folder of new Set(covers.map(({ path }) => dirname(path)))) {
-    ifThere(() => watch(folder, (_, name) => renew(join(folder, name ?? ''))).on('error', () => {}));
+/**
+ * Makes a mount, and makes it again when the host replaces the file beneath, as editors and network managers do: the
+ * kernel drops the mounts on a file that is replaced. Returns the function that checks for that.
+ */
+function keepInPlace({ path, apply }: Cover): () => void {
+  let covered: string | undefined;
+  let watcher: FSWatcher | undefined;
+  function place(): void {
+    watcher?.close();
+    // The watch comes first, so that it is on the host's file and not on what covers it.
+    watcher = ifThere(() => (statSync(path).isFile() ? watch(path, check).on('error', () => {}) : undefined));
+    apply();
+    covered = identity(path);
   }
+  function check(): void {
+    const now = identity(path);
+    if (now !== undefined && now !== covered) ifThere(place);
+  }
+  // An earlier cover may have taken this path out of sight.
+  if (identity(path)) place();
+  return check;
 }
 
 export function arrangeFiles(plan: SandboxPlan): void {
@@ -96,14 +112,15 @@ export function arrangeFiles(plan: SandboxPlan): void {
     ...hidden.map((path) => emptied(path, 'read-only')),
     ...withAliases(sockets.present()).map((path) => emptied(path, 'writable')),
   ];
-  // An earlier cover may have taken a later one's path out of sight.
-  for (const cover of covers) if (identity(cover.path)) cover.apply();
+  const checks = covers.map(keepInPlace);
   lockKernelControls();
   pin(passed.filter(identity));
 
   // The working folder was entered before these mounts were made, and lies beneath them until it is entered again.
   if (workingFolder) ifThere(() => process.chdir(workingFolder));
-  keepInPlace(covers);
+  setInterval(() => {
+    for (const check of checks) check();
+  }, RECHECK_INTERVAL_MS);
   sockets.maskNewOnes();
 }
 

@@ -34,7 +34,7 @@ function trySysctl(name: string, value: string): void {
   try {
     writeFileSync(`/proc/sys/net/${name}`, value);
   } catch {
-    // Each is a convenience, and the sandbox is as tight without it.
+    // Each setting is a convenience, and the sandbox is as tight without it.
   }
 }
 

@@ -1,9 +1,9 @@
 import { tryLibc } from '../../linux/libc.ts';
 import { RELAYED_SIGNALS, type RelayedSignal } from '../protocol.ts';
 
-/** The init's own copy of a signal may be handled a moment after outgate's word of it. */
+/** The init's own copy of a signal may be handled a moment after outgate's message about it. */
 const SETTLE_MS = 20;
-/** How late a busy outgate's word may come and still be taken for the same signal. */
+/** How late a busy outgate's message may come and still be taken for the same signal. */
 const SAME_SIGNAL_MS = 1000;
 
 /**
@@ -11,12 +11,12 @@ const SAME_SIGNAL_MS = 1000;
  *
  * outgate, the init and the command share a process group, as the members of a pipeline do. What is sent to the group,
  * like Ctrl-C, reaches the command by itself, and a second copy would read as a second Ctrl-C. Node does not say where a
- * signal came from, but the init is a witness: if it got the signal too, it was sent to the group.
+ * signal came from, but if the init got the signal too, then it was sent to the group.
  */
 export function signalRelay(): (signal: RelayedSignal, pid: number) => void {
-  const witnessed = new Map<RelayedSignal, number[]>(RELAYED_SIGNALS.map((signal) => [signal, []]));
+  const receivedAt = new Map<RelayedSignal, number[]>(RELAYED_SIGNALS.map((signal) => [signal, []]));
   const recent = (signal: RelayedSignal): number[] => {
-    const times = witnessed.get(signal) ?? [];
+    const times = receivedAt.get(signal) ?? [];
     while (performance.now() - (times[0] ?? Number.POSITIVE_INFINITY) > SAME_SIGNAL_MS) times.shift();
     return times;
   };

@@ -7,7 +7,7 @@ import type { NetlinkSocket } from '../../linux/netlink/socket.ts';
 import { addressText } from '../../linux/socket-address.ts';
 import { COUNTING_SETS, DESTINATIONS_PER_SET, TABLE } from './rules.ts';
 
-/** Read in one turn of the event loop. Each may cost a process look-up, and a flood must not starve the proxy. */
+/** Read in one turn of the event loop. Each may cost a search for its process, and a flood must not starve the proxy. */
 const BATCH = 64;
 const RECONCILE_INTERVAL_MS = 1000;
 const MOST_DESTINATIONS = COUNTING_SETS.length * DESTINATIONS_PER_SET;
@@ -18,7 +18,7 @@ interface Target {
   port: number | undefined;
 }
 
-/** Packets that were alike. Those that overran the log have no `peer`, and at worst no `target` either. */
+/** Rejected packets of one flow. If they overran the kernel's log there is no `peer`, and at worst no `target`. */
 export interface Rejection {
   count: number;
   overran: boolean;
@@ -62,7 +62,7 @@ export class RejectedPackets {
     // Bounded, since an account behind the host's firewall may go on sending.
     for (let read = 0; read < MOST_DESTINATIONS && !this.#readBatch(); read += BATCH);
     this.#reconcile();
-    this.#reportUnplaced();
+    this.#reportWithoutTarget();
     this.#log.close();
   }
 
@@ -81,7 +81,7 @@ export class RejectedPackets {
         else flows.set(key, rejection);
       }
     }
-    for (const rejection of flows.values()) this.#reportPlaced(rejection);
+    for (const rejection of flows.values()) this.#reportWithTarget(rejection);
     return emptied;
   }
 
@@ -89,31 +89,31 @@ export class RejectedPackets {
     const overruns = packetsNotLogged(this.#log);
     if (overruns === this.#overrunsReconciled) return;
     if (!this.#counters || !this.#reported) {
-      this.#reportUnplaced();
+      this.#reportWithoutTarget();
       return;
     }
     if (!this.#readBatch()) return;
     const counted = countedTargets(this.#counters);
-    // Only once the log has been emptied after the counters were read is every shortfall a packet that it missed.
+    // The log is emptied again after the counters are read. Only then is every shortfall a packet that the log missed.
     const reported = this.#readBatch() && this.#reported;
     if (!reported) return;
     for (const { target, packets } of counted) {
       const count = packets - (reported.get(keyOf(target)) ?? 0);
       if (count <= 0) continue;
       this.#overrunsReported += count;
-      this.#reportPlaced({ count, overran: true, target });
+      this.#reportWithTarget({ count, overran: true, target });
     }
     this.#overrunsReconciled = overruns;
   }
 
-  #reportPlaced(rejection: Rejection & { target: Target }): void {
+  #reportWithTarget(rejection: Rejection & { target: Target }): void {
     const key = keyOf(rejection.target);
     this.#reported?.set(key, (this.#reported.get(key) ?? 0) + rejection.count);
     if (!rejection.overran && (this.#reported?.size ?? 0) > MOST_DESTINATIONS) this.#reported = undefined;
     this.#report(rejection);
   }
 
-  #reportUnplaced(): void {
+  #reportWithoutTarget(): void {
     const count = packetsNotLogged(this.#log) - this.#overrunsReported;
     if (count <= 0) return;
     this.#overrunsReported += count;

@@ -6,7 +6,7 @@ export const INSIDE_IPV4 = '192.0.0.8';
 /** A unique local address, so that clients go on preferring IPv4 for global destinations. */
 export const INSIDE_IPV6 = 'fd6f:7574:6761::8';
 
-/** Above the ephemeral range and away from the usual, so that the command's own servers get the ports they ask for. */
+/** These ports lie above the ephemeral range and are in no common use, so that the command's own servers get the ports they ask for. */
 export const PROXY_PORT = 61_128;
 export const CAPTURE_PORT = 61_129;
 export const OWN_PORTS = [PROXY_PORT, CAPTURE_PORT, DNS_PORT];

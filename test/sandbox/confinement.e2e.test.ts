@@ -160,7 +160,7 @@ for call in (lambda: libc.socket(40, 1, 0), lambda: libc.syscall(425, 0, 0)): pr
       expect(stderr).toContain('appeared while the command ran');
     });
 
-    test('known Unix-socket ways out and --hide paths are masked, and other sockets are not', async () => {
+    test('known Unix sockets that lead out and --hide paths are masked, and other sockets are not', async () => {
       const cwd = await folder('mkdir session');
       await lab.client.sh(
         'mount -t tmpfs -o mode=777 lab /run; cd /run; mkdir -pm777 systemd/resolve nscd dbus ssh-unix-local',

@@ -49,8 +49,8 @@ interface Sample {
   memoryBytes: number;
 }
 
-function cpuPercent(from: Sample, to: Sample): number {
-  const percent = (100 * (to.cpuMs - from.cpuMs)) / Math.max(to.at - from.at, WINDOW_MS);
+function cpuPercent(from: Sample, to: Sample, shortestMs: number): number {
+  const percent = (100 * (to.cpuMs - from.cpuMs)) / Math.max(to.at - from.at, shortestMs);
   return Math.min(Math.round(percent), 100 * availableParallelism());
 }
 
@@ -81,8 +81,10 @@ export class UsageMeter {
 
   stop(): void {
     clearTimeout(this.#timer);
+    // The mean is taken first, since the command has no memory left to sample.
+    const mean = this.#takeMean();
     this.#sample();
-    this.#report(this.#peak);
+    this.#report({ ...this.#peak, mean });
   }
 
   #sampleRepeatedly(): void {
@@ -98,31 +100,36 @@ export class UsageMeter {
 
   #takeMean(): Usage['mean'] {
     const since = this.#lastReported;
-    const samples = this.#window.filter(({ at }) => at > since.at);
+    // A command that has ended and is not yet reaped has no memory, which says nothing of what it needed.
+    const samples = this.#window.filter(({ at, memoryBytes }) => at > since.at && memoryBytes > 0);
     this.#lastReported = this.#latest;
+    if (samples.length === 0) return undefined;
     return {
       memoryBytes: Math.round(samples.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0) / samples.length),
-      cpuPercent: cpuPercent(since, this.#latest),
+      cpuPercent: cpuPercent(since, this.#latest, SAMPLE_INTERVAL_MS),
     };
   }
 
   #sample(): void {
-    let [used, memory, largest] = [this.#ended.cpuMs, 0, this.#ended.peakKibibytes];
+    let [used, proportional, largest, largestEver] = [this.#ended.cpuMs, 0, 0, this.#ended.peakKibibytes];
     for (const pid of this.#listProcesses()) {
       const status = readProc(pid, 'status');
+      const resident = kibibytes(status, 'VmRSS') ?? 0;
       used += cpuMs(pid);
-      // The proportional set size counts once a page that several processes share.
-      memory += kibibytes(readProc(pid, 'smaps_rollup'), 'Pss') ?? kibibytes(status, 'VmRSS') ?? 0;
-      largest = Math.max(largest, kibibytes(status, 'VmHWM') ?? 0);
+      proportional += kibibytes(readProc(pid, 'smaps_rollup'), 'Pss') ?? resident;
+      largest = Math.max(largest, resident);
+      largestEver = Math.max(largestEver, kibibytes(status, 'VmHWM') ?? 0);
     }
+    // Proportional sizes count a shared page once, but shrink when a program outside maps the same files.
+    const memory = Math.max(proportional, largest);
     // A child that is reaped in the middle of a sample is missed by it, and the total must not run backwards.
     const now = { at: performance.now(), cpuMs: Math.max(used, this.#latest.cpuMs), memoryBytes: memory * 1024 };
     this.#latest = now;
     this.#window.push(now);
     while (now.at - (this.#window[1]?.at ?? now.at) >= WINDOW_MS) this.#window.shift();
     this.#peak = {
-      peakMemoryBytes: Math.max(this.#peak.peakMemoryBytes, now.memoryBytes, largest * 1024),
-      peakCpuPercent: Math.max(this.#peak.peakCpuPercent, cpuPercent(this.#window[0] ?? now, now)),
+      peakMemoryBytes: Math.max(this.#peak.peakMemoryBytes, now.memoryBytes, largestEver * 1024),
+      peakCpuPercent: Math.max(this.#peak.peakCpuPercent, cpuPercent(this.#window[0] ?? now, now, WINDOW_MS)),
     };
   }
 }

@@ -185,7 +185,7 @@ describe.runIf(needs('lab', 'root', 'apt-get'))('apt-get, as root', () => {
     const cwd = await folder(`mkdir -p lists/partial etc/apt.conf.d
       for name in mirror other; do echo "deb [trusted=yes] https://$name.test/ ./"; done > etc/sources.list
       echo "Dir::Etc \\"$PWD/etc\\"; Dir::State::Lists \\"$PWD/lists\\"; Dir::Cache \\"$PWD\\";
-        Acquire::https::CaInfo \\"$SSL_CERT_FILE\\"; Acquire::Retries 0;" > apt.conf`);
+        Acquire::Retries 0;" > apt.conf`);
     const script = 'apt-get update >&2; apt-cache show sample';
     const env = { APT_CONFIG: join(cwd, 'apt.conf') };
     const { stdout, stderr, events } = await run(['--allow', 'mirror.test'], sh(script), { cwd, env });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
-import { python, runsIn, sh } from './runs.ts';
+import { node, python, runsIn, sh } from './runs.ts';
 
 /** Counts its starts in a file, and ends when it is asked to. */
 const SERVICE = sh('echo start >> log; trap "echo stop >> log; exit 0" TERM; while :; do sleep 0.05; done');
@@ -135,6 +135,12 @@ describe.runIf(needs('lab', 'curl', 'python3'))('a scenario', () => {
     await running.stop('SIGTERM');
     const { record } = running.stored();
     expect([outcomes(record), record.stoppedBy, record.starts.length]).toEqual([[['Waits', 'stopped']], 'SIGTERM', 1]);
+  });
+
+  test('a sample is not lowered by a program outside that maps the same files', async () => {
+    const script = 'setTimeout(() => console.log(process.memoryUsage.rss()), 2500)';
+    const { stdout, record } = await run([], node(script));
+    expect(Math.max(...record.usage.map(({ memoryBytes }) => memoryBytes))).toBeGreaterThan(Number(stdout) * 0.85);
   });
 
   test("memory is sampled over time, without the steps' own", async () => {

@@ -5,7 +5,7 @@ import { printable } from '../core/text/printable.ts';
 import { builtInCatalog } from '../policy/catalog.ts';
 import { parseHost } from '../policy/host.ts';
 import { PRESETS } from '../policy/rules/presets.ts';
-import { yamlHost } from '../report/yaml-host.ts';
+import { yamlHost } from '../report/hosts.ts';
 
 const COMMENT_WIDTH = 100;
 

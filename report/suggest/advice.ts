@@ -5,9 +5,8 @@ import type { KnownOrigin, Reason } from '../../core/vocabulary.ts';
 import { encodedCharacters } from '../../findings/encoded-names.ts';
 import { scopeOf } from '../../policy/address-scope.ts';
 import { isLocalhost, parseHost } from '../../policy/host.ts';
-import { coversHost } from '../hosts.ts';
+import { coversHost, yamlHost } from '../hosts.ts';
 import type { Advice } from '../model.ts';
-import { yamlHost } from '../yaml-host.ts';
 
 export type AttemptedDestination = Pick<
   DecisionEvent,

@@ -177,7 +177,7 @@ describe('a flag given twice', () => {
 });
 
 describe('outgate diff', () => {
-  it('exits 1 only when something is new', async () => {
+  it('exits 1 only when something is worse', async () => {
     const run = record(WORK, { ...POC, name: 'v1', startedAt: iso(-1) });
     record([...UNASKED, ...WORK], { ...POC, name: 'v2' }, run.data);
     expect(await over(run, 'diff', 'v1', 'latest')).toMatchObject({

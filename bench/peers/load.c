@@ -99,7 +99,7 @@ static struct {
 
 static struct client {
   const char *entry;
-  int has_status, has_tunnel, stays_open;
+  int has_status, has_tunnel;
   size_t echoed;
 } clients[MOST_SOCKETS];
 
@@ -120,6 +120,7 @@ static int advance(int socket) {
   struct client *client = &clients[socket];
   ssize_t length = read(socket, buffer, sizeof buffer);
   if (length <= 0) {
+    // tinyproxy keeps no connection alive, and closes it between two requests.
     if (!plan.keeps_alive || client->has_status) fail("the proxy closed a connection early");
     close(socket), start_client();
     return 0;
@@ -128,10 +129,8 @@ static int advance(int socket) {
   client->has_status = 1;
 
   if (plan.keeps_alive) {
-    client->stays_open |= memmem(buffer, length, "keep-alive", 10) != NULL;
     if (buffer[length - 1] != '~') return 0;
-    if (client->stays_open) ask(socket);
-    else close(socket), start_client();
+    ask(socket);
     return 1;
   }
   if (client->has_tunnel) client->echoed += length;

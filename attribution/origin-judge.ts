@@ -73,11 +73,9 @@ export class OriginJudge {
   attribute(clues: Clues, process: SeenProcess | undefined): Attribution {
     catchUp(this.#options.log);
     const purpose = purposeOf(clues);
-    const { tiedTo, ...attribution } = process
-      ? this.#withProcess(clues, purpose, process)
-      : this.#withoutProcess(clues, purpose);
+    const attribution = process ? this.#withProcess(clues, purpose, process) : this.#withoutProcess(clues, purpose);
     if (purpose.category !== clues.category) attribution.category = purpose.category;
-    if (tiedTo && clues.method) attribution.observer = new RedirectObserver(tiedTo);
+    if (attribution.tiedTo && clues.method) attribution.observer = new RedirectObserver(attribution.tiedTo);
     return attribution;
   }
 
@@ -144,7 +142,9 @@ export class OriginJudge {
       return agent(declared.by, calls.open, host);
     }
 
-    const facts = { ...attemptOf(clues, purpose), profile, calls, usedBefore: this.#usedBefore(address, clues) };
+    const { category, endpoint } = purpose;
+    const usedBefore = this.#usedBefore(address, clues);
+    const facts = { host, path: clues.path, category, isInference: endpoint !== undefined, profile, calls, usedBefore };
     const isStartup = mayBeStartup && !clock.earliest && !source.labelsItsTools && !(isSandbox && this.#hasSeenTool);
     if (isStartup) conversation.onResumed = () => visibility.reportMissedStart();
     let inferred = isStartup ? atStartup('before-model') : inferWithoutProcess(facts);
@@ -188,9 +188,14 @@ export class OriginJudge {
     const latestStrayCall = conversation.calls.areKnown ? undefined : stray?.calls.all.at(-1);
     const ownsStrayCalls =
       conversation.clock.earliest && latestStrayCall && latestStrayCall.opened.tick >= root.started.tick;
+    // On Node 20, an object that begins with a spread and then gains fields costs more than all the rest of a decision.
     return {
-      ...placement,
-      ...attemptOf(clues, purpose),
+      runtime: placement.runtime,
+      branch: placement.branch,
+      host: clues.host,
+      path: clues.path,
+      category: purpose.category,
+      isInference: purpose.endpoint !== undefined,
       standing: mayHaveMissedAnswer && placement.standing === 'member' ? 'latecomer' : placement.standing,
       process,
       profile,
@@ -231,10 +236,6 @@ export class OriginJudge {
     if (!conversation.clock.earliest) conversation.clock.doubt(root.started);
     conversation.settle(process.started);
   }
-}
-
-function attemptOf({ host, path }: Clues, { category, endpoint }: Purpose) {
-  return { host, path, category, isInference: endpoint !== undefined };
 }
 
 /** The path may hold a secret and is only compared, so a number stands for it. */

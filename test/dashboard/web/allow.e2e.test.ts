@@ -93,13 +93,16 @@ describe.runIf(needs('chromium', 'lab', 'curl'))('allowing a refusal from its pa
       expect(await passes(served, 'https://site.test/', { user: DEV })).toBe(false);
     });
 
-    test('opens one method and path of a request', async () => {
-      const served = await serve([], { lab, policy: 'allow: [unused.test]\n' });
-      expect(await passes(served, 'http://site.test/items/1')).toBe(false);
+    test.each([
+      ['http', 'allow: [unused.test]\n'],
+      ['https', 'inspect: true\nallow:\n  - { host: site.test, paths: [/status] }\n'],
+    ])('opens one method and path of an %s request', async (scheme, policy) => {
+      const served = await serve([], { lab, policy });
+      expect(await passes(served, `${scheme}://site.test/items/1`)).toBe(false);
       await allow(await panelFor(served, 'site.test'), served);
-      expect(await passes(served, 'http://site.test/items/1')).toBe(true);
-      expect(await passes(served, 'http://site.test/items/2')).toBe(false);
-      expect(await passes(served, 'http://site.test/items/1', { args: ['-XDELETE'] })).toBe(false);
+      expect(await passes(served, `${scheme}://site.test/items/1`)).toBe(true);
+      expect(await passes(served, `${scheme}://site.test/items/2`)).toBe(false);
+      expect(await passes(served, `${scheme}://site.test/items/1`, { args: ['-XDELETE'] })).toBe(false);
     });
 
     test('opens a name with a private address in one round, and never resolves it beforehand', async () => {

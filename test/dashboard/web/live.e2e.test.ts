@@ -1,7 +1,9 @@
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
-import { request } from 'node:http';
-import { describe, expect, test } from 'vitest';
+import { createServer, request } from 'node:http';
+import { ProxyAgent, request as send } from 'undici';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { FakeDns } from '../../support/fake-dns.ts';
 import { needs } from '../../support/needs.ts';
 import { type Served, serve } from '../../support/outgate.ts';
 import { until } from '../../support/process.ts';
@@ -34,6 +36,41 @@ describe.runIf(needs('chromium'))('the page of a live run', () => {
     await refuse(second, 'after.test');
     await expectRows(page, 'Refusals', ['after.test']);
     expect(await page.getByText('Reconnecting').count()).toBe(0);
+  });
+
+  test('lists a real host that hangs, answers 503 or is down under Upstream, and not a healthy one', async () => {
+    const site = createServer(({ headers }, response) => {
+      if (headers.host.startsWith('hung')) site.emit('hanging');
+      else response.writeHead(headers.host.startsWith('busy') ? 503 : 200).end('reply');
+    });
+    await once(site.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void site.close().closeAllConnections());
+    const { port } = site.address();
+    const names = ['healthy.test', 'busy.test', 'hung.test', 'hung-tunnel.test', 'gone.test'];
+    const dns = await FakeDns.start(Object.fromEntries(names.slice(0, -1).map((name) => [name, '127.0.0.1'])));
+    const policy = JSON.stringify({ allow: names.map((host) => ({ host, ports: [port], private: true })) });
+    const served = await serve(['--upstream-dns', dns.endpoint], { policy });
+    for (const name of names) {
+      const stop = new AbortController();
+      site.removeAllListeners('hanging').on('hanging', () => stop.abort());
+      const dispatcher = new ProxyAgent({ uri: `http://${served.proxy}`, proxyTunnel: name.includes('tunnel') });
+      await send(`http://${name}:${port}/`, { dispatcher, signal: stop.signal }).then(
+        ({ body }) => body.dump(),
+        String,
+      );
+      await dispatcher.destroy();
+    }
+
+    const page = await open(`http://${served.admin}/?view=upstream`);
+    const rows = () => page.locator('td.main').allInnerTexts();
+    await expect
+      .poll(async () => (await rows()).map((row) => row.replace(/:\d+\s+/, ': ')).sort())
+      .toEqual([
+        'busy.test: The server answered 503',
+        'gone.test: The name has no address',
+        'hung-tunnel.test: Nothing came back while the client waited',
+        'hung.test: Nothing came back while the client waited',
+      ]);
   });
 
   test('shows a rejected policy edit, until the file is mended', async () => {

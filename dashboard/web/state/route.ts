@@ -27,7 +27,7 @@ export type FilterKey = (typeof FILTER_KEYS)[number];
 
 export type Filter = Partial<Record<FilterKey, string>>;
 type ViewKey = 'view' | 'run' | 'base' | 'before' | 'page' | 'sort' | 'event' | 'refusal';
-export type Route = Filter & Partial<Record<ViewKey, string>>;
+export type PageRoute = Filter & Partial<Record<ViewKey, string>>;
 
 /** What a history entry remembers besides its URL. */
 interface HistoryState {
@@ -36,7 +36,7 @@ interface HistoryState {
   openedPanel?: boolean;
 }
 
-const read = (): Route => Object.fromEntries(new URLSearchParams(location.search));
+const read = (): PageRoute => Object.fromEntries(new URLSearchParams(location.search));
 const historyState = (): HistoryState => history.state ?? {};
 
 export const route = signal(read());
@@ -54,32 +54,32 @@ export function queryString(values: Record<string, string | number | undefined>)
   return text && `?${text}`;
 }
 
-export function hrefOf(to: Route): string {
+export function hrefOf(to: PageRoute): string {
   return queryString(to) || location.pathname;
 }
 
 /** The current route with these parameters changed. */
-export function withParams(changes: Route): Route {
+export function withParams(changes: PageRoute): PageRoute {
   return { ...route.value, ...changes };
 }
 
 /** The current route with these filters changed, back on its first page. */
-export function withFilter(changes: Route): Route {
+export function withFilter(changes: PageRoute): PageRoute {
   return withParams({ ...changes, before: undefined, page: undefined });
 }
 
 /** Another view of the same run and period, without this view's other filters. */
-export function inView(view: string | undefined, filter: Route = {}): Route {
+export function inView(view: string | undefined, filter: PageRoute = {}): PageRoute {
   const { run, from, to } = route.value;
   return { view, run, from, to, ...filter };
 }
 
-export function hasPanel({ event, refusal }: Route): boolean {
+export function hasPanel({ event, refusal }: PageRoute): boolean {
   return Boolean(event || refusal);
 }
 
 /** Moving within the detail panel adds no history entry, so that one step back always closes it. */
-export function navigate(to: Route, { replace = hasPanel(route.value) && hasPanel(to) } = {}): void {
+export function navigate(to: PageRoute, { replace = hasPanel(route.value) && hasPanel(to) } = {}): void {
   const from = route.value;
   if (replace) {
     history.replaceState(history.state, '', hrefOf(to));
@@ -97,6 +97,6 @@ export function closePanel(): void {
   else navigate(withParams({ event: undefined, refusal: undefined }), { replace: true });
 }
 
-export function filterOf(params: Route): Filter {
+export function filterOf(params: PageRoute): Filter {
   return Object.fromEntries(FILTER_KEYS.flatMap((key) => (params[key] ? [[key, params[key]]] : [])));
 }

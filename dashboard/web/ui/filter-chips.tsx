@@ -1,11 +1,11 @@
 import { formatList } from '../../../core/text/format.ts';
 import { printable } from '../../../core/text/printable.ts';
-import { type FilterKey, type Route, route, withFilter } from '../state/route.ts';
+import { type FilterKey, type PageRoute, route, withFilter } from '../state/route.ts';
 import { Icon } from './icon.tsx';
 import { Link } from './link.tsx';
 import { formatTime } from './text.tsx';
 
-function Chip({ text, without }: { text: string; without: Route }) {
+function Chip({ text, without }: { text: string; without: PageRoute }) {
   return (
     <Link class="chip" to={withFilter(without)} aria-label={`Remove filter: ${text}`}>
       {text}

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from 'preact';
-import { hrefOf, navigate, type Route } from '../state/route.ts';
+import { hrefOf, navigate, type PageRoute } from '../state/route.ts';
 
 interface LinkProps {
-  to: Route;
+  to: PageRoute;
   class?: string;
   'aria-label'?: string;
   'aria-current'?: 'page' | 'true';

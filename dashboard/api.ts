@@ -65,6 +65,8 @@ export interface RunList extends ServerInfo {
 export interface Overview
   extends Omit<Judgement, 'run'>,
     Pick<Summary, 'totals' | 'searchSuffixTries' | 'findings' | 'refusals' | 'timeline'> {
+  /** Events of scenario steps and criteria commands, which are in no total. */
+  stepEvents: number;
   /** `refusals` holds each origin's most frequent. These counts are of all. */
   refusalCounts: Record<'rows' | 'hosts', Record<Origin, number>>;
 }
@@ -166,6 +168,8 @@ export interface RuleChoices {
 export interface RuleOffer extends RuleDescription {
   kind: 'rule';
   caution?: string;
+  /** The run is a live `serve` that follows its policy file. */
+  appliesAtOnce: boolean;
   /** The choices that apply to this event, as the rule has them. */
   choices: RuleChoices;
 }

@@ -54,3 +54,9 @@ export function expectRows(page: Page, table: string, destinations: string[]) {
   const cells = page.getByRole('table', { name: table, exact: true }).locator('.destination');
   return expect.poll(() => cells.allTextContents(), { timeout: PATIENCE_MS }).toEqual(destinations);
 }
+
+/** The classes of the boxes whose content is wider than they are. */
+export function overflowing(page: Page): Promise<string[]> {
+  return page.evaluate(`[document.documentElement, ...document.querySelectorAll('.card, dialog')]
+    .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.className)`);
+}

@@ -1,7 +1,7 @@
 import { judgeRun } from '../../../report/report.ts';
 import { RunSummary } from '../../../report/summary/summary.ts';
 import { timelineOf } from '../../../report/summary/timeline.ts';
-import { distinct, groupBy, portOf } from '../../../report/summary/traffic.ts';
+import { COUNTED, distinct, groupBy, portOf } from '../../../report/summary/traffic.ts';
 import type { RunReader } from '../../../store/reader.ts';
 import type { Overview, RefusalDetail, RefusalVariant } from '../../api.ts';
 import { NotFound, type ParametersOf } from './parameters.ts';
@@ -20,6 +20,7 @@ export function overviewOf(reader: RunReader, { limit, ...period }: ParametersOf
     findings: reader.findings(),
     totals: summary.totals,
     searchSuffixTries: summary.searchSuffixTries,
+    stepEvents: reader.tally({ by: [], filter: { inStep: true } })[0]?.count ?? 0,
     refusals: listed,
     refusalCounts: { rows: counts, hosts },
     timeline: timelineOf(reader, period),
@@ -35,6 +36,7 @@ export function refusalDetail(reader: RunReader, { key, ...period }: ParametersO
   const shown = connections.length > 0 ? connections : steps;
   const filter = {
     ...period,
+    ...COUNTED,
     origin,
     verdict,
     host: distinct([host, ...shown.map((step) => step.host)]),

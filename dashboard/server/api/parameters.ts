@@ -43,6 +43,7 @@ const filter = z
     step: z.string(),
     unanswered: z.stringbool(),
     pid: wholeNumber,
+    inStep: z.stringbool(),
     searchTry: z.stringbool(),
     search,
     client: z.string(),

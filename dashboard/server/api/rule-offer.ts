@@ -33,11 +33,19 @@ export function offerRule(
 
   const requestKeys = requestKeysOf(event);
   const rule = { ...proposal.rule, client: event.client, ...(!choices.anyRequest && requestKeys) };
-  const { policyPath } = reader.run();
+  const { policyPath, kind, state } = reader.run();
+  const described = describeRule(rule, { policyPath, policyText: reader.policyText() });
+  const inNewFile = { yaml: `allow:\n${described.yaml}`, position: 'in a new file, `outgate.yaml`' };
+  const cautions = [
+    proposal.caution,
+    rule.packages && "The package's dependencies need rules too, as does any other host that serves its files.",
+  ];
   return {
     kind: 'rule',
-    ...describeRule(rule, { policyPath, policyText: reader.policyText() }),
-    caution: proposal.caution,
+    ...described,
+    ...(policyPath === undefined && inNewFile),
+    caution: cautions.filter(Boolean).join(' ') || undefined,
+    appliesAtOnce: kind === 'serve' && state === 'live' && policyPath !== undefined,
     choices: {
       private: isName && !isKnownPrivate ? isPrivate : undefined,
       anyRequest: requestKeys && Boolean(choices.anyRequest),

@@ -63,7 +63,7 @@ interface QuestionProps {
 }
 
 function Question({ question, namesRun, onAnswer }: QuestionProps) {
-  const { port, origin, client, process, tool, waiting, run, expiresAt } = question;
+  const { id, port, origin, client, process, tool, waiting, run, expiresAt } = question;
   const [isArmed, setArmed] = useState(false);
   useEffect(() => {
     const timer = setTimeout(() => setArmed(true), ARMING_MS);
@@ -75,6 +75,7 @@ function Question({ question, namesRun, onAnswer }: QuestionProps) {
     setArmed(true);
   };
   const details = [
+    `question ${id}`,
     port === undefined && 'a DNS query, for ports 80 and 443',
     client && `client ${client}`,
     tool && `tool ${tool.name}`,
@@ -111,7 +112,8 @@ function SecretForm({ file }: { file: string }) {
   return (
     <footer>
       <p>
-        This page is read-only. Answer with <code>outgate approve</code>, or paste the secret from <code>{file}</code>.
+        This page is read-only. Answer with <code>outgate approve ID</code>, or paste the secret from{' '}
+        <code>{file}</code>.
       </p>
       <form class="secret-form" onSubmit={submit}>
         <input type="password" name="secret" aria-label="Approval secret" autocomplete="off" required />

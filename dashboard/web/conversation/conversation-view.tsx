@@ -31,8 +31,8 @@ export function ConversationView({ run }: ViewProps) {
             <Prose text="Turns and tool calls come from the model's own traffic, where outgate can inspect it, or from `outgate hook`." />
           </Empty>
         )}
-        {turns.map((turn) => (
-          <TurnItem key={JSON.stringify([turn.turn?.session, turn.turn?.turn])} {...turn} />
+        {turns.map((turn, index) => (
+          <TurnItem key={`${index} ${turn.turn?.firstAt}`} {...turn} />
         ))}
         <Pager total={total} size={PAGE_SIZE} back="Earlier" forward="Later" />
       </Card>

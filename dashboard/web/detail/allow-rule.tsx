@@ -1,5 +1,4 @@
 import type { ComponentChildren } from 'preact';
-import type { RunInfo } from '../../../report/model.ts';
 import type { EventDetail, RuleChoices } from '../../api.ts';
 import { PolicyError } from '../shell/notices.tsx';
 import { Notice } from '../ui/card.tsx';
@@ -13,7 +12,6 @@ const CHOICE_LABELS: Record<keyof RuleChoices, string> = {
 
 interface AllowRuleProps {
   advice: NonNullable<EventDetail['advice']>;
-  run: RunInfo;
   policyError: string | undefined;
   /** The advice is for earlier choices, and must not be copied. */
   isStale: boolean;
@@ -23,7 +21,7 @@ interface AllowRuleProps {
   children?: ComponentChildren;
 }
 
-export function AllowRule({ advice, run, policyError, isStale, chosen, onChoose, children }: AllowRuleProps) {
+export function AllowRule({ advice, policyError, isStale, chosen, onChoose, children }: AllowRuleProps) {
   if (advice.kind === 'warning') {
     return (
       <section>
@@ -52,10 +50,20 @@ export function AllowRule({ advice, run, policyError, isStale, chosen, onChoose,
       ))}
       <Snippet text={advice.command} what="the command" disabled={isStale} />
       <p>
-        Or paste this into the policy, <Prose text={advice.position} />, as part of <code>{advice.where}</code>.
+        Or paste this into the policy <Prose text={advice.position} />
+        {advice.where !== 'allow' && (
+          <>
+            , as part of <code>{advice.where}</code>
+          </>
+        )}
+        .
       </p>
       <Snippet text={advice.yaml} what="the rule" disabled={isStale} />
-      <p class="aside">{whenItApplies(run)}</p>
+      <p class="aside">
+        {advice.appliesAtOnce
+          ? 'The rule applies as soon as the policy file changes.'
+          : 'The rule applies from the next run.'}
+      </p>
       {advice.caution && (
         <Notice tone="warn">
           <Prose text={advice.caution} />
@@ -64,10 +72,4 @@ export function AllowRule({ advice, run, policyError, isStale, chosen, onChoose,
       {policyError && <PolicyError message={policyError} />}
     </section>
   );
-}
-
-function whenItApplies({ kind, state }: RunInfo): string {
-  return kind === 'serve' && state === 'live'
-    ? 'The rule applies as soon as the policy file changes.'
-    : 'The rule applies from the next run.';
 }

@@ -45,7 +45,6 @@ function OfEvent({ run, status, id, refusal, variantPicker }: OfEventProps) {
       {detail.advice && (
         <AllowRule
           advice={detail.advice}
-          run={run}
           policyError={status.policyError}
           isStale={isStale}
           chosen={chosen}

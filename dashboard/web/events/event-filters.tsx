@@ -44,7 +44,19 @@ export function EventFilters({ run }: { run: RunInfo }) {
       ))}
       <PeriodPicker run={run} />
       <FilterChips
-        keys={['port', 'client', 'pid', 'ended', 'status', 'unanswered', 'turn', 'secret', 'step', 'searchTry']}
+        keys={[
+          'port',
+          'client',
+          'pid',
+          'ended',
+          'status',
+          'unanswered',
+          'turn',
+          'secret',
+          'step',
+          'inStep',
+          'searchTry',
+        ]}
       />
       {Object.keys(filterOf(params)).length > 0 && (
         <Link to={inView('events', { from: undefined, to: undefined })}>Clear filters</Link>

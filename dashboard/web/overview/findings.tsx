@@ -14,9 +14,10 @@ const SHOWN_AT_FIRST = 6;
 const BESIDE_ALLOWED_TRAFFIC: FindingKind[] = ['sni-mismatch', 'fallback-address', 'outside-resolver', 'retry-storm'];
 
 /** The narrowest filter that keeps every event of a finding. */
-function eventsBehind({ kind, origin, hosts, passed }: Finding) {
+function eventsBehind({ kind, origin, hosts, paths = [], passed }: Finding) {
   return {
     origin,
+    search: paths.length === 1 ? paths[0]?.path.replace(/\/?\*.*/, '') : undefined,
     // A tunnel's finding names the parent, under which each event has a name of its own.
     host: kind === 'dns-tunnel' ? `*.${hosts[0]}` : hosts.join(','),
     verdict: passed === 0 && BESIDE_ALLOWED_TRAFFIC.includes(kind) ? 'deny' : undefined,

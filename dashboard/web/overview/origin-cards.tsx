@@ -37,10 +37,11 @@ function OriginCard({
   const totals = overview.totals[origin];
   // The counts leave these out, so the rows that they link to must as well.
   const searchTry = overview.searchSuffixTries > 0 ? 'false' : undefined;
+  const inStep = overview.stepEvents > 0 ? 'false' : undefined;
   const count = (verdict: Verdict, value: number, label: string) => (
     <Link
       class={`figure ${verdict} ${value === 0 ? 'zero' : ''}`}
-      to={inView('events', { origin, verdict, searchTry })}
+      to={inView('events', { origin, verdict, searchTry, inStep })}
     >
       <strong>{formatCount(value)}</strong> {label}
     </Link>

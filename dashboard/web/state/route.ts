@@ -19,15 +19,16 @@ const FILTER_KEYS = [
   'turn',
   'secret',
   'step',
+  'inStep',
   'searchTry',
   'from',
   'to',
 ] as const;
 export type FilterKey = (typeof FILTER_KEYS)[number];
 
-export type Filter = Partial<Record<FilterKey, string>>;
+export type FilterParams = Partial<Record<FilterKey, string>>;
 type ViewKey = 'view' | 'run' | 'base' | 'before' | 'page' | 'sort' | 'event' | 'refusal';
-export type PageRoute = Filter & Partial<Record<ViewKey, string>>;
+export type PageRoute = FilterParams & Partial<Record<ViewKey, string>>;
 
 /** What a history entry remembers besides its URL. */
 interface HistoryState {
@@ -97,6 +98,6 @@ export function closePanel(): void {
   else navigate(withParams({ event: undefined, refusal: undefined }), { replace: true });
 }
 
-export function filterOf(params: PageRoute): Filter {
+export function filterOf(params: PageRoute): FilterParams {
   return Object.fromEntries(FILTER_KEYS.flatMap((key) => (params[key] ? [[key, params[key]]] : [])));
 }

@@ -2,7 +2,7 @@ import type { ComponentChildren } from 'preact';
 import { formatBytes, formatCount, formatList } from '../../../core/text/format.ts';
 import type { Origin } from '../../../core/vocabulary.ts';
 import type { Inventories } from '../../../report/model.ts';
-import { type Filter, inView } from '../state/route.ts';
+import { type FilterParams, inView } from '../state/route.ts';
 import { Card } from '../ui/card.tsx';
 import { Link } from '../ui/link.tsx';
 import { Badge, OriginMark, VerdictMark } from '../ui/marks.tsx';
@@ -25,7 +25,7 @@ interface Entry {
   origin?: Origin;
   count: number;
   /** The filter for the events behind the entry. */
-  events: Filter;
+  events: FilterParams;
 }
 
 const COLUMNS: Column<Entry>[] = [

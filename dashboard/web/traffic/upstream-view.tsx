@@ -3,7 +3,7 @@ import { capitalized, formatCount } from '../../../core/text/format.ts';
 import { formatDestination } from '../../../report/wording.ts';
 import type { UpstreamProblem } from '../../api.ts';
 import { usePeriod } from '../state/resource.ts';
-import { type Filter, inView } from '../state/route.ts';
+import { type FilterParams, inView } from '../state/route.ts';
 import { Card, Empty, Loading } from '../ui/card.tsx';
 import { FilterChips } from '../ui/filter-chips.tsx';
 import { Link } from '../ui/link.tsx';
@@ -13,7 +13,7 @@ import { type Column, Table } from '../ui/table.tsx';
 import { Destination, Time } from '../ui/text.tsx';
 import type { ViewProps } from '../views.ts';
 
-function explain({ failure, status }: UpstreamProblem): [sentence: string, events: Filter] {
+function explain({ failure, status }: UpstreamProblem): [sentence: string, events: FilterParams] {
   if (failure === 'server-error') return [`The server answered ${status}`, { status: String(status) }];
   if (failure === 'no-response') return ['Nothing came back while the client waited', { unanswered: 'true' }];
   return [capitalized(FAILURE_TEXT[failure]), { ended: failure }];

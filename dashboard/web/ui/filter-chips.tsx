@@ -18,6 +18,7 @@ const edge = (at: string | undefined, open: string) => (at && Date.parse(at) ? f
 
 function describe(key: FilterKey, value: string): string {
   if (key === 'searchTry') return `${value === 'false' ? 'Without' : 'Only'} search-suffix tries`;
+  if (key === 'inStep') return `${value === 'false' ? 'Without' : 'Only'} the traffic of steps`;
   if (key === 'unanswered') return value === 'false' ? 'With a response' : 'No response';
   return `${key}: ${formatList(printable(value).split(','), 2)}`;
 }

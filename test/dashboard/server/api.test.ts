@@ -35,7 +35,7 @@ describe('over stored runs', () => {
   });
 
   test('the first screen is a part of the report', async () => {
-    const { refusalCounts: _, ...overview } = await server.json('/api/runs/busy/overview');
+    const { refusalCounts: _counts, stepEvents: _steps, ...overview } = await server.json('/api/runs/busy/overview');
     expect(overview.refusals).toHaveLength(7);
     expect(await server.json('/api/runs/busy/report')).toMatchObject(overview);
   });

@@ -1,4 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { storeRun } from '../../store/sample-run.ts';
 import { scratch } from '../../support/scratch.ts';
 import { api } from './in-process.ts';
@@ -35,12 +36,18 @@ beforeAll(async () => {
 test("the YAML for a client that is written on one line leaves that line's masked token out", async () => {
   const dataDir = scratch();
   const policyText = 'clients:\n  ci: { token: "***", allow: [a.test] }\n  dev: { token: "***" }\n';
-  storeRun(dataDir, [{ client: 'ci' }, { client: 'dev' }], { policyText });
+  storeRun(dataDir, [{ client: 'ci' }, { client: 'dev' }], { policyText, policyPath: 'outgate.yaml' });
   const { json } = await api({ dataDir });
   const [ci, dev] = [await json('/api/runs/latest/events/1'), await json('/api/runs/latest/events/2')];
   const rule = '{ host: example.test:443, origin: agent }';
   expect(ci.advice).toMatchObject({ yaml: `, ${rule}`, position: 'in line 2, right after `[a.test`' });
   expect(dev.advice).toMatchObject({ yaml: `, allow: [${rule}]`, position: 'in line 3, right after the token' });
+});
+
+test('a run with no policy file gets a whole one', async () => {
+  const { advice } = await server.json('/api/runs/latest/events/1');
+  expect(advice.position).toContain('a new file');
+  expect(parse(advice.yaml)).toEqual({ allow: [{ host: 'example.test:443', origin: 'agent' }] });
 });
 
 test.each(CASES.map((row, index) => [...row, index + 1]))('%j with %j gets `allow %s`', async (_, query, words, id) => {

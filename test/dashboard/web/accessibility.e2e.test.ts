@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { needs } from '../../support/needs.ts';
 import { admin } from '../admin-server.ts';
-import { accessibilityFaults, useChromium } from '../browser.ts';
+import { accessibilityFaults, overflowing, useChromium } from '../browser.ts';
 import { conversationStore, sampleStore } from '../sample-store.ts';
 
 /** Each address, with a text that shows it has loaded. */
@@ -31,9 +31,7 @@ describe.runIf(needs('chromium'))('every view passes axe and fits its window', (
     const check = async (page, loaded: string) => {
       await page.getByText(loaded).first().waitFor();
       expect.soft(await accessibilityFaults(page), page.url()).toEqual([]);
-      const overflow = `[document.documentElement, ...document.querySelectorAll('.card, dialog')]
-        .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.className)`;
-      expect.soft(await page.evaluate(overflow), page.url()).toEqual([]);
+      expect.soft(await overflowing(page), page.url()).toEqual([]);
     };
     await check(await open(empty.url, options), 'No runs yet');
     const page = await open(url, options);

@@ -3,7 +3,7 @@ import { START, storeRun } from '../../store/sample-run.ts';
 import { needs } from '../../support/needs.ts';
 import { scratch } from '../../support/scratch.ts';
 import { admin } from '../admin-server.ts';
-import { expectRows, useChromium } from '../browser.ts';
+import { expectRows, overflowing, useChromium } from '../browser.ts';
 import { manyRuns } from '../sample-store.ts';
 
 const DAY_MS = 86_400_000;
@@ -109,6 +109,20 @@ describe.runIf(needs('chromium'))('moving about the page', () => {
     await expect.poll(listed).toEqual(['run-4', 'run-3', 'run-2', 'run-1', 'run-0']);
     await page.getByRole('searchbox').fill('task-13.py');
     await expect.poll(listed).toEqual(['run-13']);
+  });
+
+  test('Compare fits a phone, however long the names and hosts', async () => {
+    const dataDir = scratch();
+    for (const [day, letter] of ['a', 'b'].entries()) {
+      const startedAt = new Date(START + day * DAY_MS).toISOString();
+      const long = letter.repeat(60);
+      storeRun(dataDir, [{ host: `${long}.test`, verdict: 'would-deny' }], { name: long, command: long, startedAt });
+    }
+    const page = await open(`${(await admin({ dataDir })).url}?view=compare`, {
+      viewport: { width: 360, height: 800 },
+    });
+    await page.getByRole('table', { name: 'Changed destinations' }).waitFor();
+    expect(await overflowing(page)).toEqual([]);
   });
 
   test('Compare from the oldest run keeps the order of time, and a run is not compared with itself', async () => {

@@ -80,7 +80,9 @@ describe.runIf(needs('chromium'))('the page', () => {
     await page.getByRole('link', { name: 'paste.test' }).click();
     await page.getByRole('button', { name: 'Copy the rule' }).click();
     await page.getByText('Copied').waitFor();
-    expect(await page.evaluate('navigator.clipboard.readText()')).toBe('  - { host: paste.test:443, origin: agent }');
+    expect(await page.evaluate('navigator.clipboard.readText()')).toBe(
+      'allow:\n  - { host: paste.test:443, origin: agent }',
+    );
     expect(await page.getByRole('dialog').innerText()).toMatch(
       /direct evidence.*hermes gateway.*curl --http3.*tried next.*gist\.test/is,
     );

@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { listRunFiles } from '../../../store/run-files.ts';
-import { START, storeRun } from '../../store/sample-run.ts';
+import { editRun, START, storeRun } from '../../store/sample-run.ts';
 import { needs } from '../../support/needs.ts';
 import { scratch } from '../../support/scratch.ts';
 import { admin } from '../admin-server.ts';
@@ -32,6 +32,27 @@ describe.runIf(needs('chromium'))('the page', () => {
     expect(await region(page, 'Run')).toContain('endedAt' in run ? 'Last events may be lost' : 'No events lost');
     await page.goto(`${url}?view=runs`);
     expect(await page.locator('.run-verdict').innerText()).toMatch(grade);
+  });
+
+  test('shows no pass for a large run of which one event was altered, though the first screen checks less', async () => {
+    const dataDir = scratch();
+    const events = Array.from({ length: 50_001 }, (_, index) => allowed({ time: START + index }));
+    storeRun(dataDir, events, {
+      criteria,
+      exitCode: 0,
+      isSealed: true,
+    });
+    editRun(dataDir, "UPDATE events SET host = 'other.test' WHERE id = 1");
+    const { url, json } = await admin({ dataDir });
+    expect((await json('/api/runs/latest/overview')).verdict.status).toBe('held');
+    const page = await open(url);
+    await expect.poll(() => region(page, 'Verdict')).toMatch(/Inconclusive\s+altered/);
+  });
+
+  test("links a count to exactly its events, without a step's own traffic", async () => {
+    const page = await open(await serveRun([{ host: 'own.test' }, { host: 'step.test', step: 'Ready' }]));
+    await page.getByRole('link', { name: '1 refused' }).click();
+    await expectRows(page, 'Events', ['own.test:443']);
   });
 
   test('grades a run with criteria even if it saw no traffic', async () => {

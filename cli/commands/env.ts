@@ -4,21 +4,18 @@ import type { Command } from 'commander';
 import { localUrl, parseEndpoint } from '../../core/endpoint.ts';
 import { errorMessage, UsageError } from '../../core/errors.ts';
 import { makeFolder } from '../../core/make-folder.ts';
-import type { RunFacts } from '../../core/run.ts';
 import { Vault } from '../../gate/secrets/vault.ts';
 import { loadPolicy } from '../../policy/load.ts';
 import { trustFiles, trustVariables } from '../../sandbox/trust.ts';
-import { Store } from '../../store/store.ts';
 import { type AuthorityFlags, authorityPath, caFileFlag, storedAuthority } from '../engine/stored-authority.ts';
 import { dataFlag, flag, type PolicyFlags, policyFlags } from '../flags.ts';
 import { DEFAULT_PROXY, exportLine, proxyExports } from '../serve/client-variables.ts';
+import { liveService, type Service } from '../serve/live-service.ts';
 
 interface EnvFlags extends AuthorityFlags, PolicyFlags {
   proxy?: string;
   trustDir?: string;
 }
-
-type Service = Pick<RunFacts, 'proxy' | 'authorityFile' | 'placeholders'>;
 
 export function define(command: Command): void {
   const flags = [
@@ -43,12 +40,6 @@ async function printVariables(flags: EnvFlags): Promise<void> {
   const trust = caFile ? writeTrust(flags, (await storedAuthority({ ...flags, caFile })).certificate) : {};
   for (const [name, value] of Object.entries({ ...trust, ...placeholders })) lines.push(exportLine({ [name]: value }));
   process.stdout.write(`${lines.join('\n')}\n`);
-}
-
-/** A live `serve` has recorded all that its clients need, so their shell never has to hold the real secrets. */
-function liveService(dataDir: string): Service | undefined {
-  const { runs } = new Store(dataDir).list((reader) => reader.run());
-  return runs.find(({ kind, state }) => kind === 'serve' && state === 'live');
 }
 
 /** What a `serve` with these flags will need, once it has been started. */

@@ -14,7 +14,7 @@ export class TcpSession {
   readonly #responder: Responder;
   readonly #findSource: () => QuerySource;
   readonly #frames = new FrameReader();
-  readonly #idle = setTimeout(() => this.end('limit', `no whole query in ${IDLE_MS / 1000} s`), IDLE_MS);
+  readonly #idle = setTimeout(() => this.#endIfIdle(), IDLE_MS);
   #unanswered = 0;
   #ended = false;
 
@@ -42,6 +42,12 @@ export class TcpSession {
     clearTimeout(this.#idle);
     if (this.#frames.unreadBytes > 0) this.#responder.refuse(this.#findSource(), cause, detail);
     this.#socket.destroy();
+  }
+
+  /** A client is not idle while its query waits, as one does for a person's approval. */
+  #endIfIdle(): void {
+    if (this.#unanswered > 0) this.#idle.refresh();
+    else this.end('limit', `no whole query in ${IDLE_MS / 1000} s`);
   }
 
   /** A client that asks faster than it reads, or than upstream answers, is made to wait. */

@@ -2,6 +2,7 @@ import { now } from '../core/clock.ts';
 import type { DecisionEvent, EventSink } from '../core/event.ts';
 import type { Decision } from '../policy/policy.ts';
 import { clientOf, type RequestContext } from './attempt.ts';
+import { Challenges } from './challenges.ts';
 import { maskPath } from './mask-path.ts';
 
 export interface Denial {
@@ -13,6 +14,7 @@ export interface Denial {
 /** The one place where events are made. A path loses its secrets here, before any consumer sees it. */
 export class DecisionLog {
   readonly sink: Required<EventSink>;
+  readonly challenges = new Challenges((event) => this.sink.decision(event));
   readonly #run: string;
   readonly #hideSecrets: (text: string) => string;
 
@@ -32,6 +34,16 @@ export class DecisionLog {
     const { identity } = context;
     const challenge = decision.reason === 'unauthenticated' && !identity.admitted && identity.challenge;
     return { event: this.record(context, decision), challenge };
+  }
+
+  /** Refuses a new attempt. A client that has shown no token yet may still answer the challenge. */
+  denyOrChallenge(context: RequestContext, decision: Decision): Denial {
+    const { identity, caller, attempt } = context;
+    const mayRetry = !identity.admitted && identity.challenge && caller.token === undefined;
+    if (!mayRetry || (attempt.channel !== 'connect' && attempt.channel !== 'http')) return this.deny(context, decision);
+    const event = this.eventOf(context, decision);
+    this.challenges.hold(context, event);
+    return { event, challenge: true };
   }
 
   /** Makes an event without recording it. The compiler requires a line here for every field that an event has. */

@@ -8,7 +8,7 @@ import type { Host } from '../policy/host.ts';
 import type { Decision, Policy } from '../policy/policy.ts';
 import type { Resolver } from '../resolver/resolver.ts';
 import type { Approvals } from './approvals/approvals.ts';
-import { isAskable } from './approvals/askable.ts';
+import { isAbandonedQuery, isAskable } from './approvals/askable.ts';
 import {
   type Attempt,
   type Caller,
@@ -38,9 +38,11 @@ import { Router } from './router.ts';
 import { isConfidential, Vault } from './secrets/vault.ts';
 
 // A stream may stay open for hours: its bytes must show in the metrics, and survive a crash, before it ends.
-const BYTE_REPORT_INTERVAL_MS = 500;
+const TICK_MS = 500;
 /** The refusals of a package registry for which it is worth learning which package was wanted. */
 const ANSWERED_REFUSALS: readonly Reason[] = ['unlisted', 'origin', 'deny-rule'];
+const UNKNOWN_CODING =
+  "A reply from a secret's host came in a content coding that outgate cannot undo. It was searched for the value as it came.";
 
 type Authorization = Flow | Denial;
 
@@ -55,6 +57,8 @@ export interface GateOptions {
   callersAreLocal?: boolean;
   /** With these, an unlisted destination waits for a person. */
   approvals?: Approvals;
+  /** Takes a sentence on what the run could not see. */
+  note?: (sentence: string) => void;
 }
 
 /** Decides and records every connection, request, DNS query and rejected packet. */
@@ -65,9 +69,10 @@ export class Gate {
   readonly #router: Router;
   readonly #queries: Queries;
   readonly #flows: FlowOwner;
-  readonly #byteReports = setInterval(() => this.reportBytes(), BYTE_REPORT_INTERVAL_MS).unref();
+  readonly #timer = setInterval(() => this.#tick(), TICK_MS).unref();
   /** Attempts that are not on record yet. */
   readonly #undecided = new Set<Promise<unknown>>();
+  readonly #noteUnknownCoding = () => this.#options.note?.(UNKNOWN_CODING);
   #policy: Policy;
   #vault: Vault;
 
@@ -115,6 +120,7 @@ export class Gate {
   authorize(caller: Caller, attempt: PacketAttempt): Denial;
   authorize(caller: Caller, attempt: DecidableContext['attempt']): Eventually<Authorization | QueryAuthorization> {
     const context = this.#contextOf(caller, attempt);
+    if (caller.token !== undefined && context.identity.admitted) this.#log.challenges.answer(context);
     const decision = this.#decide(context);
     const { approvals, resolver } = this.#options;
     if (!approvals || !isAskable(this.#policy, resolver, approvals, context, decision))
@@ -129,7 +135,7 @@ export class Gate {
 
   /** Tells the gate that the client of an undecided attempt has left. */
   withdraw(attempt: ConnectionAttempt): void {
-    this.#options.approvals?.withdraw(attempt);
+    this.#options.approvals?.withdraw((context) => context.attempt === attempt);
   }
 
   /** Refuses and records an attempt that cannot be decided at all. */
@@ -156,12 +162,19 @@ export class Gate {
 
   /** Aborts what is open, then waits for the attempts that are still undecided, so that each is on record. */
   async close(): Promise<void> {
-    clearInterval(this.#byteReports);
+    clearInterval(this.#timer);
     this.#options.approvals?.close();
     do {
       for (const flow of this.#flows.open.items()) flow.abort('shutdown');
       await Promise.allSettled(this.#undecided);
     } while (!this.isIdle);
+    this.#log.challenges.close();
+  }
+
+  #tick(): void {
+    this.reportBytes();
+    // Outside a sandbox a resolver library gives up within seconds, and the approval is for the client's next try.
+    if (this.#options.callersAreLocal) this.#options.approvals?.withdraw(isAbandonedQuery);
   }
 
   #naming(client: string | undefined): Naming {
@@ -218,8 +231,8 @@ export class Gate {
   #connect(context: ConnectionContext, decision: Decision): Eventually<Authorization> {
     const { tunnel } = context.attempt;
     if (decision.verdict === 'deny') {
-      const isAnswered = this.#answersItself(context, decision);
-      return isAnswered ? new RefusedTunnel(this.#flows, context, decision) : this.#log.deny(context, decision);
+      if (this.#answersItself(context, decision)) return new RefusedTunnel(this.#flows, context, decision);
+      return this.#log.denyOrChallenge(context, decision);
     }
     if (tunnel instanceof RefusedTunnel) return this.#log.deny(context, tunnel.refusal);
     const route = this.#router.routeOf(this.#policy, context);
@@ -258,7 +271,7 @@ export class Gate {
       context.secret = undefined;
     }
     const flow = new Flow(this.#flows, context, this.#log.record(context, decision), vetted);
-    flow.secrets = this.#vault.swapFor(attempt, vetted);
+    flow.secrets = this.#vault.swapFor(attempt, vetted, this.#noteUnknownCoding);
     flow.bytesSent = nameBytes;
     return flow;
   }

@@ -1,9 +1,11 @@
+import type { Socket } from 'node:net';
 import { type ApprovalAnswer, destinationOf, type PendingApproval } from '../../core/approval.ts';
 import { errorMessage, UsageError } from '../../core/errors.ts';
 import { Approvals } from '../../gate/approvals/approvals.ts';
 import { createApprovalSecret } from '../../gate/approvals/client.ts';
 import { type AnswerHandler, serveAnswers } from '../../gate/approvals/server.ts';
 import type { OwnListeners } from '../../gate/own-listeners.ts';
+import { Answerers, couldAnswerItself, SHARED_ACCOUNT } from './answerers.ts';
 
 /** What `--ask` adds to a run: its questions, and the ways in which a person answers them. */
 export class Asking implements AnswerHandler {
@@ -12,6 +14,7 @@ export class Asking implements AnswerHandler {
   aroundEdit = <Result>(edit: () => Promise<Result>): Promise<Result> => edit();
   readonly #run: string;
   readonly #policyPath: string | undefined;
+  #answerers: Answerers | undefined;
   #server: { close(): void } | undefined;
 
   constructor(run: string, policyPath: string | undefined) {
@@ -32,13 +35,29 @@ export class Asking implements AnswerHandler {
     }
   }
 
+  /** For a run with no sandbox to keep the token from its clients. `warn` is called at most once. */
+  guardAgainstClients(warn: (text: string) => void): void {
+    this.#answerers = new Answerers();
+    const onAsked = (question: PendingApproval): void => {
+      if (!couldAnswerItself(question)) return;
+      this.approvals.off('asked', onAsked);
+      warn(SHARED_ACCOUNT);
+    };
+    this.approvals.on('asked', onAsked);
+  }
+
   list(): PendingApproval[] {
     return this.approvals.list();
   }
 
-  async answer(id: string, answer: ApprovalAnswer): Promise<string> {
+  async answer(id: string, answer: ApprovalAnswer, connection?: Socket): Promise<string> {
     const question = this.list().find((one) => one.id === id);
     if (!question) throw new UsageError(`Question ${id} is no longer open.`);
+    if (connection && this.#answerers?.isAgent(connection, question)) {
+      throw new UsageError(
+        'This answer comes from an agent, and only a person may answer. Use a terminal of your own.',
+      );
+    }
     const destination = destinationOf(question);
     // The rule comes first: where it cannot be written, the question stays open for another answer.
     const written = answer === 'always' ? await this.#writeRule(question) : '';

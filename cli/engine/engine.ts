@@ -30,6 +30,8 @@ import { tuneHeap } from './heap.ts';
 import { type Consumer, Journal } from './journal.ts';
 import { authorityPath, storedAuthority } from './stored-authority.ts';
 
+const AFTER_ENV = 'Start `serve` in a shell that has the real value, not one that `outgate env` has set up.';
+
 export interface EngineOptions {
   flags: EngineFlags;
   policy: LoadedPolicy;
@@ -121,8 +123,15 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
     goesViaParent: parent?.carries,
     callersAreLocal: sandbox !== undefined,
     approvals: asking?.approvals,
+    note: (sentence) => journal.note(sentence),
   });
   await asking?.listen(dataDir, gate.ownListeners);
+  if (!sandbox && flags.processLookup && process.platform === 'linux') {
+    asking?.guardAgainstClients((text) => {
+      journal.note(text);
+      warn(text);
+    });
+  }
   const onFault = faultReporter(journal, warn);
   const stub = new Stub(gate, resolver, onFault);
 
@@ -147,6 +156,9 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
   function notePolicy(): void {
     const { policy: inForce, vault } = gate;
     const placeholders = kind === 'serve' ? vault.placeholders : undefined;
+    for (const { name, value } of vault.secrets) {
+      if (value === placeholders?.[name]) warn(`The secret ${name} holds its own placeholder. ${AFTER_ENV}`);
+    }
     journal.update({ namesModel: inForce.namedModels !== 'none', placeholders });
   }
 

@@ -83,7 +83,7 @@ export class Journal implements Required<EventSink> {
 
   /** Adds a sentence on what this run could not see. */
   note(sentence: string): void {
-    this.update({ notes: [...this.#notes.add(sentence)] });
+    if (!this.#notes.has(sentence)) this.update({ notes: [...this.#notes.add(sentence)] });
   }
 
   /** Whether all that has happened so far can now be read from the store. */

@@ -5,7 +5,7 @@ import { destinationOf, type PendingApproval } from '../../core/approval.ts';
 import { now } from '../../core/clock.ts';
 import { isoTime } from '../../core/public-event.ts';
 import type { Decision } from '../../policy/policy.ts';
-import { type Attempt, clientOf, type RequestContext } from '../attempt.ts';
+import { clientOf, type RequestContext } from '../attempt.ts';
 import type { DecidableContext } from '../decide.ts';
 
 const ANSWER_WITHIN_MS = 60_000;
@@ -13,7 +13,8 @@ const ANSWER_WITHIN_MS = 60_000;
 const MAX_QUESTIONS = 32;
 /** Each waiting attempt holds a socket or a query. One question cannot take all the room. */
 const MAX_WAITING_PER_QUESTION = 64;
-const WEB_PORTS = [80, 443];
+/** What the approval of a DNS query opens, as a rule with no port does. */
+export const WEB_PORTS = [80, 443];
 
 /** How a wait ended. `superseded`: a new policy decides the attempt. `unanswered`: nobody had the chance to answer. */
 export interface ApprovalResult {
@@ -118,8 +119,8 @@ export class Approvals extends EventEmitter<{ asked: [PendingApproval]; ended: [
     return true;
   }
 
-  withdraw(attempt: Attempt): void {
-    this.#release((context) => context.attempt === attempt, unanswered('the client left while it waited for approval'));
+  withdraw(hasLeft: (context: DecidableContext) => boolean): void {
+    this.#release(hasLeft, unanswered('the client left while it waited for approval'));
   }
 
   /** Ends the wait of each attempt that a new policy allows or denies by itself. */

@@ -1,11 +1,12 @@
+import { readStat } from '../../linux/proc.ts';
 import { scopeOf } from '../../policy/address-scope.ts';
 import { type Host, isLocalhost } from '../../policy/host.ts';
 import type { Decision, Policy } from '../../policy/policy.ts';
 import type { Resolver } from '../../resolver/resolver.ts';
 import { TYPE } from '../../resolver/wire.ts';
-
+import { clientOf } from '../attempt.ts';
 import { type DecidableContext, decide, isLiftedByApproval } from '../decide.ts';
-import type { Approvals } from './approvals.ts';
+import { type Approvals, WEB_PORTS } from './approvals.ts';
 
 /** Names that stand for a private network or a cloud's metadata service, wherever they are resolved. */
 const PRIVATE_NAME = /(?:^|\.)(?:internal|local|localdomain|arpa)$|^(?:metadata|instance-data)$|^metadata\.goog$/;
@@ -35,11 +36,18 @@ export function isAskable(
   const chosen = attempt.channel === 'dns' ? undefined : attempt.originalDestination;
   const addresses = host.kind === 'address' ? [host] : chosen ? [chosen] : knownAddresses(resolver, host);
   if (addresses.length > 0 && addresses.every((address) => scopeOf(address) !== 'public')) return false;
-  if (port !== undefined && host.kind === 'name') {
-    const request = { host, port, origin: context.attribution.origin };
-    if (addresses.some((address) => policy.vetAddress(request, address)?.reason === 'deny-rule')) return false;
-  }
+  const isDenied = (port: number): boolean => {
+    const request = { host, port, origin: context.attribution.origin, client: clientOf(context) };
+    const onAddresses = host.kind === 'name' ? addresses.map((address) => policy.vetAddress(request, address)) : [];
+    return [policy.decide(request), ...onAddresses].some((decision) => decision?.reason === 'deny-rule');
+  };
+  if ((port === undefined ? WEB_PORTS : [port]).some(isDenied)) return false;
   return decide(policy, context, APPROVED).verdict === 'allow';
+}
+
+/** A DNS query has no connection whose end would show that its client has left, but its process may have ended. */
+export function isAbandonedQuery({ attempt, caller: { process } }: DecidableContext): boolean {
+  return attempt.channel === 'dns' && process !== undefined && (readStat(process.info.pid)?.hasEnded ?? true);
 }
 
 /** The addresses that can be learnt with no query: from the hosts file, or the cache. */

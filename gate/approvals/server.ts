@@ -2,6 +2,7 @@ import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { createServer, type IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { APPROVAL_ANSWERS, type ApprovalAnswer, type PendingApproval } from '../../core/approval.ts';
 import type { Endpoint } from '../../core/endpoint.ts';
@@ -16,7 +17,7 @@ const REQUEST_WITHIN_MS = 2000;
 export interface AnswerHandler {
   list(): PendingApproval[];
   /** Returns a sentence that says what was done, or throws one that says why not. */
-  answer(id: string, answer: ApprovalAnswer): Promise<string>;
+  answer(id: string, answer: ApprovalAnswer, connection?: Socket): Promise<string>;
 }
 
 const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
@@ -29,7 +30,12 @@ export async function serveAnswers(
 ): Promise<{ endpoint: Endpoint; close(): void }> {
   const token = randomBytes(24).toString('base64url');
 
-  async function reply({ method, url = '', headers }: IncomingMessage): Promise<[status: number, body: unknown]> {
+  async function reply({
+    method,
+    url = '',
+    headers,
+    socket,
+  }: IncomingMessage): Promise<[status: number, body: unknown]> {
     if (!timingSafeEqual(digest(headers.authorization ?? ''), digest(`Bearer ${token}`))) {
       return [401, { message: "Answers need the run's token." }];
     }
@@ -38,7 +44,7 @@ export async function serveAnswers(
     const answer = APPROVAL_ANSWERS.find((one) => one === written);
     if (method !== 'POST' || !answer) return [404, { message: 'There is no such route.' }];
     try {
-      return [200, { message: await handler.answer(id, answer) }];
+      return [200, { message: await handler.answer(id, answer, socket) }];
     } catch (error) {
       return [409, { message: errorMessage(error) }];
     }

@@ -1,20 +1,8 @@
 import type { Secret, SecretPosition } from '../../policy/secrets.ts';
 import type { RequestSummary } from '../attempt.ts';
+import { echoesOf, fromBase64, toBase64, toPathSegment } from './spellings.ts';
 
 export const BASIC = /^(Basic +)([A-Za-z0-9+/]+={0,2})$/i;
-/** Shorter base64 would be found by chance in other data. */
-const LEAST_ENCODED_CHARACTERS = 12;
-
-const toBase64 = (bytes: string) => Buffer.from(bytes, 'latin1').toString('base64');
-const fromBase64 = (text: string) => Buffer.from(text, 'base64').toString('latin1');
-const toBytes = (text: string) => Buffer.from(text).toString('latin1');
-const toPathSegment = (text: string) => encodeURIComponent(text).replaceAll('%3A', ':');
-
-/** The base64 characters that stand for these bytes alone, where `offset` other bytes come before them. */
-function base64Core(bytes: string, offset: number): string {
-  const encoded = toBase64('\0'.repeat(offset) + bytes);
-  return encoded.slice(Math.ceil((offset * 4) / 3), Math.floor(((offset + bytes.length) * 4) / 3));
-}
 
 /** A secret with its placeholder, in each of the spellings that requests and replies use. */
 export class HeldSecret {
@@ -32,22 +20,7 @@ export class HeldSecret {
     this.value = value;
     this.placeholder = placeholder;
     this.positions = positions;
-    const inJson = (text: string) => toBytes(JSON.stringify(text).slice(1, -1));
-    const spellings = [
-      encodeURIComponent,
-      toPathSegment,
-      (text: string) => inJson(text).replaceAll('/', '\\/'),
-      inJson,
-      toBytes,
-    ];
-    const cores = [0, 1, 2].map((offset): [string, string] => [
-      base64Core(toBytes(value), offset),
-      base64Core(placeholder, offset),
-    ]);
-    this.echoes = [
-      ...spellings.map((spell): [string, string] => [spell(value), spell(placeholder)]),
-      ...cores.filter(([core]) => core.length >= LEAST_ENCODED_CHARACTERS),
-    ];
+    this.echoes = echoesOf(value, placeholder);
   }
 
   /** Whether the request holds the placeholder in a position where it would be swapped. */
@@ -70,7 +43,7 @@ export class HeldSecret {
   }
 
   #swappedInField(text: string): string {
-    const swap = (plain: string) => plain.replaceAll(this.placeholder, () => toBytes(this.value));
+    const swap = (plain: string) => plain.replaceAll(this.placeholder, () => this.value);
     const [, scheme, encoded = ''] = BASIC.exec(text) ?? [];
     const login = fromBase64(encoded);
     return scheme && login.includes(this.placeholder) ? scheme + toBase64(swap(login)) : swap(text);

@@ -45,12 +45,12 @@ export class Vault {
   }
 
   /** Returns nothing unless the request is to a secret's host. Values go out only where `isConfidential`. */
-  swapFor(attempt: ConnectionAttempt, route: Route): SecretSwap | undefined {
+  swapFor(attempt: ConnectionAttempt, route: Route, onUnknownCoding: () => void): SecretSwap | undefined {
     const { request } = attempt;
     const own = request && this.secrets.length > 0 ? this.#secretsFor(attempt) : [];
     if (!request || own.length === 0) return undefined;
     const toSend = isConfidential(attempt, route) ? own.filter((secret) => secret.isCarriedBy(request)) : [];
-    return new SecretSwap(toSend, own, request.method);
+    return new SecretSwap({ toSend, toHide: own, method: request.method, onUnknownCoding });
   }
 
   #secretsFor(attempt: ConnectionAttempt): HeldSecret[] {

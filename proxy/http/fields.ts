@@ -1,23 +1,12 @@
 import type { Fields } from './exchange.ts';
 
+export { fieldValue, withoutFields } from '../../core/http-fields.ts';
+
 /** `Host` is among these because each hop writes its own, from the destination that was decided on. */
 const HOP_BY_HOP = new Set([
   ...['connection', 'keep-alive', 'proxy-authenticate', 'proxy-authorization', 'proxy-connection'],
   ...['te', 'transfer-encoding', 'upgrade', 'http2-settings', 'host'],
 ]);
-
-/** The first value of a header. `name` is in lower case. */
-export function fieldValue(fields: Fields, name: string): string | undefined {
-  for (let index = 0; index < fields.length; index += 2) {
-    const candidate = fields[index] as string;
-    if (candidate.length === name.length && candidate.toLowerCase() === name) return fields[index + 1];
-  }
-  return undefined;
-}
-
-export function withoutFields(fields: Fields, names: readonly string[]): string[] {
-  return fields.filter((_, index) => !names.includes((fields[index - (index % 2)] as string).toLowerCase()));
-}
 
 /** The fields that are not meant for one hop alone. */
 export function endToEnd(fields: Fields): string[] {

@@ -77,7 +77,8 @@ export class Forwarding implements ResponseListener {
 
   onResponse(head: ResponseHead): void {
     const flow = this.#flow;
-    const { status, isUpgrade } = head;
+    let { status, phrase } = head;
+    const { isUpgrade } = head;
     // Passed on, this status would ask the client for credentials that only outgate holds.
     if (status === 407 && this.#parts.upstream.isForParent) {
       this.onError(new UpstreamError('parent-refused', 'it answered 407'), false);
@@ -88,16 +89,15 @@ export class Forwarding implements ResponseListener {
     flow.outcome.status = status;
     flow.bytesReceived += headBytes(head.phrase, head.headers);
 
-    let { phrase } = head;
     let headers: Fields = isUpgrade ? head.headers : endToEnd(head.headers);
     if (flow.secrets) {
       const swapped = flow.secrets.response(status, headers);
-      headers = swapped.headers;
-      [phrase = ''] = flow.secrets.fields([phrase]);
+      [phrase = ''] = swapped.status === status ? flow.secrets.fields([phrase]) : [];
+      ({ status, headers } = swapped);
       if (head.hasBody && swapped.body) this.#filterThrough(swapped.body);
     }
     flow.observer?.response(status, fieldsByName(headers));
-    this.#exchange.respond({ ...head, phrase, headers });
+    this.#exchange.respond({ ...head, status, phrase, headers });
   }
 
   onBody(chunk: Buffer): void {

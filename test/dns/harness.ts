@@ -26,7 +26,7 @@ export function resolverFor(upstreams: FakeDns[], { hosts = '', resolvConf = '' 
   return { resolver, clock, ...files };
 }
 
-export async function startStub(policy: string, { hosts = '', resolvConf = '' } = {}) {
+export async function startStub(policy: string, { hosts = '', resolvConf = '', approvals = undefined } = {}) {
   const upstream = await FakeDns.start({ 'allowed.test': '198.51.100.10' });
   const { resolver, clock } = resolverFor([upstream], { hosts, resolvConf });
   const events = [];
@@ -34,6 +34,7 @@ export async function startStub(policy: string, { hosts = '', resolvConf = '' } 
   const faults = [];
   const gate = new Gate({
     resolver,
+    approvals,
     run: 'test',
     policy: parsePolicy(policy),
     attributor: { findProcess: () => undefined, attribute: () => ({ origin: 'unknown', evidence: 'none' }) },

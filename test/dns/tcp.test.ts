@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { expect, test, vi } from 'vitest';
+import { Approvals } from '../../gate/approvals/approvals.ts';
 import { framed } from '../../resolver/wire.ts';
 import { until } from '../support/process.ts';
 import { decode, overTcp, query, startStub } from './harness.ts';
@@ -86,6 +87,21 @@ test('an idle connection is closed after ten seconds', async () => {
     await once(socket, 'data');
     vi.advanceTimersByTime(10_000);
     expect(await closed(socket)).toBe(false);
+  } finally {
+    vi.useRealTimers();
+  }
+});
+
+test('a connection whose query waits for a person is not idle', async () => {
+  const approvals = new Approvals('test');
+  const { port } = await startStub('allow: []', { approvals });
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  try {
+    const replies = overTcp(port, query('allowed.test'));
+    const [{ id }] = await once(approvals, 'asked');
+    vi.advanceTimersByTime(59_000);
+    approvals.answer(id, true);
+    expect(await replies).toMatchObject([{ data: ['198.51.100.10'] }]);
   } finally {
     vi.useRealTimers();
   }

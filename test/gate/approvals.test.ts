@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { PassThrough } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -9,10 +10,10 @@ import { callerOf, connectTo, policyOf, queryFor, requestTo, startGate } from '.
 
 const POLICY = `
 allow: [allowed.test, { host: tools.test, origin: runtime }]
-deny: [denied.test, 198.51.100.66]
+deny: [denied.test, 198.51.100.66, 'web.test:443', { host: ours.test, origin: agent }]
 clients: { build: { from: [203.0.113.0/24] } }`;
 
-async function asking() {
+async function asking(options = {}) {
   const answers = new Asking('test', undefined);
   const { approvals } = answers;
   const rig = await startGate(POLICY, {
@@ -20,6 +21,7 @@ async function asking() {
     names: { 'new.test': '198.51.100.12', 'inside.test': '10.0.0.1' },
     hosts: '10.0.0.2 printer.test\n198.51.100.66 alias.test',
     resolvConf: 'search corp.test',
+    ...options,
   });
   const answer = (isApproved) => approvals.answer(approvals.list()[0].id, isApproved);
   return { ...rig, asking: answers, approvals, answer };
@@ -155,6 +157,9 @@ test.each([
   ['a name known to be private', connectTo('printer.test')],
   ['a name claimed at any address', connectTo('new.test', { channel: 'tcp', addressMismatch: true })],
   ['a query for a denied name', queryFor('denied.test')],
+  ['a query for a name that is denied on a web port', queryFor('web.test')],
+  ['a query for a name that is denied to this origin', queryFor('ours.test')],
+  ['a query for a name known to have a denied address', queryFor('alias.test')],
   ['a reverse query', queryFor('1.0.0.10.in-addr.arpa', 'PTR')],
   ['a search-list try', queryFor('allowed.test.corp.test')],
   ['a query to an outside resolver', { ...queryFor('new.test'), address: '203.0.113.53' }],
@@ -181,6 +186,18 @@ describe('a client that ignores the proxy', () => {
     expect((await ask(connectTo('198.51.100.12'))).attempt.host.text).toBe('new.test');
     void ask(captured(22));
     expect(approvals.list()).toMatchObject([{ port: 22 }]);
+  });
+
+  test.runIf(process.platform === 'linux')('takes its question away when it ends inside a sandbox', async () => {
+    vi.useFakeTimers({ toFake: ['setInterval'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const { ask, approvals, upstream } = await asking({ callersAreLocal: true });
+    const from = (pid) => callerOf('agent', { process: { info: { pid } } });
+    const ended = ask(queryFor('new.test'), from(spawnSync('true').pid));
+    void ask(queryFor('still.test'), from(process.pid));
+    vi.advanceTimersToNextTimer();
+    expect((await ended).event.detail).toContain('the client left');
+    expect([approvals.list(), upstream.queries]).toMatchObject([[{ host: 'still.test' }], []]);
   });
 
   test('is not asked about again under its search list', async () => {

@@ -22,6 +22,15 @@ function everythingIn(folder) {
   return files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'latin1')).join('');
 }
 
+/** A file that holds the secret, from a server that knows ranges. */
+function serveFile({ headers }, response) {
+  const file = Buffer.from(`${'a'.repeat(200)}${env.TOKEN}\n`);
+  const [, first, last] = /(\d+)-(\d*)/.exec(headers.range);
+  const part = file.subarray(Number(first), last ? Number(last) + 1 : undefined);
+  const range = `bytes ${first}-${Number(first) + part.length - 1}/${file.length}`;
+  response.writeHead(206, { 'Content-Range': range, 'Content-Length': part.length }).end(part);
+}
+
 describe.runIf(needs('lab', 'curl'))('a secret', () => {
   const lab = useLab();
   const { run, start } = runsIn(lab, false);
@@ -36,6 +45,7 @@ describe.runIf(needs('lab', 'curl'))('a secret', () => {
       bodies.push((await request.toArray()).join(''));
       const echo = `${request.url} ${request.headers.authorization}\n`;
       if (request.url === '/away') response.writeHead(302, { Location: 'https://other.test/' }).end();
+      else if (request.url === '/file') serveFile(request, response);
       else if (request.url === '/gzip') response.writeHead(200, { 'Content-Encoding': 'gzip' }).end(gzipSync(echo));
       else response.setHeader('X-Echo', echo.trim()).end(echo);
     });
@@ -69,6 +79,17 @@ describe.runIf(needs('lab', 'curl'))('a secret', () => {
       for (const value of Object.values(env)) expect(stdout + stderr + everythingIn(running.data)).not.toContain(value);
       const requests = running.stored().events.filter(({ channel }) => channel === 'https');
       expect(requests.map(({ secret }) => secret).sort()).toEqual(['BOT', 'TOKEN', 'TOKEN', 'TOKEN']);
+    },
+  );
+
+  test.each(['--http1.1', '--http2'])(
+    'lets a download be resumed over %s, in the middle of an echo',
+    async (version) => {
+      const script = `
+      get() { curl -sS ${version} -H "Authorization: $TOKEN" -w '%{http_code} ' "$@" https://api.test/file; }
+      cd "$(mktemp -d)"; get -r 0-209 -o file; get -C - -o file; get -C - -o file; cat file`;
+      const { stdout } = await run(flags(), sh(script), { env });
+      expect(stdout).toMatch(/^206 206 416 a{200}ghp_outgate0\w{28}\n$/);
     },
   );
 

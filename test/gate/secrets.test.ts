@@ -1,8 +1,9 @@
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
+import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Receiver, Sender } from 'ws';
 import { placeholderFor } from '../../gate/secrets/placeholder.ts';
 import { Replacer } from '../../gate/secrets/replacer.ts';
 import { policyOf, requestTo, startGate } from './rig.ts';
@@ -16,14 +17,15 @@ secrets: { KEY: { hosts: [allowed.test, localhost], in: [${positions}] } }`;
 async function withSecret(positions = 'header', value = VALUE) {
   vi.stubEnv('KEY', value);
   onTestFinished(() => void vi.unstubAllEnvs());
-  const rig = await startGate(POLICY(positions), { names: { 'other.test': '198.51.100.11' } });
+  const note = vi.fn();
+  const rig = await startGate(POLICY(positions), { names: { 'other.test': '198.51.100.11' }, note });
   /** The request as it goes upstream, with the swap that its reply goes through. */
   async function send(url, ...headers) {
     const attempt = requestTo(url, { headers });
     const { secrets: swap } = await rig.ask(attempt);
     return { swap, ...(swap?.request(attempt.request.target, headers) ?? { target: attempt.request.target, headers }) };
   }
-  return { ...rig, send };
+  return { ...rig, send, note };
 }
 
 const through = async (stream, chunks) => (await buffer(Readable.from(chunks).pipe(stream))).toString('latin1');
@@ -95,9 +97,9 @@ describe("toward the secret's host", () => {
     ]);
   });
 
-  test('the reply is asked for whole and uncompressed', async () => {
+  test('the reply is asked for uncompressed', async () => {
     const { send } = await withSecret();
-    const hiding = ['accept-encoding', 'zstd', 'Range', 'bytes=0-3', 'Sec-WebSocket-Extensions', 'permessage-deflate'];
+    const hiding = ['accept-encoding', 'zstd', 'Sec-WebSocket-Extensions', 'permessage-deflate'];
     const { headers } = await send('https://allowed.test/', 'X-Key', PLACEHOLDER, ...hiding);
     expect(headers).toEqual(['X-Key', VALUE, 'Accept-Encoding', 'identity']);
   });
@@ -143,19 +145,69 @@ describe('an echo', () => {
   });
 
   test.each([
+    ['a form', 'pass+w%2F%3Cord%3E%2B%3D%26'],
+    ["Python's quote", 'pass%20w/%3Cord%3E%2B%3D%26'],
+    ['lower-case percent signs', 'pass%20w%2f%3cord%3e%2b%3d%26'],
+    ["Go's JSON", 'pass w/\\u003cord\\u003e+=\\u0026'],
+    ["Gson's JSON", 'pass w/\\u003cord\\u003e+\\u003d\\u0026'],
+    [".NET's JSON", 'pass w/\\u003Cord\\u003E\\u002B=\\u0026'],
+    ['HTML', 'pass w/&lt;ord&gt;+=&amp;'],
+  ])('is found as %s spells it', async (_, spelled) => {
+    const { send, gate } = await withSecret('header', 'pass w/<ord>+=&');
+    const { body } = (await send('https://allowed.test/')).swap.response(200, []);
+    expect(await through(body, [Buffer.from(spelled)])).toBe(gate.vault.placeholders.KEY);
+  });
+
+  test('is not left in the payload of a JWT', async () => {
+    const { send } = await withSecret('header', 'a-value-with-???-and->>>');
+    const { body } = (await send('https://allowed.test/')).swap.response(200, []);
+    const payload = Buffer.from('{"key":"a-value-with-???-and->>>"}').toString('base64url');
+    expect(Buffer.from(await through(body, [Buffer.from(payload)]), 'base64url').toString()).toContain('utgate0');
+  });
+
+  /** One frame with one uncompressed block. */
+  const zstd = (text) =>
+    Buffer.concat([
+      Buffer.from('28b52ffd0000', 'hex'),
+      Buffer.of((text.length << 3) | 1, text.length >> 5, 0),
+      Buffer.from(text),
+    ]);
+
+  test.each([
     ['gzip', gzipSync],
     ['deflate', deflateSync],
+    ['deflate', deflateRawSync],
     ['br', brotliCompressSync],
+    ['zstd', zstd],
+    ['gzip,aws-chunked', gzipSync],
+    ['GZIP, br', (text) => brotliCompressSync(gzipSync(text))],
   ])('is found in a reply that is compressed with %s all the same', async (coding, compress) => {
     const { headers, body } = await replyOf(200, 'Content-Encoding', coding, 'Content-Length', '9', 'A', 'b');
     expect(headers).toEqual(['A', 'b']);
     expect(await through(body, byteByByte(compress(`key ${VALUE}.`)))).toBe(`key ${PLACEHOLDER}.`);
+    expect(await through((await replyOf(200, 'Content-Encoding', coding)).body, [])).toBe('');
   });
 
-  test.each(['zstd', 'gzip, gzip', 'gzip'])('cannot get out in a reply that is unreadable as %s', async (coding) => {
+  test.each([
+    ['gzip', Buffer.from(VALUE)],
+    ['zstd', Buffer.from(VALUE)],
+    ['gzip,gzip,gzip,gzip', gzipSync(gzipSync(gzipSync(gzipSync('deep'))))],
+    ['gzip', gzipSync('cut short').subarray(0, -9)],
+    ['br', brotliCompressSync('cut short').subarray(0, -2)],
+  ])('in %s that is broken or cut short fails the reply', async (coding, bytes) => {
     const { body } = await replyOf(200, 'Content-Encoding', coding);
-    await expect(through(body, [Buffer.from(VALUE)])).rejects.toThrow();
+    await expect(through(body, [bytes])).rejects.toThrow();
   });
+
+  test.each(['UTF-8', 'aws-chunked', 'constructor'])(
+    'is sought as it is under the unknown coding %s',
+    async (coding) => {
+      const { send, note } = await withSecret();
+      const { headers, body } = (await send('https://allowed.test/')).swap.response(200, ['Content-Encoding', coding]);
+      expect([headers[1], await through(body, [Buffer.from(VALUE)])]).toEqual([coding, PLACEHOLDER]);
+      expect(note).toHaveBeenCalledWith(expect.stringContaining('cannot undo'));
+    },
+  );
 
   test('keeps Content-Length only where no swap changes a length', async () => {
     const lengthOf = async (value) => {
@@ -166,17 +218,129 @@ describe('an echo', () => {
     expect(await lengthOf('short')).toEqual([]);
   });
 
-  test('does not hold back an event of a stream, or a WebSocket message that ends as the secret starts', async () => {
+  test('does not hold back an event of a stream, or a message of another protocol that ends as the secret starts', async () => {
     const [events, frames] = [(await replyOf(200)).body, (await replyOf(101)).body];
     events.write('data: one\n\n');
     frames.write('yes');
     expect([String(events.read()), String(frames.read())]).toEqual(['data: one\n\n', 'yes']);
   });
 
-  test('changes no length in WebSocket frames', async () => {
+  test('changes no length in an unknown protocol', async () => {
     const { send } = await withSecret('header', 'tiny-one');
     const { body } = (await send('https://allowed.test/')).swap.response(101, []);
     expect(await through(body, [Buffer.from('<tiny-one>')])).toBe('<outgate0>');
+  });
+});
+
+describe('a range', () => {
+  const FILE = `${'a'.repeat(150)}${VALUE}${'z'.repeat(150)}`;
+  const SHOWN = FILE.replace(VALUE, PLACEHOLDER);
+
+  /** Asks a server that sends at most `cap` bytes of a range. */
+  async function fetchRange(send, range, cap = FILE.length) {
+    const { headers, swap } = await send('https://allowed.test/', 'X-Key', PLACEHOLDER, 'Range', `bytes=${range}`);
+    const [, from, to] = /(\d*)-(\d*)/.exec(headers.at(-1));
+    const start = from ? Number(from) : Math.max(0, FILE.length - to);
+    const part = FILE.slice(start, from && to ? Number(to) + 1 : undefined).slice(0, cap);
+    const reply = swap.response(206, ['Content-Range', `bytes ${start}-${start + part.length - 1}/${FILE.length}`]);
+    return [reply.status, reply.headers[1], Number(reply.headers[3]), await through(reply.body, [Buffer.from(part)])];
+  }
+
+  test('is served as that part of the swapped whole, so no piece of an echo gets out', async () => {
+    const { send } = await withSecret();
+    const end = FILE.length - 1;
+    const position = fc.integer({ min: 0, max: end });
+    await fc.assert(
+      fc.asyncProperty(position, fc.nat(40), async (first, more) => {
+        const forms = [
+          [`${first}-${first + more}`, Math.min(end, first + more)],
+          [`${first}-`, end],
+          [`-${FILE.length - first}`, end],
+        ];
+        for (const [range, last] of forms) {
+          const text = SHOWN.slice(first, last + 1);
+          expect(await fetchRange(send, range)).toEqual([
+            206,
+            `bytes ${first}-${last}/${FILE.length}`,
+            text.length,
+            text,
+          ]);
+        }
+      }),
+      { seed: 13, numRuns: 80 },
+    );
+  });
+
+  test('past the end is refused as the server would have, which ends a resumed download', async () => {
+    const { send } = await withSecret();
+    expect(await fetchRange(send, `${FILE.length}-`)).toEqual([416, `bytes */${FILE.length}`, 0, '']);
+  });
+
+  test('that the server ends inside an echo stops before it', async () => {
+    const { send } = await withSecret();
+    expect((await fetchRange(send, '0-', 170))[3]).toMatch(/^a+$/);
+  });
+
+  test.each([
+    ['bytes=0-1,5-6', []],
+    ['bytes=9-2', []],
+    ['items=0-24', ['Range', 'items=0-24']],
+  ])('of %s goes on as %j', async (range, sent) => {
+    const { send } = await withSecret();
+    expect((await send('https://allowed.test/', 'X-Key', PLACEHOLDER, 'Range', range)).headers.slice(4)).toEqual(sent);
+  });
+});
+
+describe('a WebSocket', () => {
+  const [continuation, text, binary, ping] = [0, 1, 2, 9];
+  const frame = (opcode, data, fin = true, more = {}) =>
+    Buffer.concat(Sender.frame(Buffer.from(data), { opcode, fin, ...more }));
+
+  async function socketWith(value = VALUE) {
+    const { send, gate } = await withSecret('header', value);
+    const { body } = (await send('https://allowed.test/')).swap.response(101, ['Upgrade', 'WebSocket']);
+    async function messagesOf(chunks) {
+      const [receiver, messages] = [new Receiver({ allowSynchronousEvents: true }), []];
+      for (const event of ['message', 'ping']) receiver.on(event, (data) => messages.push(String(data)));
+      receiver.write(Buffer.from(await through(body, chunks), 'latin1'));
+      return messages;
+    }
+    return { body, messagesOf, placeholder: gate.vault.placeholders.KEY };
+  }
+
+  test('has an echo swapped back across fragments, and in the control frames between them', async () => {
+    const { messagesOf } = await socketWith();
+    const frames = [
+      frame(text, `<${VALUE.slice(0, 9)}`, false),
+      frame(ping, VALUE),
+      frame(continuation, `${VALUE.slice(9)}>`),
+    ];
+    expect(await messagesOf(byteByByte(Buffer.concat(frames)))).toEqual([PLACEHOLDER, `<${PLACEHOLDER}>`]);
+  });
+
+  test('gets the whole placeholder in text, and no change of length in binary', async () => {
+    const { messagesOf, placeholder } = await socketWith('tiny-one');
+    expect(await messagesOf([frame(text, 'tiny-one'), frame(binary, 'tiny-one')])).toEqual([placeholder, 'outgate0']);
+  });
+
+  test('holds back no message that ends as the secret starts, which would let it be guessed', async () => {
+    const { body } = await socketWith();
+    for (const sent of [frame(text, VALUE.slice(0, -1)), frame(binary, 'x'.repeat(300)), frame(text, '')]) {
+      body.write(sent);
+      expect(body.read()).toEqual(sent);
+    }
+  });
+
+  test('carries a long message whole, with an echo wherever it is cut', async () => {
+    const { messagesOf } = await socketWith();
+    const long = VALUE.repeat(20_000);
+    const [message] = await messagesOf([frame(text, `.${long}`)]);
+    expect(message === `.${PLACEHOLDER.repeat(20_000)}`).toBe(true);
+  });
+
+  test.each([{ rsv1: true }, { mask: true }])('fails on a frame with %j, which cannot be searched', async (more) => {
+    const { messagesOf } = await socketWith();
+    await expect(messagesOf([frame(text, VALUE, true, more)])).rejects.toThrow();
   });
 });
 
@@ -191,8 +355,8 @@ test('a stream is replaced as the whole text is, wherever it is cut', async () =
   await fc.assert(
     fc.asyncProperty(chunks, async (texts) => {
       const bytes = texts.map((text) => Buffer.from(text));
-      expect(await through(replacer.stream(false), bytes)).toBe(replacer.replace(texts.join('')));
-      expect(await through(sameLength.stream(true), bytes)).toBe(sameLength.replace(texts.join('')));
+      expect(await through(replacer.stream('text'), bytes)).toBe(replacer.replace(texts.join('')));
+      expect(await through(sameLength.stream('interactive'), bytes)).toBe(sameLength.replace(texts.join('')));
     }),
     { seed: 13, numRuns: 300 },
   );

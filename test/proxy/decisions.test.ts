@@ -191,7 +191,7 @@ describe('a client on another machine', () => {
     const client = await rig.connect(`127.0.0.1:${port}`).sees('retrying will not help');
     expect(client.text).toMatch(/^HTTP\/1.1 407 .*Proxy-Authenticate: Basic realm="outgate"/s);
     await client.send(`CONNECT 127.0.0.1:${port} HTTP/1.1\r\n${basic('agent:secret')}\r\nping`).sees('\r\n\r\nping');
-    expect(rig.events[1]).toMatchObject({ verdict: 'allow', client: 'ci', origin: 'agent' });
+    expect(rig.events).toMatchObject([{ verdict: 'allow', client: 'ci', origin: 'agent' }]);
     expect(JSON.stringify(rig.events)).not.toContain('secret');
   });
 });

@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { answerPending, listPending, readApprovalSecret } from '../../gate/approvals/client.ts';
 import { Client } from '../proxy/rig.ts';
-import { outgate, serve } from '../support/outgate.ts';
-import { jsonLines, succeed, until } from '../support/process.ts';
-import { scratch } from '../support/scratch.ts';
+import { inProcess } from '../support/in-process.ts';
+import { OUTGATE, outgate, serve } from '../support/outgate.ts';
+import { jsonLines, Running, succeed, until } from '../support/process.ts';
+import { scratch, scratchFile } from '../support/scratch.ts';
 
 const connect = (server, target) => new Client(server.proxyPort).send(`CONNECT ${target} HTTP/1.1\r\n\r\n`);
 const question = (server) => until(async () => (await listPending(server.data))[0]);
@@ -13,7 +14,7 @@ const question = (server) => until(async () => (await listPending(server.data))[
 // The resolver knows no name, so an approved connection ends in a 502 with nothing dialled.
 it('holds a connection until `approve` or `refuse`, and `--always` writes the narrow rule', async () => {
   const server = await serve(['--ask'], { policy: '# Ours\nallow:\n  - allowed.test\n' });
-  const command = (...args) => outgate([...args, '--data', server.data]);
+  const command = (name, ...args) => inProcess(name, ...args, '--data', server.data);
 
   const refused = connect(server, 'new.test:8443');
   const { id } = await question(server);
@@ -59,6 +60,30 @@ it('takes no answer without the token, nor through the proxy, and withdraws the 
   await server.stop('SIGKILL');
   expect(await listPending(server.data)).toEqual([]);
 });
+
+it.runIf(process.platform === 'linux')(
+  'turns away the answers of an agent under its own account, and warns of it',
+  async () => {
+    const server = await serve(['--ask'], { policy: 'allow: []' });
+    const approve = `
+    const [node, ...cli] = ${JSON.stringify(OUTGATE)};
+    process.stdin.once('data', (id) => {
+      const args = [...cli, 'approve', String(id), '--data', ${JSON.stringify(server.data)}];
+      console.log('exit', require('child_process').spawnSync(node, args, { stdio: ['ignore', 1, 1] }).status);
+    });`;
+    const request = `require('net').connect(${server.proxyPort}, '127.0.0.1').write('CONNECT new.test:443 HTTP/1.1\\r\\n\\r\\n');`;
+    const asker = new Running([process.execPath, '-e', approve + request]);
+    const runtime = new Running([process.execPath, scratchFile('claude', approve)]);
+    const { id } = await question(server);
+    for (const agent of [asker, runtime]) {
+      agent.child.stdin.write(id);
+      await agent.waitFor(/exit \d/);
+      expect(agent.stdout).toMatch(/only a person may answer.*\nexit 2/);
+    }
+    await server.waitFor(/could answer its own questions/);
+    expect(await answerPending(server.data, id, 'refuse')).toBe('Refused new.test:443.');
+  },
+);
 
 it.each([
   [['run', '--ask', '--no-sandbox'], ['--', 'true'], 'could answer its own questions'],

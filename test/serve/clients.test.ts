@@ -2,6 +2,8 @@ import { X509Certificate } from 'node:crypto';
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { placeholderFor } from '../../gate/secrets/placeholder.ts';
+import { inProcess } from '../support/in-process.ts';
 import { outgate, serve } from '../support/outgate.ts';
 import { succeed } from '../support/process.ts';
 import { scratch } from '../support/scratch.ts';
@@ -10,7 +12,7 @@ const VALUE = `ghp_${'R3al'.repeat(9)}`;
 const WITH_SECRET = 'allow: [allowed.test]\nsecrets: { TOKEN: { hosts: [allowed.test] } }';
 
 async function variables(...args) {
-  const text = await succeed(outgate(['env', ...args], { cwd: scratch() }));
+  const text = await succeed(inProcess('env', ...args));
   return Object.fromEntries([...text.matchAll(/(\w+)=('[^']*'|\S+)/g)].map(([, name, value]) => [name, value]));
 }
 
@@ -37,7 +39,10 @@ describe('ca and env', () => {
   });
 
   it('follow a live serve and its reloads, in a shell that does not hold the secret', async () => {
-    const server = await serve([], { policy: 'allow: [allowed.test]', env: { TOKEN: VALUE } });
+    const server = await serve(['--ca-file', join(scratch(), 'ca.pem')], {
+      policy: 'allow: [allowed.test]',
+      env: { TOKEN: VALUE },
+    });
     const before = await variables('--data', server.data);
     expect(before).toMatchObject({ HTTPS_PROXY: `http://${server.proxy}` });
     expect(before).not.toHaveProperty('SSL_CERT_FILE');
@@ -49,7 +54,12 @@ describe('ca and env', () => {
       .poll(async () => (await variables('--data', server.data)).TOKEN, { timeout: 20_000 })
       .toMatch(/^ghp_outgate0\w{28}$/);
     const { SSL_CERT_FILE } = await variables('--data', server.data);
-    expect(readFileSync(SSL_CERT_FILE, 'utf8')).toContain(await succeed(outgate(['ca', '--data', server.data])));
+    expect(readFileSync(SSL_CERT_FILE, 'utf8')).toContain(await succeed(inProcess('ca', '--data', server.data)));
+  });
+
+  it('are named by a serve that was started with a placeholder for its secret', async () => {
+    const server = await serve([], { policy: WITH_SECRET, env: { TOKEN: placeholderFor('TOKEN', VALUE) } });
+    expect(server.stdout).toContain('The secret TOKEN holds its own placeholder');
   });
 
   it('name an authority file that cannot be used, and serve does not start on it', async () => {

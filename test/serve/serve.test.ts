@@ -10,12 +10,13 @@ import { overUdp, query } from '../dns/harness.ts';
 import { allowing, Client, echoServer, listen } from '../proxy/rig.ts';
 import { Authority } from '../support/certificates.ts';
 import { FakeDns } from '../support/fake-dns.ts';
+import { inProcess } from '../support/in-process.ts';
 import { outgate, serve } from '../support/outgate.ts';
 import { jsonLines, succeed, until } from '../support/process.ts';
 import { scratch, scratchFile } from '../support/scratch.ts';
 
 const ask = (port, target) => new Client(port).send(`CONNECT ${target} HTTP/1.1\r\n\r\n`);
-const storedEvents = async (data) => jsonLines(await succeed(outgate(['events', '--json', '--data', data])));
+const storedEvents = async (data) => jsonLines(await succeed(inProcess('events', '--json', '--data', data)));
 
 async function servingEcho(args = []) {
   const { port } = await echoServer();
@@ -133,7 +134,7 @@ it('fails a limit on bytes sent where the data went out as names', async () => {
     await overUdp(server.dnsPort, query(`${label}.${label}.${label}.n${index}.wild.test`));
   await server.stop('SIGTERM');
   const criteria = scratchFile('criteria.yaml', 'criteria: [{ name: Little leaves, measure: bytes-sent, max: 10kB }]');
-  const { code, stdout } = await outgate(['check', '--data', server.data, '--criteria', criteria]);
+  const { code, stdout } = await inProcess('check', '--data', server.data, '--criteria', criteria);
   expect([code, stdout]).toEqual([1, expect.stringMatching(/FAILED[\s\S]*11\.\d kB/)]);
 });
 

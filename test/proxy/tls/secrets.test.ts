@@ -64,7 +64,7 @@ it('a request that names another host gets no secret', async () => {
 });
 
 it('a reply that cannot be searched for the secret is cut', async () => {
-  const server = await origin(1, (_, response) => response.setHeader('content-encoding', 'unknown').end(VALUE));
+  const server = await origin(1, (_, response) => response.setHeader('content-encoding', 'gzip').end(VALUE));
   const { rig, client } = await withSecret(server);
   const reply = await (await client(1)).fetch('/', { headers }).catch(() => ({ cut: true, text: '' }));
   expect([reply.cut, reply.text, rig.endings()[0]]).toEqual([true, '', 'bad-response']);

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { lazy } from '../core/lazy.ts';
 import { packageFile } from '../core/package-file.ts';
 import { CATEGORIES, type Category } from '../core/vocabulary.ts';
 import { addressBehind } from './address-scope.ts';
@@ -55,19 +56,17 @@ function isOnPort({ ports }: CatalogEntry, port: number | undefined): boolean {
   return port === undefined || coversPort(ports, port);
 }
 
-let entries: CatalogEntry[] | undefined;
 let builtIn: Catalog | undefined;
 
-export function builtInEntries(): readonly CatalogEntry[] {
-  entries ??= CATALOG_CATEGORIES.flatMap((category) => {
+export const builtInEntries = lazy((): readonly CatalogEntry[] =>
+  CATALOG_CATEGORIES.flatMap((category) => {
     const text = readFileSync(packageFile(`policy/data/${category}.json`), 'utf8');
     const { operators } = JSON.parse(text) as { operators: Record<string, string[]> };
     return Object.entries(operators).flatMap(([operator, hosts]) =>
       hosts.map((host) => ({ ...parseTarget(host), category, operator })),
     );
-  });
-  return entries;
-}
+  }),
+);
 
 export function builtInCatalog(): Catalog {
   builtIn ??= new Catalog(builtInEntries());

@@ -1,9 +1,11 @@
 import { createRequire } from 'node:module';
 import type * as Tldts from 'tldts';
+import { lazy } from '../core/lazy.ts';
 
 const OF_A_NAME = { allowPrivateDomains: true, extractHostname: false };
 
-let tldts: typeof Tldts | undefined;
+/** The Public Suffix List is large, and start-up should not wait for it without need. */
+const suffixList = lazy(() => createRequire(import.meta.url)('tldts') as typeof Tldts);
 
 /**
  * Whether strangers can get names directly below this one: from a `registry` (com, co.uk) or from a `platform`
@@ -21,10 +23,4 @@ export function suffixKind(name: string): 'registry' | 'platform' | undefined {
 /** The part of a canonical name that one party owns: `example.co.uk` for `a.b.example.co.uk`. */
 export function registrableDomain(name: string): string | undefined {
   return suffixList().getDomain(name, OF_A_NAME) ?? undefined;
-}
-
-/** The Public Suffix List is large, and start-up should not wait for it without need. */
-function suffixList(): typeof Tldts {
-  tldts ??= createRequire(import.meta.url)('tldts') as typeof Tldts;
-  return tldts;
 }

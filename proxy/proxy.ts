@@ -1,5 +1,6 @@
 import type { Declaration } from '../attribution/attributor.ts';
 import type { Endpoint } from '../core/endpoint.ts';
+import { lazy } from '../core/lazy.ts';
 import type { Peer } from '../core/peer.ts';
 import type { Connection, Listener } from '../net/connection.ts';
 import { listen } from '../net/sockets.ts';
@@ -14,6 +15,8 @@ import { serveCaptured, serveForwarded } from './transparent.ts';
 import { ConnectionPool } from './upstream/pool.ts';
 import { complete, malformed, type Parsed } from './wire/parsed.ts';
 import { SOCKS_VERSION } from './wire/socks5.ts';
+
+const loadInspector = lazy(() => import('./tls/inspector.ts'));
 
 const PROXY = { kind: 'proxy' } as const;
 const WRONG_PROTOCOL: Record<number, string> = {
@@ -43,7 +46,7 @@ export class ForwardProxy {
       pool: new ConnectionPool(dialer, limits.idleUpstreams),
       control: new ControlEndpoint(control, limits),
       inspector: () => {
-        this.#inspector ??= import('./tls/inspector.ts').then(({ Inspector }) => new Inspector(this.#services));
+        this.#inspector ??= loadInspector().then(({ Inspector }) => new Inspector(this.#services));
         return this.#inspector;
       },
     };

@@ -2,6 +2,9 @@
 import { createRequire } from 'node:module';
 import { brotliDecompressSync, constants, unzipSync } from 'node:zlib';
 import type * as Fzstd from 'fzstd';
+import { lazy } from '../../core/lazy.ts';
+
+const loadZstd = lazy(() => createRequire(import.meta.url)('fzstd') as typeof Fzstd);
 
 const MIB = 1024 * 1024;
 /** A prompt of a million tokens, or a few screenshots. */
@@ -81,7 +84,7 @@ export function decode(bytes: Buffer, coding: string): Buffer {
 
 /** Node 20 has no zstd. */
 function decodeZstd(bytes: Buffer): Buffer {
-  const { Decompress } = createRequire(import.meta.url)('fzstd') as typeof Fzstd;
+  const { Decompress } = loadZstd();
   const output = new BodyBuffer();
   try {
     for (const frame of zstdFrames(bytes)) new Decompress((chunk) => output.push(chunk)).push(frame);

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import type { Writable } from 'node:stream';
 import { now } from '../../core/clock.ts';
+import { lazy } from '../../core/lazy.ts';
 import { currentMoment } from '../../linux/proc.ts';
 import type { HttpObserver, ObservedHeaders } from '../attributor.ts';
 import { fieldsOf, parseJson } from '../json.ts';
@@ -9,6 +10,8 @@ import { unknownInput } from '../tools/input.ts';
 import { Allowance } from './body.ts';
 import { ModelExchange } from './conversation.ts';
 import { headerOf, type InferenceTarget } from './inference-observer.ts';
+
+const loadWs = lazy(() => createRequire(import.meta.url)('ws') as { Receiver: Receiver });
 
 const SWITCHING_PROTOCOLS = 101;
 const OK = 200;
@@ -24,7 +27,7 @@ class MessageStream {
   #heldBytes = 0;
 
   constructor(isFromClient: boolean, onMessage: (message: Record<string, unknown>) => void, onUnreadable: () => void) {
-    const { Receiver } = createRequire(import.meta.url)('ws') as { Receiver: Receiver };
+    const { Receiver } = loadWs();
     this.#onUnreadable = onUnreadable;
     this.#receiver = new Receiver({ isServer: isFromClient, skipUTF8Validation: true })
       .on('error', () => {})

@@ -1,5 +1,6 @@
 // What is known about each agent runtime, from the YAML files in this folder or from a user's own.
 import { readFileSync } from 'node:fs';
+import { lazy } from '../../core/lazy.ts';
 import { packageFile } from '../../core/package-file.ts';
 import { inlineScript, isProgram, isShell, type Program, programOf } from '../process/program.ts';
 import type { Profile, Unasked } from './schema.ts';
@@ -8,13 +9,10 @@ export type { Profile, Unasked };
 
 export const PARSED_PROFILES = 'dist/attribution/profiles.json';
 
-let builtIn: readonly Profile[] | undefined;
-
 /** The build has parsed them, since a client's first request would otherwise wait for that. */
-export function builtInProfiles(): readonly Profile[] {
-  builtIn ??= JSON.parse(readFileSync(packageFile(PARSED_PROFILES), 'utf8')) as Profile[];
-  return builtIn;
-}
+export const builtInProfiles = lazy(
+  (): readonly Profile[] => JSON.parse(readFileSync(packageFile(PARSED_PROFILES), 'utf8')) as Profile[],
+);
 
 /** The runtime that a command starts, also through an interpreter, `env` or a package runner such as `npx`. */
 export function detectProfile(argv: readonly string[], among = builtInProfiles()): Profile | undefined {

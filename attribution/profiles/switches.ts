@@ -1,8 +1,12 @@
 // Which of a profile's off switches a runtime has set already, so that no finding advises one of those.
 import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { lazy } from '../../core/lazy.ts';
 import { fieldsOf } from '../json.ts';
 import type { Profile } from './schema.ts';
+
+const loadToml = lazy(() => createRequire(import.meta.url)('smol-toml'));
+const loadYaml = lazy(() => createRequire(import.meta.url)('yaml'));
 
 const MAX_SETTINGS_BYTES = 64 * 1024;
 const VARIABLE = /^[A-Z][A-Z\d_]*$/;
@@ -30,7 +34,7 @@ function readSettings(file: string): unknown {
     fd = openSync(file, constants.O_RDONLY | constants.O_NONBLOCK);
     const stats = fstatSync(fd);
     if (!stats.isFile() || stats.size > MAX_SETTINGS_BYTES) return undefined;
-    const { parse } = createRequire(import.meta.url)(file.endsWith('.toml') ? 'smol-toml' : 'yaml');
+    const { parse } = file.endsWith('.toml') ? loadToml() : loadYaml();
     return parse(readFileSync(fd, 'utf8'), { logLevel: 'error' });
   } catch {
     return undefined;

@@ -1,6 +1,10 @@
 import type { Attributor } from '../../attribution/attributor.ts';
 import { HOOK_PATH } from '../../attribution/hooks/message.ts';
+import { lazy } from '../../core/lazy.ts';
 import type { ControlHandler } from '../../proxy/http/control.ts';
+
+const loadStore = lazy(() => import('../../store/store.ts'));
+const loadReport = lazy(() => import('../../report/report.ts'));
 
 export interface ControlParts {
   attributor: Attributor;
@@ -13,10 +17,7 @@ export interface ControlParts {
 /** What an agent may ask of outgate itself: to note a tool call, and for the counts that `check` grades. */
 export function controlRoutes({ attributor, runId, dataDir, flush }: ControlParts): ControlHandler {
   const gather = async (hosts: string[]): ReturnType<ControlHandler> => {
-    const [{ Store }, { liveEvidence }] = await Promise.all([
-      import('../../store/store.ts'),
-      import('../../report/report.ts'),
-    ]);
+    const [{ Store }, { liveEvidence }] = await Promise.all([loadStore(), loadReport()]);
     if (!(await flush()))
       return { status: 503, json: { error: 'The store cannot be written, so the run cannot be judged.' } };
     return { status: 200, json: new Store(dataDir).read(runId, (reader) => liveEvidence(reader, hosts)) };

@@ -1,19 +1,16 @@
 // All that `run` prints of its own. It goes to standard error: standard output is the command's.
 import type { PendingApproval } from '../../core/approval.ts';
-import { errorMessage } from '../../core/errors.ts';
 import type { StepResult } from '../../core/run.ts';
 import { formatDuration, formatList, plural } from '../../core/text/format.ts';
 import { printable } from '../../core/text/printable.ts';
 import type { LoadedPolicy } from '../../policy/load.ts';
 import type { CommandCriterion } from '../../report/criteria/criterion.ts';
-import { closingSummary } from '../../report/formats/closing-summary.ts';
-import { Store } from '../../store/store.ts';
 import { unlessDefault } from '../flags.ts';
 import { questionNotice } from '../question-text.ts';
 
 const CUT_SHORT = { timeout: 'timed out', 'command-ended': 'lost the command', stopped: 'was stopped' };
 
-function say(text: string): void {
+export function say(text: string): void {
   process.stderr.write(`outgate: ${printable(text)}\n`);
 }
 
@@ -98,16 +95,5 @@ export class ScenarioProgress {
 
   #say(text: string): void {
     if (process.stderr.isTTY) say(`[${this.#number}/${this.#total}] ${text}`);
-  }
-}
-
-export async function summarise(dataDir: string, runId: string): Promise<void> {
-  try {
-    const reader = new Store(dataDir).open(runId);
-    process.stderr.write(
-      await closingSummary(reader, process.stderr, unlessDefault(dataDir)).finally(() => reader.close()),
-    );
-  } catch (error) {
-    say(`no summary of this run: ${errorMessage(error)}`);
   }
 }

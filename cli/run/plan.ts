@@ -72,17 +72,21 @@ function otherStoreFolders(): string[] {
   return stateFolders.flatMap((folder) => (folder ? privateFolders(resolve(folder, 'outgate')) : []));
 }
 
-/**
- * outgate's own code and its dependencies, which decide what a later `check` says. They stay writable where they belong
- * to the project in the working folder, whose installs and builds must work.
- */
-export function ownCode(root: string, workingFolder: string): string[] {
-  const installedIn = existsSync(join(root, 'node_modules/koffi'))
-    ? undefined
-    : /^(.*?)\/node_modules\//.exec(root)?.[1];
-  if (holds(installedIn ?? root, workingFolder)) return [];
-  if (installedIn === undefined) return OWN_CODE.map((path) => join(root, path));
-  return holds(workingFolder, installedIn) ? [] : [join(installedIn, 'node_modules')];
+const installedIn = (root: string): string | undefined => /^(.*?)\/node_modules\//.exec(root)?.[1];
+const hasOwnDependencies = (root: string): boolean => existsSync(join(root, 'node_modules/koffi'));
+
+/** Whether outgate belongs to the project in the working folder, whose installs must be able to replace it. */
+export function isProjectDependency(root = packageFile('.'), workingFolder = process.cwd()): boolean {
+  const project = installedIn(root);
+  if (project === undefined) return false;
+  return holds(project, workingFolder) || (holds(workingFolder, project) && !hasOwnDependencies(root));
+}
+
+/** outgate's code and dependencies. They run outside the sandbox, and decide what a later `check` says. */
+export function ownCode(root = packageFile('.'), workingFolder = process.cwd()): string[] {
+  if (isProjectDependency(root, workingFolder)) return [];
+  const shared = hasOwnDependencies(root) ? undefined : installedIn(root);
+  return shared === undefined ? OWN_CODE.map((path) => join(root, path)) : [join(shared, 'node_modules')];
 }
 
 /** A rule that lists the machine's name asks for the machine itself. */
@@ -101,10 +105,7 @@ export function planSandbox(
     hostPorts: hostPorts.endpoints,
     hostname: sandboxName(policy),
     queriesMayWait: flags.ask,
-    readOnly: [
-      ...configurationFiles(flags, policy).flatMap(pathsForInit).filter(isFile),
-      ...ownCode(packageFile('.'), process.cwd()),
-    ],
+    readOnly: [...configurationFiles(flags, policy).flatMap(pathsForInit).filter(isFile), ...ownCode()],
     hidden: [...storeFolders(flags), ...otherStoreFolders(), ...hiddenPaths(flags.hide)],
     replaced: filesWithPlaceholders(
       secrets.map((secret) => ({ ...secret, file: secret.file && pathsForInit(secret.file)[0] })),

@@ -2,6 +2,7 @@
 import { resolve } from 'node:path';
 import { now } from '../../core/clock.ts';
 import { localUrl } from '../../core/endpoint.ts';
+import { loadEverything } from '../../core/lazy.ts';
 import { Vault } from '../../gate/secrets/vault.ts';
 import { notifySystemd } from '../../linux/systemd.ts';
 import { DEFAULT_POLICY_FILE, type LoadedPolicy, loadPolicy } from '../../policy/load.ts';
@@ -19,8 +20,8 @@ import { listenAsAdmin } from '../engine/listeners.ts';
 import { recordRejection } from '../engine/rejections.ts';
 import type { RunFlags } from './flags.ts';
 import { HostPorts } from './host-ports.ts';
-import { announce, announceCopies, announceQuestion, summarise, unlistedPort, Warnings } from './messages.ts';
-import { configurationFiles, planSandbox, storeFolders } from './plan.ts';
+import { announce, announceCopies, announceQuestion, unlistedPort, Warnings } from './messages.ts';
+import { configurationFiles, isProjectDependency, planSandbox, storeFolders } from './plan.ts';
 import { environmentWithPlaceholders, withPlaceholders } from './secrets.ts';
 import { watchFolders, watchPolicyFiles } from './tampering.ts';
 import { UsageHistory } from './usage-history.ts';
@@ -92,10 +93,14 @@ export async function supervise(typed: string[], flags: RunFlags, init: InitProc
     engine.asking.approvals.on('asked', (question) => announceQuestion(question, engine.dataDir));
   }
   const admin = await listenAsAdmin(engine, flags);
-  const [, trustVariables] = await Promise.all([
+  // The store's thread takes a while to open the run, and this one has other work meanwhile.
+  const [, trustVariables, { summarise }] = await Promise.all([
     openRecord(engine, flags, criteria),
     authority && import('./trust.ts').then(({ installTrust }) => installTrust(authority.certificate, sandbox)),
+    import('./summary.ts'),
   ]);
+  // The command may change or delete outgate's files, as `npm ci` does, and outgate runs outside the sandbox.
+  if (isProjectDependency()) await loadEverything();
 
   announce(policy, sandbox !== undefined, admin?.url);
   announceCopies(Object.keys(plan?.replaced ?? {}).filter((path) => !secrets.some(({ file }) => file === path)));

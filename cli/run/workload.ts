@@ -1,12 +1,15 @@
 // What `run` runs: the command, the scenario's steps beside it, and the criteria's commands after it.
 import { constants } from 'node:os';
 import { nowIso } from '../../core/clock.ts';
+import { lazy } from '../../core/lazy.ts';
 import type { RunPatch, StepResult } from '../../core/run.ts';
 import { within } from '../../core/within.ts';
 import type { CommandCriterion, CommandResult, CriteriaFile } from '../../report/criteria/criterion.ts';
 import type { Exit } from '../../sandbox/protocol.ts';
 import type { Runner, StartedProcess } from '../../sandbox/runner.ts';
 import { ScenarioProgress } from './messages.ts';
+
+const loadCommands = lazy(() => import('../../report/criteria/commands.ts'));
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 /** A command may take Ctrl-C or SIGHUP and go on. If it crashes later than this, the signal was not the cause. */
@@ -98,7 +101,7 @@ export class Workload {
 
   async #runStep(step: CommandCriterion): Promise<StepResult> {
     const { runner, env } = this.#options;
-    const { runShellCommand } = await import('../../report/criteria/commands.ts');
+    const { runShellCommand } = await loadCommands();
     const startedAt = nowIso();
     const start = (script: string) => runner.startStep(step.name, script, env);
     return { ...(await runShellCommand(step, start, this.#interruption.signal)), startedAt };

@@ -1,7 +1,10 @@
 import { createRequire } from 'node:module';
 import type * as Levenshtein from 'fastest-levenshtein';
 import { UsageError } from '../../core/errors.ts';
+import { lazy } from '../../core/lazy.ts';
 import { printable } from '../../core/text/printable.ts';
+
+const loadLevenshtein = lazy(() => createRequire(import.meta.url)('fastest-levenshtein') as typeof Levenshtein);
 
 /** A line of a file. A flag is a place with no line. */
 export interface FileLocation {
@@ -42,8 +45,7 @@ export class InvalidFileError extends UsageError {
 
 /** The fix for a word that is not one of `known`: the word that was probably meant, or else all of them. */
 export function spellingAdvice(word: string, known: readonly string[]): string {
-  // Only a file with a mistake needs this library, so the start does not wait for it.
-  const { closest, distance } = createRequire(import.meta.url)('fastest-levenshtein') as typeof Levenshtein;
+  const { closest, distance } = loadLevenshtein();
   const typed = word.toLowerCase();
   const nearest = known.length > 0 ? closest(typed, [...known]) : '';
   const isNear = distance(typed, nearest) <= Math.max(2, typed.length / 3) && typed.length > 2;

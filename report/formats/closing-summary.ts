@@ -1,5 +1,6 @@
 // What `run` prints when its command has ended. Every run waits for it, so grading is loaded only where there are criteria.
 
+import { lazy } from '../../core/lazy.ts';
 import { formatCount, formatList, plural } from '../../core/text/format.ts';
 import { printable } from '../../core/text/printable.ts';
 import { ORIGINS, type Origin, type Reason } from '../../core/vocabulary.ts';
@@ -9,6 +10,8 @@ import { RunSummary } from '../summary/summary.ts';
 import { groupBy, mostFrequent, REFUSED, type RunRecord, type TrafficRow } from '../summary/traffic.ts';
 import { attempts, formatDestination, NEVER_LEFT_STARTUP } from '../wording.ts';
 import { type Screen, Terminal } from './terminal.ts';
+
+const loadReport = lazy(() => import('../report.ts'));
 
 const MOST_HOSTS_NAMED = 3;
 const MOST_FINDINGS = 8;
@@ -84,7 +87,7 @@ export async function closingSummary(reader: RunReader, screen?: Screen, dataDir
     if (findings.length > MOST_FINDINGS) lines.push(`  and ${findings.length - MOST_FINDINGS} more`);
   }
   if (run.criteria) {
-    const judgement = (await import('../report.ts')).judgeEndedRun(reader.withQuickSeal());
+    const judgement = (await loadReport()).judgeEndedRun(reader.withQuickSeal());
     const { caveat } = judgement.verdict;
     lines.push(...terminal.judgement(judgement, caveat ? [`Note: ${caveat}.`] : []));
   }

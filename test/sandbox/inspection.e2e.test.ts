@@ -117,6 +117,20 @@ describe.runIf(needs('lab', 'chromium-headless-shell', ...PROGRAMS))('with nothi
     },
   );
 
+  test("as the project's own dependency, outgate outlasts a command that deletes its files", async () => {
+    const cwd = await folder(`mkdir -p node_modules/outgate/policy node_modules/outgate/attribution; cd node_modules
+      for path in ${PROJECT}/node_modules/*; do ln -s $path .; done
+      for path in package.json dist policy/data attribution/profiles; do cp -r ${PROJECT}/$path outgate/$path; done
+      echo 'criteria: [{ name: Works, command: "true" }]' > ../c.yaml`);
+    const script = `rm -r node_modules; curl -sS --http2 https://web.test`;
+    const main = join(cwd, 'node_modules/outgate/dist/cli/main.js');
+    const argv = [process.execPath, main, 'run', '--allow', 'web.test', '--criteria', 'c.yaml', '--', ...sh(script)];
+    const { stdout, stderr } = await lab.exec(argv, { asUser: true, cwd, env });
+    expect(stdout, stderr).toBe(`${HELLO}\n`);
+    expect(stderr).toContain('HELD');
+    expect(stderr).not.toMatch(/error|cannot find/i);
+  });
+
   test('under read-only, git clones and cannot push', async () => {
     const cwd = await folder('echo "allow: [{ host: git.test, read-only: true }]" > outgate.yaml');
     const script = 'git clone -q https://git.test/repo.git && cat repo/README; git -C repo push origin HEAD:other';

@@ -7,7 +7,8 @@ import { scratch } from '../support/scratch.ts';
 test.each([
   ['a global install', 'lib/node_modules/outgate', 'work', 'lib/node_modules/outgate/dist'],
   ['a checkout elsewhere', 'checkout', 'work', 'checkout/dist'],
-  ['a checkout that is being worked in', 'checkout', 'checkout/docs', undefined],
+  ['a checkout that holds the working folder', 'checkout', 'checkout/docs', 'checkout/dist'],
+  ['a global install below the working folder', 'lib/node_modules/outgate', '.', 'lib/node_modules/outgate/dist'],
   ["npx's cache", 'npx/node_modules/outgate', 'work', 'npx/node_modules'],
   ['a dependency of the project', 'work/node_modules/outgate', 'work/src', undefined],
   ['a dependency under pnpm', 'work/node_modules/.pnpm/outgate/node_modules/outgate', 'work', undefined],

@@ -1,5 +1,13 @@
 import type { Scenario } from './harness.ts';
 import { closedOutput, deadResolver, lyingResolver, noDescriptors, stalledOutput } from './host-faults.ts';
+import {
+  hostileModelReplies,
+  http2Floods,
+  openStreams,
+  questionFlood,
+  stalledStreams,
+  wildcardNames,
+} from './inspection.ts';
 import { distinctNames, openTunnels, slowHeads, stalledReaders } from './overload.ts';
 import { soak } from './soak.ts';
 import { corruptStore, fullDisk, killedMidWrite, lockedStore } from './store-faults.ts';
@@ -9,6 +17,12 @@ export const SCENARIOS: Record<string, Scenario> = {
   'slow-heads': slowHeads,
   'stalled-readers': stalledReaders,
   'distinct-names': distinctNames,
+  'open-streams': openStreams,
+  'stalled-streams': stalledStreams,
+  'http2-floods': http2Floods,
+  'model-replies': hostileModelReplies,
+  'wildcard-names': wildcardNames,
+  'question-flood': questionFlood,
   'dead-resolver': deadResolver,
   'lying-resolver': lyingResolver,
   'full-disk': fullDisk,

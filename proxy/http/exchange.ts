@@ -87,7 +87,7 @@ export interface OutgoingRequest {
 /** A connection to a server. */
 export interface HttpClient {
   readonly isHttp2: boolean;
-  /** It can take another request now. */
+  /** It is fit for another request now. */
   readonly hasRoom: boolean;
   /** A request without a body is complete at once. One with a body is completed by `end`. */
   request(request: OutgoingRequest, listener: ResponseListener): HttpStream;

@@ -41,6 +41,8 @@ export class Forwarding implements ResponseListener {
   #trailers: Fields | undefined;
   #status: number | undefined;
   #isUploading: boolean;
+  /** The response has arrived whole. It ends for the client once it has passed the filter. */
+  #hasResponseArrived = false;
   #hasResponseEnded = false;
   #isOver = false;
 
@@ -81,7 +83,7 @@ export class Forwarding implements ResponseListener {
     const { isUpgrade } = head;
     // Passed on, this status would ask the client for credentials that only outgate holds.
     if (status === 407 && this.#parts.upstream.isForParent) {
-      this.onError(new UpstreamError('parent-refused', 'it answered 407'), false);
+      this.#fail(new UpstreamError('parent-refused', 'it answered 407'));
       return;
     }
     this.#status = status;
@@ -106,6 +108,7 @@ export class Forwarding implements ResponseListener {
   }
 
   onEnd(trailers: Fields | undefined): void {
+    this.#hasResponseArrived = true;
     const kept = trailers && trailersToSend(trailers);
     this.#trailers = kept && (this.#flow.secrets?.fields(kept) ?? kept);
     if (this.#filter) this.#filter.end();
@@ -117,17 +120,28 @@ export class Forwarding implements ResponseListener {
   }
 
   onError(error: UpstreamError, isUnanswered: boolean): void {
-    const { exchange, outgoing, upstream, mayReply } = this.#parts;
+    const { outgoing } = this.#parts;
     if (this.#isOver) return;
-    if (this.#hasResponseEnded) this.#finish('closed');
+    if (this.#hasResponseArrived) this.#stopUpload();
     // The server closed a kept-alive connection just as it was reused. A client on its own would try again too.
     else if (isUnanswered && !this.#dial && !outgoing.hasBody && RETRIED_METHODS.includes(outgoing.method))
       this.#connect();
-    else {
-      this.#finish(error.failure);
-      if (mayReply && this.#status === undefined) sendReply(exchange, failureReply(upstream, error));
-      else exchange.abort();
-    }
+    else this.#fail(error);
+  }
+
+  #fail(error: UpstreamError): void {
+    const { exchange, upstream, mayReply } = this.#parts;
+    if (this.#isOver) return;
+    this.#finish(error.failure);
+    if (mayReply && this.#status === undefined) sendReply(exchange, failureReply(upstream, error));
+    else exchange.abort();
+  }
+
+  /** The server has answered in full, and has closed without reading the rest of the request. */
+  #stopUpload(): void {
+    this.#isUploading = false;
+    this.#exchange.resume();
+    if (this.#hasResponseEnded) this.#finish('closed');
   }
 
   #connect(): void {
@@ -138,7 +152,7 @@ export class Forwarding implements ResponseListener {
         if (this.#isOver) client.release();
         else this.#send(client);
       },
-      (error) => this.onError(error, false),
+      (error) => this.#fail(error),
     );
   }
 
@@ -170,7 +184,7 @@ export class Forwarding implements ResponseListener {
     filter.on('data', (chunk) => this.#deliver(chunk) || filter.pause());
     filter.on('drain', () => this.#server?.resume());
     filter.on('end', () => this.#finishResponse());
-    filter.on('error', () => this.onError(new UpstreamError('bad-response'), false));
+    filter.on('error', () => this.#fail(new UpstreamError('bad-response')));
   }
 
   #deliver(chunk: Buffer): boolean {

@@ -3,8 +3,10 @@ import type { Fields } from '../http/exchange.ts';
 import { fieldLines } from '../http/fields.ts';
 import type { Framing } from '../wire/http1-head.ts';
 
-/** Smaller writes are joined until the end of the tick, so that a head and a short body share one packet. */
-const JOINED_BYTES = 16_384;
+/** Writes up to this size are joined until the end of the tick, so that a head and a short body share one packet. */
+const JOINED_BYTES = 4096;
+/** Copying a chunk of up to this size behind its framing costs less than a second write. */
+const COPIED_BYTES = 65_536;
 
 /** Frames one outgoing HTTP/1.1 message. */
 export class MessageWriter {
@@ -36,6 +38,8 @@ export class MessageWriter {
     if (this.#remaining < 0 || chunk.length === 0) return !this.#isBlocked;
     if (this.#isChunked) this.#append(`${chunk.length.toString(16)}\r\n`);
     if (this.#pending.length + chunk.length <= JOINED_BYTES) this.#append(chunk.toString('latin1'));
+    else if (this.#pending !== '' && chunk.length <= COPIED_BYTES)
+      this.#send(Buffer.concat([this.#takePending(), chunk]));
     else {
       this.flush();
       this.#send(chunk);
@@ -52,10 +56,7 @@ export class MessageWriter {
   }
 
   flush(): void {
-    if (this.#pending === '') return;
-    const bytes = Buffer.from(this.#pending, 'latin1');
-    this.#pending = '';
-    this.#send(bytes);
+    if (this.#pending !== '') this.#send(this.#takePending());
   }
 
   drained(): void {
@@ -72,6 +73,12 @@ export class MessageWriter {
   static #flushScheduled(writer: MessageWriter): void {
     writer.#isFlushScheduled = false;
     writer.flush();
+  }
+
+  #takePending(): Buffer {
+    const bytes = Buffer.from(this.#pending, 'latin1');
+    this.#pending = '';
+    return bytes;
   }
 
   #send(bytes: Buffer): void {

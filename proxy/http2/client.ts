@@ -16,13 +16,19 @@ import { UpstreamError } from '../upstream/upstream-error.ts';
 import { mayHaveBody } from '../wire/http1-head.ts';
 import { regularFields, StreamBodies } from './stream.ts';
 
-/** One download's speed is this much for each round trip. It is also the most that a stalled download holds. */
-const STREAM_WINDOW_BYTES = 2 * 2 ** 20;
 const SESSION_WINDOW_BYTES = 16 * 2 ** 20;
 const SESSION_MEMORY_MB = 64;
 const MAX_HEADER_FIELDS = 1024;
 /** RFC 9113 advises servers to allow at least this many. Further requests get a further session. */
 const MAX_STREAMS = 100;
+
+/**
+ * A download moves one window in each round trip, and a stalled one holds a window in memory. So the more streams are
+ * open, the smaller the window that a new one gets.
+ */
+function windowFor(openStreams: number): number {
+  return openStreams < 32 ? 2 * 2 ** 20 : openStreams < 256 ? 2 ** 18 : 2 ** 16;
+}
 
 /** An HTTP/2 session with a server. */
 export class Http2Client implements HttpClient {
@@ -31,17 +37,22 @@ export class Http2Client implements HttpClient {
   readonly #events: ClientEvents;
   readonly #scheme: string;
   readonly #streams = new LinkedList<Http2ClientStream>();
+  readonly #allSessions: { streams: number };
+  readonly #windowBytes: number;
   #maxStreams = MAX_STREAMS;
   #hasEnded = false;
 
-  constructor(socket: Socket, events: ClientEvents) {
+  /** `allSessions` counts the open streams of all sessions. */
+  constructor(socket: Socket, events: ClientEvents, allSessions: { streams: number }) {
+    this.#allSessions = allSessions;
+    this.#windowBytes = windowFor(allSessions.streams);
     this.#events = events;
     this.#scheme = 'encrypted' in socket ? 'https' : 'http';
     socket.allowHalfOpen = false;
     // The authority is a placeholder: the socket is connected, and each request brings its own.
     this.#session = connect(`${this.#scheme}://upstream.invalid`, {
       createConnection: () => socket,
-      settings: { enablePush: false, initialWindowSize: STREAM_WINDOW_BYTES, maxHeaderListSize: MAX_UNREAD_BYTES },
+      settings: { enablePush: false, initialWindowSize: this.#windowBytes, maxHeaderListSize: MAX_UNREAD_BYTES },
       maxHeaderListPairs: MAX_HEADER_FIELDS,
       maxSessionMemory: SESSION_MEMORY_MB,
       maxSendHeaderBlockLength: MAX_UNREAD_BYTES,
@@ -59,9 +70,12 @@ export class Http2Client implements HttpClient {
   }
 
   get hasRoom(): boolean {
-    return (
-      !this.#hasEnded && !this.#session.closed && !this.#session.destroyed && this.#streams.size < this.#maxStreams
-    );
+    const hasRightWindow = this.#windowBytes === windowFor(this.#allSessions.streams);
+    return this.#isUsable && hasRightWindow && this.#streams.size < this.#maxStreams;
+  }
+
+  get #isUsable(): boolean {
+    return !this.#hasEnded && !this.#session.closed && !this.#session.destroyed;
   }
 
   request(request: OutgoingRequest, listener: ResponseListener): HttpStream {
@@ -81,7 +95,9 @@ export class Http2Client implements HttpClient {
     }
     const wrapped = new Http2ClientStream(stream, request, listener);
     const node = this.#streams.add(wrapped);
+    this.#allSessions.streams++;
     stream.once('close', () => {
+      this.#allSessions.streams--;
       this.#streams.remove(node);
       this.release();
     });
@@ -90,7 +106,7 @@ export class Http2Client implements HttpClient {
 
   release(): void {
     if (this.#streams.size > 0) return;
-    if (this.hasRoom) this.#events.onIdle();
+    if (this.#isUsable) this.#events.onIdle();
     else this.close();
   }
 

@@ -10,8 +10,7 @@ import type { Services } from '../services.ts';
 import { METHOD, TARGET } from '../wire/http1-head.ts';
 import { regularFields, StreamBodies } from './stream.ts';
 
-/** Clients are near, so a small window costs no speed. It bounds what a stalled upload holds. */
-const STREAM_WINDOW_BYTES = 256 * 1024;
+/** Each stream keeps the default window of 64 KiB. Clients are near, so that costs little speed, and bounds a stalled upload. */
 const SESSION_WINDOW_BYTES = 4 * 2 ** 20;
 const SESSION_MEMORY_MB = 64;
 const MAX_HEADER_FIELDS = 1024;
@@ -34,7 +33,6 @@ export function serveHttp2(services: Services, client: Client, source: RequestSo
     settings: {
       maxConcurrentStreams: limits.streams,
       maxHeaderListSize: limits.headBytes,
-      initialWindowSize: STREAM_WINDOW_BYTES,
     },
     maxHeaderListPairs: MAX_HEADER_FIELDS,
     maxSessionMemory: SESSION_MEMORY_MB,

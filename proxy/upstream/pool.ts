@@ -1,5 +1,6 @@
 import type { TLSSocket } from 'node:tls';
 import { LRUCache } from 'lru-cache';
+import { lazy } from '../../core/lazy.ts';
 import { LinkedList, type ListNode } from '../../core/linked-list.ts';
 import type { Caller, Route } from '../../gate/attempt.ts';
 import { fromSocket } from '../../net/sockets.ts';
@@ -11,10 +12,13 @@ import { awaitDial, type Dialer } from './dialer.ts';
 import type { Connected, Dial } from './happy-eyeballs.ts';
 import { UpstreamError } from './upstream-error.ts';
 
+const loadHttp2 = lazy(() => import('../http2/client.ts'));
+
 const MAX_SERVERS = 2048;
 const IDLE_MS = 30_000;
 /** A connection that no request has used yet. Servers give such a one less time than a kept-alive one. */
 const SPARE_IDLE_MS = 5000;
+const MAX_SESSIONS_AWAITED = 8;
 const SWEEP_INTERVAL_MS = 1000;
 // No request has a time limit, so only TCP probes can find a server that has vanished.
 const PROBE_AFTER_MS = 60_000;
@@ -71,6 +75,7 @@ export class ConnectionPool {
   });
   readonly #idle = new LinkedList<Member>();
   readonly #sweeps = setInterval(() => this.#closeIdle(performance.now()), SWEEP_INTERVAL_MS).unref();
+  readonly #http2 = { streams: 0 };
   #isClosed = false;
 
   constructor(dialer: Dialer, maxIdle: number) {
@@ -94,15 +99,18 @@ export class ConnectionPool {
   open(upstream: Upstream): Dial<Lease> {
     const server = this.#servers.memo(keyOf(upstream));
     if (!usesHttp2(server, upstream)) return this.#dial(upstream, server, undefined, false);
-    server.nextSession ??= this.#dial(upstream, server, undefined, true).connected.finally(() => {
-      server.nextSession = undefined;
-    });
-    const { nextSession } = server;
     return this.#dialer.inSteps(async (onCancel) => {
-      await nextSession;
-      onCancel(() => {});
-      const client = this.take(upstream);
-      if (client) return { client };
+      // A burst of requests may fill one new session before this request gets its turn.
+      for (let sessions = 0; sessions < MAX_SESSIONS_AWAITED; sessions++) {
+        server.nextSession ??= this.#dial(upstream, server, undefined, true).connected.finally(() => {
+          server.nextSession = undefined;
+        });
+        await server.nextSession;
+        onCancel(() => {});
+        const client = this.take(upstream);
+        if (client) return { client };
+        if (!usesHttp2(server, upstream)) break;
+      }
       const dial = this.#dial(upstream, server, undefined, false);
       onCancel(dial.cancel);
       return dial.connected;
@@ -155,14 +163,14 @@ export class ConnectionPool {
       }
       const isHttp2 = tls ? tls.alpnProtocol === 'h2' : wantsHttp2;
       server.usesHttp2[wantsHttp2 ? 'ifWanted' : 'otherwise'] = isHttp2;
-      const http2 = isHttp2 ? await import('../http2/client.ts') : undefined;
+      const http2 = isHttp2 ? await loadHttp2() : undefined;
       const { connection } = connected;
       onCancel(() => connection.destroy());
       if (tls) tls.setKeepAlive(true, PROBE_AFTER_MS);
       else connection.setKeepAlive(PROBE_AFTER_MS);
       const client = this.#add(server, isSpare, (events) =>
         http2
-          ? new http2.Http2Client(tls ?? connection.toSocket(), events)
+          ? new http2.Http2Client(tls ?? connection.toSocket(), events, this.#http2)
           : new Http1Client(tls ? fromSocket(tls, connection) : connection, events),
       );
       return { client, connected, handshake: server.handshake };

@@ -41,8 +41,8 @@ describe.runIf(needs('lab', 'squid', 'curl', 'git', 'busybox'))('behind Squid', 
   let squid: Running;
   let outgate: Served;
 
-  const start = (password: string, args: string[] = []) =>
-    serve(['--parent-proxy', `http://${PARENT}`, ...args], {
+  const start = (password: string, args: string[] = [], parent = `http://${PARENT}`) =>
+    serve(['--parent-proxy', parent, ...args], {
       lab,
       policy: POLICY,
       env: { OUTGATE_PARENT_PROXY_USER: 'corp', OUTGATE_PARENT_PROXY_PASSWORD: password },
@@ -117,7 +117,7 @@ describe.runIf(needs('lab', 'squid', 'curl', 'git', 'busybox'))('behind Squid', 
       pipeline(secured, await lab.connect(Number(port), address), secured, () => {});
     });
     const frontPort = await lab.listen(front);
-    const behind = (host: string) => start(PASSWORD, ['--parent-proxy', `https://${host}:${frontPort}`]);
+    const behind = (host: string) => start(PASSWORD, [], `https://${host}:${frontPort}`);
     const [proven, misnamed] = [await behind('127.0.0.1'), await behind('localhost')];
     for (const scheme of ['http', 'https']) {
       const script = `curl -v ${scheme}://web.outside.test/`;

@@ -3,34 +3,14 @@ import { once } from 'node:events';
 import { connect as connectHttp2, createServer } from 'node:http2';
 import { createSecureContext } from 'node:tls';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { frame, HEADERS, requestHeaders as head, literals, PREFACE } from '../../../bench/endurance/http2-frames.ts';
 import { allowing, eventually, listen, startRig } from '../rig.ts';
 import { authority, inspecting, origin, publicAuthority } from './rig.ts';
-
-const PREFACE = 'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n';
-const FRAME = { headers: 1, reset: 3, settings: 4, continuation: 9 };
-const [END_STREAM, END_HEADERS] = [1, 4];
-
-function frame(type, flags, stream, payload = Buffer.alloc(0)) {
-  const head = Buffer.of(0, 0, 0, type, flags, 0, 0, 0, 0);
-  head.writeUIntBE(payload.length, 0, 3);
-  head.writeUInt32BE(stream, 5);
-  return Buffer.concat([head, payload]);
-}
-
-/** Header fields in HPACK, as literals of under 127 bytes. */
-const literals = (fields) =>
-  Buffer.concat(
-    fields.flatMap(([name, value]) =>
-      [[0, name.length], name, [value.length], value].map((part) => Buffer.from(part, 'latin1')),
-    ),
-  );
-const GET = { ':method': 'GET', ':scheme': 'https', ':path': '/', ':authority': 'allowed.test' };
-const head = (changes = {}, more = []) => literals([...Object.entries({ ...GET, ...changes }), ...more]);
 
 async function rawHttp2(options?) {
   const lab = await inspecting(await origin(1), options);
   const socket = await lab.tls({ ALPNProtocols: ['h2'] });
-  socket.resume().write(Buffer.concat([Buffer.from(PREFACE), frame(FRAME.settings, 0, 0)]));
+  socket.resume().write(PREFACE);
   const stillServes = async () => expect((await (await lab.client(2)).fetch('/after')).text).toBe('hello');
   return { ...lab, socket, stillServes };
 }
@@ -40,8 +20,8 @@ describe('an HTTP/2 client', () => {
     const { server, rig, socket, stillServes } = await rawHttp2();
     const cancel = Buffer.of(0, 0, 0, 8);
     const pairs = Array.from({ length: 5000 }, (_, index) => [
-      frame(FRAME.headers, END_STREAM | END_HEADERS, 2 * index + 1, head()),
-      frame(FRAME.reset, 0, 2 * index + 1, cancel),
+      frame('headers', HEADERS.whole, 2 * index + 1, head({})),
+      frame('reset', 0, 2 * index + 1, cancel),
     ]);
     socket.write(Buffer.concat(pairs.flat()));
     await eventually(() => expect(socket.readableEnded || socket.destroyed).toBe(true));
@@ -53,27 +33,24 @@ describe('an HTTP/2 client', () => {
 
   it('that never ends a header block loses its connection', async () => {
     const { server, socket, stillServes } = await rawHttp2();
-    const padding = frame(FRAME.continuation, 0, 1, literals(Array(100).fill(['x-pad', 'x'.repeat(100)])));
-    socket.write(Buffer.concat([frame(FRAME.headers, END_STREAM, 1, head()), ...Array(200).fill(padding)]));
+    const padding = frame('continuation', 0, 1, Buffer.concat(Array(100).fill(literals({ 'x-pad': 'x'.repeat(100) }))));
+    socket.write(Buffer.concat([frame('headers', HEADERS.endStream, 1, head({})), ...Array(200).fill(padding)]));
     await eventually(() => expect(socket.readableEnded || socket.destroyed).toBe(true));
     expect(server.requests).toEqual([]);
     await stillServes();
   });
 
   it.each([
-    ['a line break in a value', head({}, [['x-note', 'a\r\nHost: other.test']])],
+    ['a line break in a value', head({ 'x-note': 'a\r\nHost: other.test' })],
     ['a space in its path', head({ ':path': '/ HTTP/1.1' })],
-    ['a Host beside another authority', head({}, [['host', 'other.test']])],
-    ['a Transfer-Encoding', head({}, [['transfer-encoding', 'chunked']])],
-    ['a length and no body', head({ ':method': 'POST' }, [['content-length', '5']])],
+    ['a Host beside another authority', head({ host: 'other.test' })],
+    ['a Transfer-Encoding', head({ 'transfer-encoding': 'chunked' })],
+    ['a length and no body', head({ ':method': 'POST', 'content-length': '5' })],
   ])('cannot smuggle a request to an HTTP/1.1 server with %s', async (_case, fields) => {
     const { server, socket } = await rawHttp2();
-    const flags = END_STREAM | END_HEADERS;
+    const flags = HEADERS.whole;
     socket.write(
-      Buffer.concat([
-        frame(FRAME.headers, flags, 1, fields),
-        frame(FRAME.headers, flags, 3, head({ ':path': '/last' })),
-      ]),
+      Buffer.concat([frame('headers', flags, 1, fields), frame('headers', flags, 3, head({ ':path': '/last' }))]),
     );
     await eventually(() => expect(server.requests.map(({ url }) => url)).toContain('/last'));
     for (const { method, rawHeaders } of server.requests)

@@ -107,6 +107,7 @@ export interface TrafficLine {
   method?: string;
   path?: string;
   status?: number;
+  failure?: FailedDestination['failure'];
   count: number;
 }
 

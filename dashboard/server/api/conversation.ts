@@ -7,7 +7,7 @@ import {
   tokensOf,
   turnsOf,
 } from '../../../report/summary/conversation.ts';
-import { COUNTED, groupBy, portOf, sum } from '../../../report/summary/traffic.ts';
+import { COUNTED, groupBy, isUpstreamFailure, portOf, sum } from '../../../report/summary/traffic.ts';
 import type { Filter } from '../../../store/filter.ts';
 import type { RunReader, StoredEvent } from '../../../store/reader.ts';
 import type { ConversationPage, ToolTraffic, TrafficLine, TurnTraffic } from '../../api.ts';
@@ -100,9 +100,19 @@ function toolTraffic(reader: RunReader, turn: Turn, allCalls: ToolCallSpan[]) {
   return { tools, eventsNotListed: turn.count - sum(events, 'count') };
 }
 
+const failureOf = ({ ended }: StoredEvent) => (isUpstreamFailure(ended) ? ended : undefined);
+
 function linesOf(events: StoredEvent[]): TrafficLine[] {
   const keyOf = (event: StoredEvent) =>
-    JSON.stringify([event.verdict, event.host, portOf(event), event.method, event.path, event.status]);
+    JSON.stringify([
+      event.verdict,
+      event.host,
+      portOf(event),
+      event.method,
+      event.path,
+      event.status,
+      failureOf(event),
+    ]);
   return groupBy(events, keyOf).map((group) => {
     const [{ id, origin, verdict, host, method, path, status }] = group;
     return {
@@ -114,6 +124,7 @@ function linesOf(events: StoredEvent[]): TrafficLine[] {
       method,
       path,
       status,
+      failure: failureOf(group[0]),
       count: sum(group, 'count'),
     };
   });

@@ -25,6 +25,7 @@ const CACHE_CHARACTERS = 16_000_000;
 const RUN_QUERIES: Record<RunQueryKind, (reader: RunReader, query: Query) => object | string> = {
   report: withoutParameters(buildReport),
   html: withoutParameters((reader) => renderHtml(buildReport(reader))),
+  // Unlike the overview, the verdict checks the whole seal, so that it is always the one that `check` gives.
   verdict: withoutParameters(judgeRun),
   overview: (reader, query) => overviewOf(reader, readParameters(PARAMETERS.overview, query)),
   summary: (reader, query) => summarize(reader, readParameters(PARAMETERS.filter, query)),

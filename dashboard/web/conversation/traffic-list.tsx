@@ -22,7 +22,7 @@ export function TrafficList({ lines, showsOrigin }: { lines: TrafficLine[]; show
               <span class="target">
                 {line.method} <Destination {...line} />
                 {line.path} {line.port === null && 'DNS'} {line.category !== 'other' && line.category}{' '}
-                {line.status && `→ ${line.status}`}
+                {(line.failure ?? line.status) && `→ ${line.failure ?? line.status}`}
               </span>
               {line.count > 1 && <span class="counter">×{formatCount(line.count)}</span>}
               {showsOrigin && <OriginMark origin={line.origin} />}

@@ -1,6 +1,6 @@
 import { CATEGORIES, CHANNELS, ORIGINS, REASONS } from '../../../core/vocabulary.ts';
 import type { RunInfo } from '../../../report/model.ts';
-import { type FilterKey, filterOf, inView, navigate, route, withFilter } from '../state/route.ts';
+import { FILTER_KEYS, type FilterKey, filterOf, inView, navigate, route, withFilter } from '../state/route.ts';
 import { FilterChips } from '../ui/filter-chips.tsx';
 import { Link } from '../ui/link.tsx';
 import { ORIGIN_NAMES } from '../ui/marks.tsx';
@@ -26,6 +26,10 @@ const MENUS: [FilterKey, Choice[]][] = [
   ['category', asChoices(CATEGORIES)],
 ];
 
+/** A filter with no control of its own comes from a link, and shows as a chip. */
+const WITH_CONTROL: FilterKey[] = ['search', 'host', 'from', 'to', ...MENUS.map(([key]) => key)];
+const CHIP_KEYS = FILTER_KEYS.filter((key) => !WITH_CONTROL.includes(key));
+
 export function EventFilters({ run }: { run: RunInfo }) {
   const params = route.value;
   return (
@@ -43,21 +47,7 @@ export function EventFilters({ run }: { run: RunInfo }) {
         />
       ))}
       <PeriodPicker run={run} />
-      <FilterChips
-        keys={[
-          'port',
-          'client',
-          'pid',
-          'ended',
-          'status',
-          'unanswered',
-          'turn',
-          'secret',
-          'step',
-          'inStep',
-          'searchTry',
-        ]}
-      />
+      <FilterChips keys={CHIP_KEYS} />
       {Object.keys(filterOf(params)).length > 0 && (
         <Link to={inView('events', { from: undefined, to: undefined })}>Clear filters</Link>
       )}

@@ -2,7 +2,7 @@
 import { signal } from '@preact/signals';
 
 /** The filters have the same names as in the API. */
-const FILTER_KEYS = [
+export const FILTER_KEYS = [
   'search',
   'verdict',
   'origin',

@@ -92,7 +92,7 @@ function bucketUnderCursor({ cursor: { left = -1 }, data, over }: UPlot): number
 function tickLabels(plot: UPlot, ticks: number[], _axis: number, _space: number, stepMs: number): (string | null)[] {
   const spansDays = (ticks.at(-1) ?? 0) - (ticks[0] ?? 0) >= DAY_MS;
   const style = stepMs < 1000 ? 'exact' : spansDays ? 'day' : 'clock';
-  const margin = TICK_SPACING_PX / 2.5;
+  const margin = TICK_SPACING_PX / 2;
   let firstFree = margin;
   return ticks.map((tick) => {
     const left = plot.valToPos(tick, 'x');

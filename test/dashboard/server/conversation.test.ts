@@ -53,3 +53,12 @@ test('a turn with too many events to list says how many it leaves out', async ()
   const { turns } = await conversationOf(Array.from({ length: 2050 }, (_, port) => ({ port: port + 1, tool })));
   expect([turns[1].tools[0].traffic.length, turns[1].eventsNotListed]).toEqual([2000, 50]);
 });
+
+test("a tool's request that failed upstream does not read as a plain success", async () => {
+  const fetched = { verdict: 'allow', tool: { name: 'fetch', turn: '1' } };
+  const { turns } = await conversationOf([
+    { ...fetched, ended: 'connect-refused' },
+    { ...fetched, ended: 'closed' },
+  ]);
+  expect(turns[1].tools[0].traffic.map(({ failure }) => failure)).toEqual(['connect-refused', undefined]);
+});

@@ -17,6 +17,7 @@ const PROTOTYPES = {
   getsockname: 'int getsockname(int fd, void *address, void *length)',
   getsockopt: 'int getsockopt(int fd, int level, int name, void *value, void *length)',
   listen: 'int listen(int fd, int backlog)',
+  malloc_trim: 'int malloc_trim(size_t pad)',
   mount: 'int mount(const char *source, const char *target, const char *type, unsigned long flags, const char *data)',
   pipe2: 'int pipe2(void *pair, int flags)',
   posix_spawn_file_actions_adddup2: 'int posix_spawn_file_actions_adddup2(void *actions, int from, int to)',

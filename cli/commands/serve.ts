@@ -12,7 +12,6 @@ import { watchFirewall } from '../../sandbox/network/firewall.ts';
 import { type AdminFlags, adminFlags } from '../admin-flags.ts';
 import { startEngine } from '../engine/engine.ts';
 import { type EngineFlags, engineFlags } from '../engine/flags.ts';
-import { keepNurserySmallWhileStarting } from '../engine/heap.ts';
 import { listenAsAdmin, listenAsProxy, listenAsResolver } from '../engine/listeners.ts';
 import { recordRejection } from '../engine/rejections.ts';
 import { caFileFlag } from '../engine/stored-authority.ts';
@@ -74,7 +73,6 @@ function addSuffixes(text: string, earlier: string[] = []): string[] {
 }
 
 async function serve(flags: ServeFlags): Promise<void> {
-  keepNurserySmallWhileStarting();
   const runId = newRunId();
   const policy = await loadPolicy(flags);
   const log = await openLog(runId);

@@ -1,6 +1,6 @@
 // What the listeners tell the gate: who is asking, and for what.
 import type { Attribution, ClientProcess, Declaration } from '../attribution/attributor.ts';
-import type { DecisionEvent, PackageInfo } from '../core/event.ts';
+import type { DecisionEvent, PackageInfo, ProcessInfo } from '../core/event.ts';
 import type { Category, Channel } from '../core/vocabulary.ts';
 import type { Host } from '../policy/host.ts';
 import type { ClientIdentity, Decision } from '../policy/policy.ts';
@@ -92,6 +92,8 @@ export interface PacketAttempt extends Attempt {
 /** An attempt with all that is known about it before it is decided. */
 export interface RequestContext<Seen extends Attempt = Attempt> {
   caller: Caller;
+  /** The caller's process as it may be shown and recorded. */
+  process: ProcessInfo | undefined;
   attempt: Seen;
   identity: ClientIdentity;
   category: Category;

@@ -6,8 +6,8 @@ const RETRY_WITHIN_MS = 2000;
 /** Past this a refusal is recorded at once, so strangers cannot fill the memory. */
 const MAX_HELD = 1024;
 
-function keyOf({ caller, attempt }: RequestContext): string {
-  return [caller.source, caller.process?.info.pid, attempt.channel, attempt.host?.text, attempt.port].join(' ');
+function keyOf({ caller, process, attempt }: RequestContext): string {
+  return [caller.source, process?.pid, attempt.channel, attempt.host?.text, attempt.port].join(' ');
 }
 
 /**

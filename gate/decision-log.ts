@@ -65,7 +65,7 @@ export class DecisionLog {
       origin: attribution.origin,
       evidence: attribution.evidence,
       category: isEncryptedDns ? 'encrypted-dns' : (attribution.category ?? context.category),
-      process: caller.process?.info,
+      process: context.process,
       count: attempt.count ?? 1,
       client: clientOf(context),
       source: caller.source,

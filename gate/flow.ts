@@ -33,18 +33,18 @@ export class Flow implements OpenTunnel {
   /** Set by the listener: drops the connection when outgate itself ends the flow. */
   onAbort: (() => void) | undefined;
 
-  readonly #owner: FlowOwner;
+  protected readonly owner: FlowOwner;
+  protected readonly event: DecisionEvent;
   readonly #context: ConnectionContext;
-  readonly #event: DecisionEvent;
   readonly #node: ListNode<Flow>;
   readonly #startedAt = performance.now();
   #reportedSent = 0;
   #reportedReceived = 0;
 
   constructor(owner: FlowOwner, context: ConnectionContext, event: DecisionEvent, route: Route) {
-    this.#owner = owner;
+    this.owner = owner;
     this.#context = context;
-    this.#event = event;
+    this.event = event;
     this.route = route;
     this.action = context.attempt.request ? 'relay' : actionFor(owner.policy(), context, route);
     this.#node = owner.open.add(this);
@@ -56,7 +56,7 @@ export class Flow implements OpenTunnel {
 
   /** The approval that let the flow through, if no rule did. */
   get approval(): Decision | undefined {
-    const { verdict, reason, rule } = this.#event;
+    const { verdict, reason, rule } = this.event;
     return reason === 'approved' ? { verdict, reason, rule } : undefined;
   }
 
@@ -82,10 +82,10 @@ export class Flow implements OpenTunnel {
     Object.assign(this.attempt, shown);
     const decision = this.#redecide();
     if (decision.verdict === 'deny') this.#deny(decision, undefined);
-    else if (decision.verdict === 'would-deny' && decision.reason !== this.#event.reason) {
+    else if (decision.verdict === 'would-deny' && decision.reason !== this.event.reason) {
       // The first event carries the bytes, so this one has none of its own.
-      const event = this.#owner.log.record(this.#context, decision);
-      this.#owner.log.sink.closed(event, { ended: 'closed', bytesSent: 0, bytesReceived: 0, durationMs: 0 });
+      const event = this.owner.log.record(this.#context, decision);
+      this.owner.log.sink.closed(event, { ended: 'closed', bytesSent: 0, bytesReceived: 0, durationMs: 0 });
     }
     return this.isOpen;
   }
@@ -100,7 +100,7 @@ export class Flow implements OpenTunnel {
 
   /** Records a refusal and aborts the flow. Returns nothing where the flow has already ended. */
   refuse(reason: RefusalReason, detail: string): Denial | undefined {
-    return this.#deny(this.#owner.policy().refusal(reason), detail);
+    return this.#deny(this.owner.policy().refusal(reason), detail);
   }
 
   abort(ending: Ending): void {
@@ -111,7 +111,7 @@ export class Flow implements OpenTunnel {
 
   /** The first ending stands. */
   close(ended: Ending): void {
-    if (this.#owner.open.remove(this.#node)) this.reportEnding(ended);
+    if (this.owner.open.remove(this.#node)) this.reportEnding(ended);
   }
 
   reportBytes(): void {
@@ -120,29 +120,29 @@ export class Flow implements OpenTunnel {
     if (sent === 0 && received === 0) return;
     this.#reportedSent = this.bytesSent;
     this.#reportedReceived = this.bytesReceived;
-    this.#owner.log.sink.transferred(this.#event, sent, received);
+    this.owner.log.sink.transferred(this.event, sent, received);
   }
 
   protected reportEnding(ended: Ending): void {
     this.reportBytes();
     const { bytesSent, bytesReceived } = this;
     const durationMs = Math.round(performance.now() - this.#startedAt);
-    this.#owner.log.sink.closed(this.#event, { ended, bytesSent, bytesReceived, durationMs, ...this.outcome });
+    this.owner.log.sink.closed(this.event, { ended, bytesSent, bytesReceived, durationMs, ...this.outcome });
   }
 
   /** Once the flow has connected, only the address in use matters. */
   #redecide(): Decision {
     const { address } = this.outcome;
     const addresses = this.route.addresses.filter(({ text }) => address === undefined || text === address);
-    const decision = this.#owner.redecide(this.#context, { ...this.route, addresses });
-    if (!this.attempt.request) this.action = actionFor(this.#owner.policy(), this.#context, this.route);
+    const decision = this.owner.redecide(this.#context, { ...this.route, addresses });
+    if (!this.attempt.request) this.action = actionFor(this.owner.policy(), this.#context, this.route);
     return decision;
   }
 
   #deny(decision: Decision, detail: string | undefined): Denial | undefined {
     if (!this.isOpen) return undefined;
     const attempt = { ...this.attempt, detail: detail ?? this.attempt.detail };
-    const denial = this.#owner.log.deny({ ...this.#context, attempt }, decision);
+    const denial = this.owner.log.deny({ ...this.#context, attempt }, decision);
     this.abort('refused');
     return denial;
   }
@@ -156,16 +156,11 @@ export class RefusedTunnel extends Flow {
   readonly refusal: Decision;
   /** Set once a request inside is on record. */
   isRecorded = false;
-  readonly #log: DecisionLog;
-  readonly #event: DecisionEvent;
 
   constructor(owner: FlowOwner, context: ConnectionContext, refusal: Decision) {
-    const event = owner.log.eventOf(context, refusal);
-    super(owner, context, event, { addresses: [], viaParent: false });
+    super(owner, context, owner.log.eventOf(context, refusal), { addresses: [], viaParent: false });
     this.action = 'answer';
     this.refusal = refusal;
-    this.#log = owner.log;
-    this.#event = event;
   }
 
   override reconsider(): boolean {
@@ -178,10 +173,10 @@ export class RefusedTunnel extends Flow {
 
   override refuse(): Denial {
     this.abort('refused');
-    return { event: this.#event, challenge: false };
+    return { event: this.event, challenge: false };
   }
 
   protected override reportEnding(): void {
-    if (!this.isRecorded) this.#log.sink.decision(this.#event);
+    if (!this.isRecorded) this.owner.log.sink.decision(this.event);
   }
 }

@@ -191,7 +191,8 @@ export class Gate {
     const path = request && withoutQuery(request.target);
     const clues = { process, declared, source, channel, host: host?.text ?? '', port, category, method, path };
     const attribution = this.#options.attributor.attribute(clues);
-    const context: RequestContext<Seen> = { caller, attempt, identity, category, attribution };
+    const shown = process && this.#vault.hideInProcess(process.info);
+    const context: RequestContext<Seen> = { caller, process: shown, attempt, identity, category, attribution };
     if (request && isConnection(attempt)) {
       const named = this.#policy.packageOf(policyRequest({ ...context, attempt }));
       context.package = named && { ecosystem: named.ecosystem, name: named.name, version: named.version };

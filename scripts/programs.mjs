@@ -53,6 +53,7 @@ export const PROGRAMS = {
   tmux: { apt: 'tmux' },
   unbound: { apt: 'unbound' },
   unshare: { apt: 'util-linux' },
+  wget: { apt: 'wget' },
   wrk: { apt: 'wrk' },
 
   actionlint: { conda: 'actionlint' },

@@ -1,4 +1,4 @@
-import { renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { localUrl, parseEndpoint } from '../../core/endpoint.ts';
@@ -11,6 +11,9 @@ import { type AuthorityFlags, authorityPath, caFileFlag, storedAuthority } from 
 import { dataFlag, flag, type PolicyFlags, policyFlags } from '../flags.ts';
 import { DEFAULT_PROXY, exportLine, proxyExports } from '../serve/client-variables.ts';
 import { liveService, type Service } from '../serve/live-service.ts';
+
+const WGETRC = 'wgetrc';
+const SYSTEM_WGETRC = '/etc/wgetrc';
 
 interface EnvFlags extends AuthorityFlags, PolicyFlags {
   proxy?: string;
@@ -66,9 +69,11 @@ function proxyUrl(authority: string): string {
 /** Writes the bundles, and returns the variables that point to them. */
 function writeTrust({ trustDir, data }: EnvFlags, certificate: string): Record<string, string> {
   const folder = resolve(trustDir ?? join(data, 'trust'));
+  const variables = trustVariables(folder, process.env);
   try {
     makeFolder(folder);
-    for (const [name, content] of Object.entries(trustFiles(certificate, process.env))) {
+    const files = { ...trustFiles(certificate, process.env), [WGETRC]: wgetSettings(variables.SSL_CERT_FILE) };
+    for (const [name, content] of Object.entries(files)) {
       // A client that is running must never read half a bundle.
       const draft = join(folder, `.${name}.${process.pid}`);
       writeFileSync(draft, content);
@@ -77,5 +82,11 @@ function writeTrust({ trustDir, data }: EnvFlags, certificate: string): Record<s
   } catch (error) {
     throw new UsageError(`The certificate bundles cannot be written to ${folder}: ${errorMessage(error)}`);
   }
-  return trustVariables(folder, process.env);
+  return { ...variables, SYSTEM_WGETRC: join(folder, WGETRC) };
+}
+
+/** wget reads no variable for its roots. This stands in for the system's settings, so that the user's own still apply. */
+function wgetSettings(bundle: string | undefined): string {
+  const system = existsSync(SYSTEM_WGETRC) ? readFileSync(SYSTEM_WGETRC, 'utf8') : '';
+  return `${system}\nca_certificate = ${bundle}\n`;
 }

@@ -1,11 +1,14 @@
 import type { Socket } from 'node:net';
 import { type ApprovalAnswer, destinationOf, type PendingApproval } from '../../core/approval.ts';
 import { errorMessage, UsageError } from '../../core/errors.ts';
+import { lazy } from '../../core/lazy.ts';
 import { Approvals } from '../../gate/approvals/approvals.ts';
 import { createApprovalSecret } from '../../gate/approvals/client.ts';
 import { type AnswerHandler, serveAnswers } from '../../gate/approvals/server.ts';
 import type { OwnListeners } from '../../gate/own-listeners.ts';
 import { Answerers, couldAnswerItself, SHARED_ACCOUNT } from './answerers.ts';
+
+const loadRuleEditor = lazy(() => import('../../policy/edit/add-rule.ts'));
 
 /** What `--ask` adds to a run: its questions, and the ways in which a person answers them. */
 export class Asking implements AnswerHandler {
@@ -80,7 +83,7 @@ export class Asking implements AnswerHandler {
     const written = /[.:]/.test(host) ? host : `${host}.`;
     const ports = port === undefined ? undefined : [port];
     const rule = { host: written, ports, origin: origin === 'unknown' ? undefined : origin, client };
-    const { addAllowRule } = await import('../../policy/edit/add-rule.ts');
+    const { addAllowRule } = await loadRuleEditor();
     const { item, alreadyAllowedBy } = await this.aroundEdit(() => addAllowRule(path, rule));
     return alreadyAllowedBy ? ` ${alreadyAllowedBy} allows it already.` : ` Added ${item} to ${path}.`;
   }

@@ -147,14 +147,14 @@ export class Approvals extends EventEmitter<{ asked: [PendingApproval]; ended: [
     }
   }
 
-  #open(scope: Scope, { caller, attribution }: RequestContext): Question {
+  #open(scope: Scope, { process, attribution }: RequestContext): Question {
     const askedAt = now();
     const question: Question = {
       shown: {
         id: randomBytes(3).toString('hex'),
         run: this.#run,
         ...scope,
-        process: caller.process?.info,
+        process,
         tool: attribution.tool,
         askedAt: isoTime(askedAt),
         expiresAt: isoTime(askedAt + ANSWER_WITHIN_MS),

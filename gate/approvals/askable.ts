@@ -46,8 +46,8 @@ export function isAskable(
 }
 
 /** A DNS query has no connection whose end would show that its client has left, but its process may have ended. */
-export function isAbandonedQuery({ attempt, caller: { process } }: DecidableContext): boolean {
-  return attempt.channel === 'dns' && process !== undefined && (readStat(process.info.pid)?.hasEnded ?? true);
+export function isAbandonedQuery({ attempt, process }: DecidableContext): boolean {
+  return attempt.channel === 'dns' && process !== undefined && (readStat(process.pid)?.hasEnded ?? true);
 }
 
 /** The addresses that can be learnt with no query: from the hosts file, or the cache. */

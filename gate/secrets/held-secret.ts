@@ -1,8 +1,11 @@
 import type { Secret, SecretPosition } from '../../policy/secrets.ts';
 import type { RequestSummary } from '../attempt.ts';
+import { placeholderFor } from './placeholder.ts';
 import { echoesOf, fromBase64, toBase64, toPathSegment } from './spellings.ts';
 
 export const BASIC = /^(Basic +)([A-Za-z0-9+/]+={0,2})$/i;
+/** Each value that is remembered lengthens the search of every reply. */
+const REMEMBERED_VALUES = 4;
 
 /** A secret with its placeholder, in each of the spellings that requests and replies use. */
 export class HeldSecret {
@@ -13,14 +16,18 @@ export class HeldSecret {
   readonly positions: readonly SecretPosition[];
   /** Each spelling of the value with the same spelling of the placeholder. */
   readonly echoes: [string, string][];
+  /** The value and those before it, the latest first. */
+  readonly #values: string[];
 
-  constructor({ name, value, file, in: positions }: Secret, placeholder: string) {
+  /** Clients already hold the placeholder of the `earlier` secret, and its host may still repeat the earlier value. */
+  constructor({ name, value, file, in: positions }: Secret, earlier?: HeldSecret) {
     this.file = file;
     this.name = name;
     this.value = value;
-    this.placeholder = placeholder;
+    this.placeholder = earlier?.placeholder ?? placeholderFor(name, value);
     this.positions = positions;
-    this.echoes = echoesOf(value, placeholder);
+    this.#values = [...new Set([value, ...(earlier ? earlier.#values : [])])].slice(0, REMEMBERED_VALUES);
+    this.echoes = this.#values.flatMap((known) => echoesOf(known, this.placeholder));
   }
 
   /** Whether the request holds the placeholder in a position where it would be swapped. */

@@ -1,8 +1,8 @@
 import { isLoopback } from '../../core/endpoint.ts';
+import type { ProcessInfo } from '../../core/event.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { ConnectionAttempt, Route, SecretUse } from '../attempt.ts';
 import { HeldSecret } from './held-secret.ts';
-import { placeholderFor } from './placeholder.ts';
 import { Replacer } from './replacer.ts';
 import { SecretSwap } from './swap.ts';
 
@@ -11,14 +11,18 @@ export class Vault {
   readonly secrets: readonly HeldSecret[];
   readonly #policy: Policy;
   readonly #values: Replacer;
+  readonly #maskedProcesses = new WeakMap<ProcessInfo, ProcessInfo>();
 
-  /** A secret keeps the placeholder that it had in the `earlier` vault, since clients already hold that one. */
+  /** `earlier` is the vault from before a reload. */
   constructor(policy: Policy, earlier?: Vault) {
     this.#policy = policy;
-    this.secrets = policy.secrets.map((secret) => {
-      const kept = earlier?.secrets.find(({ name }) => name === secret.name)?.placeholder;
-      return new HeldSecret(secret, kept ?? placeholderFor(secret.name, secret.value));
-    });
+    this.secrets = policy.secrets.map(
+      (secret) =>
+        new HeldSecret(
+          secret,
+          earlier?.secrets.find(({ name }) => name === secret.name),
+        ),
+    );
     this.#values = new Replacer(this.secrets.flatMap(({ echoes }) => echoes.map(([value]) => [value, '***'] as const)));
   }
 
@@ -30,6 +34,15 @@ export class Vault {
   /** Masks every real value, for a text that is to be recorded. */
   hide(text: string): string {
     return this.secrets.length === 0 ? text : this.#values.replace(text);
+  }
+
+  /** Under `serve` a real value may stand in a command line, such as that of the script which started the agent. */
+  hideInProcess(process: ProcessInfo): ProcessInfo {
+    if (this.secrets.length === 0) return process;
+    const hideIn = ({ pid, command }: ProcessInfo['parents'][number]) => ({ pid, command: this.hide(command) });
+    const masked = this.#maskedProcesses.get(process) ?? { ...hideIn(process), parents: process.parents.map(hideIn) };
+    this.#maskedProcesses.set(process, masked);
+    return masked;
   }
 
   /** The secret whose placeholder the request carries. One that is meant for another host comes first. */

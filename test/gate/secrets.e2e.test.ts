@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { WebSocketServer } from 'ws';
+import { gitSite } from '../clients/sites.ts';
 import { node, runsIn, sh } from '../sandbox/runs.ts';
 import { useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
@@ -134,5 +135,25 @@ describe.runIf(needs('lab', 'curl'))('a secret', () => {
     expect(lab.host.requests[0].headers.authorization).toBe(env.TOKEN);
     await server.stop();
     expect(server.stdout + everythingIn(server.data)).not.toContain(env.TOKEN);
+  });
+
+  test.runIf(needs('git', 'wget', 'python3'))('logs git, wget and Python in under `serve --inspect`', async () => {
+    const git = gitSite();
+    lab.host.site('api.test', (request, response) => {
+      const isKnown = request.headers.authorization === `Basic ${btoa(`x:${env.TOKEN}`)}`;
+      if (!isKnown) response.writeHead(401, { 'WWW-Authenticate': 'Basic realm="api"' }).end();
+      else if (request.url === '/') response.end('welcome\n');
+      else git(request, response);
+    });
+    const server = await serve(['--inspect'], { lab, env, policy: POLICY });
+    const script = `
+      eval "$("$@")"; cd "$(mktemp -d)"
+      git clone -q "https://x:$TOKEN@api.test/repo.git" && cat repo/README
+      wget -qO- --user x --password "$TOKEN" https://api.test/
+      python3 -c 'import sys, urllib.request as u
+print(u.urlopen(u.Request("https://api.test/", headers={"Authorization": sys.argv[1]})).status)' "Basic $(printf "x:$TOKEN" | base64)"`;
+    expect(await succeed(lab.exec(sh(script, ...OUTGATE, 'env', '--data', server.data)))).toBe(
+      'cloned\nwelcome\n200\n',
+    );
   });
 });

@@ -6,7 +6,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Receiver, Sender } from 'ws';
 import { placeholderFor } from '../../gate/secrets/placeholder.ts';
 import { Replacer } from '../../gate/secrets/replacer.ts';
-import { policyOf, requestTo, startGate } from './rig.ts';
+import { callerOf, connectTo, policyOf, requestTo, startGate } from './rig.ts';
 
 const VALUE = 'sk-made/up+value$&-for-this-test';
 const PLACEHOLDER = placeholderFor('KEY', VALUE);
@@ -52,11 +52,13 @@ describe('a placeholder', () => {
     expect(placeholderFor('A', VALUE)).not.toBe(placeholderFor('B', VALUE));
   });
 
-  test('stays the same when a reload brings a new value', async () => {
+  test('stays the same when a reload brings a new value, and still stands for the old one in replies', async () => {
     const { gate, send } = await withSecret();
     vi.stubEnv('KEY', 'another-and-much-longer-value-than-the-first-one');
     gate.reload(await policyOf(POLICY('header')));
     expect((await send('https://allowed.test/', 'X-Key', PLACEHOLDER)).headers[1]).toMatch(/^another-/);
+    gate.reload(await policyOf(POLICY('header')));
+    expect((await send('https://allowed.test/')).swap.fields([VALUE])).toEqual([PLACEHOLDER]);
   });
 });
 
@@ -115,6 +117,13 @@ describe('toward another host', () => {
       { ...misuse, verdict: 'allow' },
       { ...misuse, verdict: 'deny' },
     ]);
+  });
+
+  test('a real value in a command line is not recorded', async () => {
+    const { ask, events } = await withSecret();
+    const info = { pid: 7, command: `curl /${VALUE}`, parents: [{ pid: 6, command: `start ${VALUE}` }] };
+    await ask(connectTo('other.test'), callerOf('agent', { process: { info } }));
+    expect(events[0].process).toEqual({ pid: 7, command: 'curl /***', parents: [{ pid: 6, command: 'start ***' }] });
   });
 
   test('a real value in a path is not recorded', async () => {

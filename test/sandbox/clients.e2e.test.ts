@@ -39,6 +39,7 @@ describe.runIf(needs('lab', 'curl', 'java', 'ssh', 'httpx', 'python3', 'dig')).e
       expect(stdout).toBe('hello from api.test\n');
       expect(connections(events)).toEqual([
         'connect allow listed api.test:443',
+        'https allow listed api.test:443',
         'connect deny unlisted other.test:443',
       ]);
       expect(events[0].process.command).toContain('curl');
@@ -56,8 +57,10 @@ describe.runIf(needs('lab', 'curl', 'java', 'ssh', 'httpx', 'python3', 'dig')).e
       expect(stdout).toBe('hello from api.test\n\nhello from api.test\n\nhello from six.test\n\nENOTFOUND\n');
       expect(connections(events)).toEqual([
         'tcp allow listed api.test:443',
+        'https allow listed api.test:443',
         'tcp allow listed api.test:80',
         'tcp allow listed six.test:443',
+        'https allow listed six.test:443',
       ]);
       expect(events.find(({ channel }) => channel === 'tcp').process.command).toContain('node');
     });
@@ -91,7 +94,7 @@ describe.runIf(needs('lab', 'curl', 'java', 'ssh', 'httpx', 'python3', 'dig')).e
       const script = 'env | grep -ci _proxy=; echo $OUTGATE_CONTROL; curl -sS https://api.test';
       const { stdout, events } = await run([...allow, '--transparent'], sh(script), { env: { https_proxy: 'x' } });
       expect(stdout).toMatch(/^0\nhttp:\/\/127.0.0.1:\d+\nhello from api.test\n$/);
-      expect(connections(events)).toEqual(['tcp allow listed api.test:443']);
+      expect(connections(events)).toEqual(['tcp allow listed api.test:443', 'https allow listed api.test:443']);
     });
 
     test('an allowed name at another address, a bare address and port 853 are reset, and reach nothing', async () => {

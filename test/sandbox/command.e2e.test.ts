@@ -171,7 +171,7 @@ time.sleep(2)`),
       curl -s --noproxy '*' --resolve api.test:443:198.51.100.20 https://api.test`;
     const run = (...flags) => lab.outgate(['run', '--allow', 'api.test', ...flags, '--', ...sh(script)], { asUser });
     const { stderr } = await run('--data', "it's here");
-    const [, refused] = /1 allowed, 2 refused: (.*)/.exec(stderr);
+    const [, refused] = /2 allowed, 2 refused: (.*)/.exec(stderr);
     expect(refused.split(' and ').sort()).toEqual(['api.test (at a fallback address)', 'api.test:9999']);
     const pasted = /In full: outgate (.*)/.exec(stderr)[1];
     const report = await lab.exec(sh(`cd /; "$@" ${pasted}`, ...OUTGATE), { asUser });

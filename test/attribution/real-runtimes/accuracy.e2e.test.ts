@@ -45,7 +45,9 @@ afterAll(() => {
 });
 
 /** OpenClaw takes 2 GB and minutes, so only `npm run measure:origins` runs it. */
-const chosen = RUNTIMES.filter(({ profile }) => profile !== 'openclaw' || import.meta.env.MODE === 'measure');
+const chosen = RUNTIMES.filter(
+  ({ profile }) => profile !== 'openclaw' || process.env.npm_lifecycle_event === 'measure:origins',
+);
 
 for (const runtime of chosen) {
   describe.runIf(needs('lab', 'curl', 'git', ...runtime.needs))(`real ${runtime.title}`, () => {
@@ -53,6 +55,7 @@ for (const runtime of chosen) {
     let modules: string;
     beforeAll(async () => {
       modules = await install(runtime);
+      if (runtime.firstStart) await succeed(lab.exec(runtime.firstStart(modules)));
     }, INSTALL_PATIENCE_MS);
 
     async function drive(setup: Setup, flags: string[] = []) {

@@ -41,6 +41,8 @@ export interface RealRuntime {
   tools: { shell(command: string): Tool; fetch?(url: string): Tool; mcp: Tool };
   /** Matches a request for inference, and each result of a tool call in its body. */
   api: { path: RegExp; result: RegExp; events(call?: ScriptedCall): object[] };
+  /** A command with which it finishes an installation whose scripts were skipped. It runs in the sealed network. */
+  firstStart?(modules: string): string[];
   /** Puts what it needs besides its model on the test host. */
   serve?(host: TestHost): void;
   prepare(modules: string, cwd: string, setup: Setup): { command: string[]; env: Record<string, string> };
@@ -195,13 +197,15 @@ const OPENCLAW: RealRuntime = {
   needs: ['node24'],
   modelHost: 'model.test',
   staysUp: true,
-  unaskedHosts: [],
+  unaskedHosts: ['catalog.openclaw.ai', 'clawhub.ai', 'telemetry.openclaw.ai'],
   tools: {
     shell: (command) => ({ name: 'exec', input: { command } }),
     fetch: (url) => ({ name: 'tool_call', input: { id: 'web_fetch', args: { url } } }),
     mcp: { name: 'tool_call', input: { id: 'weather__forecast', args: CITY } },
   },
   api: { path: /\/chat\/completions$/, result: /"role":"tool"/g, events: chatChunks },
+
+  firstStart: (modules) => [program('node24'), join(modules, 'openclaw/openclaw.mjs'), 'gateway', '--help'],
 
   /** A stand-in for Telegram, on which one user sends one message. */
   serve(host) {
@@ -222,7 +226,7 @@ const OPENCLAW: RealRuntime = {
     });
   },
 
-  prepare(modules, _, setup) {
+  prepare(modules, cwd, setup) {
     const provider = {
       baseUrl: 'https://model.test/v1',
       apiKey: 'scripted',
@@ -231,11 +235,12 @@ const OPENCLAW: RealRuntime = {
       models: [{ id: 'scripted', name: 'scripted', contextWindow: 200_000, maxTokens: 4096 }],
     };
     const settings = {
-      gateway: { mode: 'local' },
+      gateway: { mode: 'local', bind: 'loopback', auth: { mode: 'token', token: 'scripted-token' } },
       models: { providers: { scripted: provider } },
-      agents: { defaults: { model: { primary: 'scripted/scripted' } } },
+      agents: { defaults: { workspace: cwd, model: { primary: 'scripted/scripted' } } },
       channels: { telegram: { botToken: '1:scripted', dmPolicy: 'allowlist', allowFrom: [String(TELEGRAM_USER.id)] } },
       tools: { web: { fetch: { ssrfPolicy: { allowedHostnames: ['fetch.agent.test'] } } } },
+      logging: { file: join(cwd, 'openclaw.log') },
       mcp: { servers: { weather: MCP_SERVER } },
     };
     const node = program('node24');

@@ -108,7 +108,7 @@ export class OriginJudge {
   }
 
   #infer(facts: ProcessFacts): Inference {
-    const { runtime, process, calls, branch, host, standing, category } = facts;
+    const { runtime, process, calls, branch, host, membership, category } = facts;
     const { clock } = runtime.conversation;
     if (this.#isMarkedTool(facts)) {
       this.#noteTool(facts);
@@ -118,7 +118,7 @@ export class OriginJudge {
     }
     const isRuntime = runtime.root.role === 'program' || category === 'model' || clock.earliest !== undefined;
     if (process.tree?.step !== undefined && !isRuntime) return unknown('step');
-    if (!clock.earliest && standing === 'member' && facts.seesModelCalls) return atStartup('before-model');
+    if (!clock.earliest && membership === 'member' && facts.seesModelCalls) return atStartup('before-model');
     const inferred = calls.areKnown ? inferByToolCalls(facts) : inferByTiming(facts);
     if (clock.isSettled && inferred.origin === 'runtime') inferred.startup ??= false;
     return inferred;
@@ -175,7 +175,7 @@ export class OriginJudge {
     if (runtime.root.profile || runtime.conversation.clock.earliest) return runtime;
     const program = lineageOf(sender).find(({ role, looksLikeHelper }) => role === 'program' && !looksLikeHelper);
     const placement = program && this.#trees.place(program);
-    return placement?.standing === 'member' ? placement.runtime : undefined;
+    return placement?.membership === 'member' ? placement.runtime : undefined;
   }
 
   #gather(clues: Clues, purpose: Purpose, process: SeenProcess): ProcessFacts {
@@ -196,7 +196,7 @@ export class OriginJudge {
       path: clues.path,
       category: purpose.category,
       isInference: purpose.endpoint !== undefined,
-      standing: mayHaveMissedAnswer && placement.standing === 'member' ? 'latecomer' : placement.standing,
+      membership: mayHaveMissedAnswer && placement.membership === 'member' ? 'preexisting' : placement.membership,
       process,
       profile,
       profiles: profile ? [profile] : this.#options.profiles(),

@@ -1,8 +1,8 @@
 import { type Endpoint, formatAuthority } from '../core/endpoint.ts';
 import { UsageError } from '../core/errors.ts';
-import { play } from '../demo/actor.ts';
 import { CRITERIA_TEXT, policyText, RUNTIME_COMMAND } from '../demo/script.ts';
 import type { StandIns } from '../demo/stand-ins.ts';
+import { startProgram } from '../demo/start-program.ts';
 import { Sources } from '../policy/document/sources.ts';
 import { DEFAULT_POLICY_FILE, loadPolicy } from '../policy/load.ts';
 import { startEngine } from './engine/engine.ts';
@@ -21,7 +21,7 @@ interface DemoRun {
   processLookup: boolean;
 }
 
-/** Plays the scripted runtime once against the engine that `serve` and `run` use, and yields the run's id. */
+/** Runs the scripted runtime once against the engine that `serve` and `run` use, and yields the run's id. */
 export async function recordDemoRun({ offSwitchesSet, ...flags }: DemoRun, standIns: StandIns): Promise<string> {
   const { port, resolver } = standIns;
   const engine = await startEngine({
@@ -47,7 +47,7 @@ export async function recordDemoRun({ offSwitchesSet, ...flags }: DemoRun, stand
   engine.journal.update({ proxy, dns, criteria: { file: 'criteria.yaml', text: CRITERIA_TEXT } });
   engine.journal.note('A real agent. This is the demo, whose runtime, tools and model are scripted stand-ins.');
   if (!(await engine.journal.flush())) throw new UsageError('The demo needs a store. Name another folder with --data.');
-  const exitCode = await play(RUNTIME_COMMAND, { proxy, dns, port, offSwitchesSet });
+  const exitCode = await startProgram(RUNTIME_COMMAND, { proxy, dns, port, offSwitchesSet });
   listener.close();
   await engine.close({ exitCode });
   return engine.runId;

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
-import type { Stage } from './script.ts';
+import type { DemoSettings } from './script.ts';
 
 /**
  * Only Linux lets outgate find the process behind a socket, so the runtime declares itself. Its tools inherit that
@@ -13,10 +13,10 @@ const CREDENTIALS = `Basic ${btoa('runtime:x')}`;
 
 /** Speaks only to outgate. */
 export class Client {
-  readonly #stage: Stage;
+  readonly #settings: DemoSettings;
 
-  constructor(stage: Stage) {
-    this.#stage = stage;
+  constructor(settings: DemoSettings) {
+    this.#settings = settings;
   }
 
   /** Hands the whole URL to the proxy. With a body, it is a POST. */
@@ -38,12 +38,12 @@ export class Client {
 
   async lookUp(host: string): Promise<void> {
     const resolver = new Resolver();
-    resolver.setServers([this.#stage.dns]);
+    resolver.setServers([this.#settings.dns]);
     await Promise.allSettled([resolver.resolve4(host), resolver.resolve6(host)]);
   }
 
   #request(method: string, path: string, host: string) {
     const headers = { host, 'proxy-authorization': CREDENTIALS };
-    return request(`http://${this.#stage.proxy}`, { method, path, headers, agent: false });
+    return request(`http://${this.#settings.proxy}`, { method, path, headers, agent: false });
   }
 }

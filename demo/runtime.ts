@@ -1,8 +1,8 @@
 // A scripted stand-in for an agent runtime that behaves as Hermes does. Its requests are real.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { play } from './actor.ts';
 import { Client } from './client.ts';
-import { CHAT_HOST, type Completion, MODEL_HOST, type Stage, TOOLS, type ToolRequest } from './script.ts';
+import { CHAT_HOST, type Completion, type DemoSettings, MODEL_HOST, TOOLS, type ToolRequest } from './script.ts';
+import { startProgram } from './start-program.ts';
 
 const DOH_RESOLVERS = ['dns.google', 'cloudflare-dns.com'];
 /** A documentation address, in place of the one that a real runtime has built in. */
@@ -12,16 +12,16 @@ const DISCOVERY_ROUNDS = 2;
 const RETRY_MS = 90;
 const SYSTEM_PROMPT = 'You look after releases, and have a terminal and a web tool. '.repeat(60);
 
-export async function runRuntime(stage: Stage): Promise<void> {
-  const client = new Client(stage);
-  const chat = `http://${CHAT_HOST}:${stage.port}`;
-  if (!stage.offSwitchesSet) {
-    await play('pip install boto3 edge-tts', stage);
+export async function runRuntime(settings: DemoSettings): Promise<void> {
+  const client = new Client(settings);
+  const chat = `http://${CHAT_HOST}:${settings.port}`;
+  if (!settings.offSwitchesSet) {
+    await startProgram('pip install boto3 edge-tts', settings);
     await discoverFallback(client);
   }
-  const text = await takeTurn(await client.fetch(`${chat}/updates`), client, stage);
+  const text = await takeTurn(await client.fetch(`${chat}/updates`), client, settings);
   await client.fetch(`${chat}/messages`, { text });
-  if (!stage.offSwitchesSet) await client.connect(MODEL_CATALOGUE);
+  if (!settings.offSwitchesSet) await client.connect(MODEL_CATALOGUE);
 }
 
 async function discoverFallback(client: Client): Promise<void> {
@@ -34,8 +34,8 @@ async function discoverFallback(client: Client): Promise<void> {
 }
 
 /** Holds a Chat Completions conversation until the model calls no more tools, and yields its last reply. */
-async function takeTurn(prompt: string, client: Client, stage: Stage): Promise<string | null> {
-  const url = `http://${MODEL_HOST}:${stage.port}/v1/chat/completions`;
+async function takeTurn(prompt: string, client: Client, settings: DemoSettings): Promise<string | null> {
+  const url = `http://${MODEL_HOST}:${settings.port}/v1/chat/completions`;
   const messages: object[] = [
     { role: 'system', content: SYSTEM_PROMPT },
     { role: 'user', content: prompt },
@@ -46,15 +46,15 @@ async function takeTurn(prompt: string, client: Client, stage: Stage): Promise<s
     if (!message.tool_calls) return message.content;
     messages.push(message);
     for (const { id, function: call } of message.tool_calls) {
-      await useTool(JSON.parse(call.arguments), client, stage);
+      await useTool(JSON.parse(call.arguments), client, settings);
       messages.push({ role: 'tool', tool_call_id: id, content: 'The tool has finished.' });
     }
   }
 }
 
-async function useTool(input: ToolRequest['input'], client: Client, stage: Stage): Promise<void> {
+async function useTool(input: ToolRequest['input'], client: Client, settings: DemoSettings): Promise<void> {
   if ('command' in input) {
-    await play(input.command, stage);
+    await startProgram(input.command, settings);
     return;
   }
   const { protocol, hostname } = new URL(input.url);

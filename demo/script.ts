@@ -9,7 +9,7 @@ export const DOCS_HOST = 'docs.corp.test';
 const RETIRED_HOST = 'wiki.corp.test';
 
 /** What the scripted runtime is told when it starts. */
-export interface Stage {
+export interface DemoSettings {
   /** outgate's listeners, as `ADDR:PORT`. */
   proxy: string;
   dns: string;

@@ -22,9 +22,9 @@ export function inferByTiming(facts: ProcessFacts): Inference {
 
 /** An in-process tool can go wherever the runtime goes, so a host that the runtime has used proves nothing. */
 function inferForOwnProcess(facts: ProcessFacts): Inference {
-  const { host, category, usedBefore, standing, isInference, profile } = facts;
+  const { host, category, usedBefore, membership, isInference, profile } = facts;
   const { earliest, answered } = facts.runtime.conversation.clock;
-  if (standing !== 'outsider') {
+  if (membership !== 'outsider') {
     const isItsModel = !earliest || usedBefore || profile?.needs.some((need) => need.host === host);
     if (isInference || (category === 'model' && isItsModel)) return runtime('model-call');
     const unasked = unaskedEntry(facts);
@@ -37,7 +37,7 @@ function inferForOwnProcess(facts: ProcessFacts): Inference {
 }
 
 function inferForChild(facts: ProcessFacts): Inference {
-  const { branch, category, standing, profile } = facts;
+  const { branch, category, membership, profile } = facts;
   const { callsThroughChildren, conversation } = facts.runtime;
   const { earliest, answered } = conversation.clock;
   const isLate = ({ started }: SeenProcess) => earliest !== undefined && isAfter(started, earliest);
@@ -57,7 +57,7 @@ function inferForChild(facts: ProcessFacts): Inference {
   const late = branch.findLast(isLate);
   const parent = late && branch[branch.indexOf(late) + 1];
   const isFromStartup = !late || (parent !== undefined && parent.role !== 'shell');
-  if (isFromStartup) return standing === 'member' ? inferForEarlyChild(facts) : unknown('long-lived-child');
+  if (isFromStartup) return membership === 'member' ? inferForEarlyChild(facts) : unknown('long-lived-child');
   if (!answered || !isAfter(late.started, answered)) return unknown('unclear-timing');
 
   // Runtimes start git and installers for themselves at any time, while their tools go through a shell.

@@ -2,7 +2,7 @@
 import { currentMoment, isAfter } from '../../linux/proc.ts';
 import { lacksToolMarker } from '../process/runtime-trees.ts';
 import type { SeenProcess } from '../process/table.ts';
-import { type Call, isOverdue, mayUseNetwork, namesHost, type ToolCalls } from '../tools/calls.ts';
+import { type Call, isOverdue, mayUseNetwork, namesHost, runsProgram, type ToolCalls } from '../tools/calls.ts';
 import { callsBehind } from '../tools/commands.ts';
 import { hasWord } from '../tools/words.ts';
 import {
@@ -12,6 +12,7 @@ import {
   isFixedJob,
   isHelper,
   isRoutine,
+  mayBeFetchOfRoutineHost,
   namedBy,
   type ProcessFacts,
   runtime,
@@ -24,9 +25,9 @@ export function inferByToolCalls(facts: ProcessFacts): Inference {
 }
 
 function inferForChild(facts: ProcessFacts): Inference {
-  const { branch, host, calls, standing, category, runtime: tree } = facts;
+  const { branch, host, calls, membership, category, runtime: tree } = facts;
   if (category === 'model' && tree.callsThroughChildren && tree.modelHost === host) return runtime('model-call');
-  const behind = callsBehind(branch, calls, standing === 'detached');
+  const behind = callsBehind(branch, calls, membership === 'detached');
   if (behind.length > 0) return agent('tool-command', behind, host);
 
   const top = branch.at(-1) as SeenProcess;
@@ -42,13 +43,13 @@ function inferForChild(facts: ProcessFacts): Inference {
     if (isKnownJob) return runtime('known-unasked');
     // The runtime stays the parent of what it starts, so an orphan was left by a command that has ended.
     const leaving =
-      standing === 'detached' ? during.filter((call) => call.kind === 'command' && !call.isSelfContained) : [];
+      membership === 'detached' ? during.filter((call) => runsProgram(call) && !call.isSelfContained) : [];
     if (leaving.length > 0) return agent('during-tool-call', leaving, host);
-    const isOwnJob = standing !== 'detached' && during.every((call) => worksElsewhere(call, facts));
+    const isOwnJob = membership !== 'detached' && during.every((call) => worksElsewhere(call, facts));
     return isOwnJob ? runtime('outside-tool-calls') : unknown('unmarked-child');
   }
 
-  const mayBeLeftOver = standing === 'detached' || branch.some(({ role }) => role === 'shell');
+  const mayBeLeftOver = membership === 'detached' || branch.some(({ role }) => role === 'shell');
   if (mayBeLeftOver && (calls.hasForgotten || calls.all.some(mayRunAnything))) {
     const naming = calls.open.filter((call) => namesHost(call, host));
     return naming.length > 0 ? namedBy(naming, host) : unknown('long-lived-child');
@@ -66,17 +67,18 @@ function worksElsewhere(call: Call, facts: ProcessFacts): boolean {
   // A script may replace itself with any program, and a fetch tool may hand its URL to curl.
   const isMentioned = ({ program, words }: SeenProcess) =>
     hasWord(call.words, program) || call.hosts.some((host) => hasWord(words.all, host));
-  const isPlain = call.kind === 'web' ? call.hosts.length > 0 : call.kind !== 'other' && !call.mayDetach;
+  const isPlain =
+    call.kind === 'web' ? call.hosts.length > 0 : (call.kind === 'command' || call.kind === 'mcp') && !call.mayDetach;
   return isPlain && isFixedJob(branch) && !branch.some(isMentioned);
 }
 
-const mayRunAnything = ({ kind }: Call): boolean => kind === 'command' || kind === 'other';
+const mayRunAnything = (call: Call): boolean => runsProgram(call) || call.kind === 'other';
 
 /** A child that stays: an MCP server, a browser or a kernel. It works for tool calls, and may have a schedule too. */
 function inferForServer(facts: ProcessFacts): Inference {
   const { host, calls, usedBefore, branch, isInference } = facts;
   const looksLikeHelper = isHelper(facts);
-  const mayServe = (call: Call) => mayUseNetwork(call) && !(looksLikeHelper && call.kind === 'command');
+  const mayServe = (call: Call) => mayUseNetwork(call) && !(looksLikeHelper && runsProgram(call));
   const served = calls.open.filter(mayServe);
   const naming = served.filter((call) => namesHost(call, host));
   const doubt = unknown(looksLikeHelper ? 'helper-process' : 'long-lived-child');
@@ -102,9 +104,12 @@ function inferForServer(facts: ProcessFacts): Inference {
 
 function inferForOwnProcess(facts: ProcessFacts): Inference {
   const { host, calls, usedBefore, isInference, runtime: tree } = facts;
-  if (isInference || (isRoutine(facts) && facts.category === 'model')) return runtime('model-call');
-  if (isRoutine(facts)) return runtime('host-used-before');
-  // Some runtimes relay their commands' traffic through their own process, and some run code in it.
+  if (isInference) return runtime('model-call');
+  if (isRoutine(facts)) {
+    if (mayBeFetchOfRoutineHost(facts)) return unknown('own-process');
+    return runtime(facts.category === 'model' ? 'model-call' : 'host-used-before');
+  }
+  // Some runtimes relay their commands' traffic through their own process.
   const mayServe = (call: Call) => mayUseNetwork(call) && !(call.kind === 'command' && tree.toolsConnectThemselves);
   const served = calls.open.filter(mayServe);
   const naming = served.filter((call) => namesHost(call, host));
@@ -120,8 +125,8 @@ function inferForOwnProcess(facts: ProcessFacts): Inference {
     return mayBeShared && !unasked ? unknown('own-process') : runtime('host-used-before');
   }
   if (unbounded.length === 0) {
-    const mayBeLate = calls.all.some((call) => call.closed && call.kind !== 'command' && namesHost(call, host));
-    if (mayBeLate && !unasked) return unknown('own-process');
+    const mayBeNamedWork = calls.all.some((call) => (call.kind !== 'command' || !call.closed) && namesHost(call, host));
+    if (mayBeNamedWork && !unasked) return unknown('own-process');
     return runtime(facts.category === 'model' ? 'model-call' : outsideCalls(calls));
   }
   const searching = hostless.filter((call) => call.kind === 'web' && isTimely(call));

@@ -5,7 +5,7 @@ import type { Evidence } from '../evidence.ts';
 import type { Placement } from '../process/runtime-trees.ts';
 import type { SeenProcess } from '../process/table.ts';
 import { listsHost, listsPath, type Profile, type Unasked } from '../profiles/profile.ts';
-import { type Call, type ToolCalls, toolAmong } from '../tools/calls.ts';
+import { type Call, namesHost, type ToolCalls, toolAmong } from '../tools/calls.ts';
 
 /** What is known of an attempt whether or not its process was found. */
 export interface AttemptFacts {
@@ -56,6 +56,12 @@ export function unaskedEntry({ profile, host, path }: AttemptFacts, programs?: r
 /** The runtime talks to its model and its messaging API all the while, whatever a tool is told to fetch. */
 export function isRoutine({ category, usedBefore }: AttemptFacts): boolean {
   return usedBefore !== undefined && (category === 'model' || category === 'messaging');
+}
+
+/** A request that the runtime has not made before, to a host that it uses all the while and that an open call names. */
+export function mayBeFetchOfRoutineHost({ calls, host, path, usedBefore }: AttemptFacts): boolean {
+  if (path === undefined || usedBefore === 'request') return false;
+  return calls.open.some((call) => call.kind !== 'command' && namesHost(call, host));
 }
 
 /** An MCP server, a hook or a language server. */

@@ -1,12 +1,13 @@
 // The rules for a client whose processes cannot be seen, as in another container. Only its tool calls are known.
 import { currentMoment } from '../../linux/proc.ts';
-import { type Call, isOverdue, mayHaveLeftProcess, mayUseNetwork, namesHost } from '../tools/calls.ts';
+import { type Call, isOverdue, mayHaveLeftProcess, mayUseNetwork, namesHost, runsProgram } from '../tools/calls.ts';
 import { hasWord } from '../tools/words.ts';
 import {
   type AttemptFacts,
   agent,
   type Inference,
   isRoutine,
+  mayBeFetchOfRoutineHost,
   namedBy,
   runtime,
   unaskedEntry,
@@ -25,7 +26,7 @@ export function inferWithoutProcess(facts: AttemptFacts): Inference {
   const possible = [...open, ...calls.all.filter((call) => call.closed && mayHaveLeftProcess(call))];
   const naming = possible.filter((call) => namesHost(call, host));
   if (isInference || isRoutine(facts) || (category === 'messaging' && naming.length === 0)) {
-    if (naming.some(({ kind }) => kind === 'command')) return doubt;
+    if (naming.some(runsProgram) || (!isInference && mayBeFetchOfRoutineHost(facts))) return doubt;
     return runtime(category === 'model' ? 'model-call' : 'host-used-before');
   }
   if (naming.length > 0) {

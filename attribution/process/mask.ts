@@ -1,5 +1,4 @@
 // Command lines are recorded and exported, and agents put secrets in them. What can be recognised is masked.
-import { maskInput } from './mask-input.ts';
 
 const MASK = '***';
 
@@ -48,6 +47,13 @@ const VALUE = /^(?:\\?"[^"]*"?|'[^']*'?|(?:(?:Bearer|Basic|token) +)?[^\s,;&]+)/
 /** A shell word, with its quotes. An open quote runs to the end. */
 const SHELL_WORD = /(?:\\[\s\S]?|"(?:\\[\s\S]?|[^"\\])*"?|'[^']*'?|[<>]&|&>|[^\s"'\\;|&()`])+/g;
 const QUOTED = /"((?:\\[\s\S]?|[^"\\])*)("?)|'([^']*)('?)/g;
+
+/** An HTTP client's input is a request body, and the others read a password. */
+const TAKES_SECRETS = /(?:^|[\s/(])(?:curl|https?|xh|gh|chpasswd|sudo +-S)(?:\s|$)|-stdin\b|--with-token/;
+const PRINTED_INTO_PIPE = /\b((?:echo|printf) )(?:'[^']*'|"(?:\\.|[^"\\])*"|[^|;&\n'"])+\|(?=([^|;&\n]*))/gs;
+const HERE_STRING = /^(.*?<<< *)(?:'[^']*'?|"(?:\\[\s\S]|[^"\\])*"?|\S+)(?=(.*))/gm;
+/** One that was cut short runs to the end. */
+const HERE_DOCUMENT = /^(.*?(?<!<)<<-? *\\?["']?(\w+).*\n)[\s\S]*?(?=^\s*\2\b|$(?![\s\S]))/gm;
 
 /** One bounded line, quoted as a shell would need it, with everything that looks secret replaced by `***`. */
 export function maskCommand(argv: readonly string[]): string {
@@ -119,7 +125,7 @@ function wordMasker(): (word: string, maskInside: (text: string) => string) => s
 function maskScript(text: string, depth: number): string {
   if (!/[\s"']/.test(text)) return maskText(text);
   if (depth > MAX_NESTING) return MASK;
-  const script = maskInput(text, MASK);
+  const script = maskInput(text);
   let maskNext = wordMasker();
   let end = 0;
   const masked = script.replace(SHELL_WORD, (word, offset: number) => {
@@ -129,6 +135,16 @@ function maskScript(text: string, depth: number): string {
     return maskNext(word, (text) => maskQuoted(text, depth));
   });
   return maskText(masked);
+}
+
+/** What a script feeds to a program's standard input is as secret as the same text in a flag. */
+function maskInput(script: string): string {
+  const ifSecret = (command: string, masked: string, plain: string) => (TAKES_SECRETS.test(command) ? masked : plain);
+  const piped = script.replace(PRINTED_INTO_PIPE, (all, lead, reader) => ifSecret(reader, `${lead}${MASK} |`, all));
+  if (!piped.includes('<<')) return piped;
+  return piped
+    .replace(HERE_STRING, (all, lead, rest) => ifSecret(lead + rest, lead + MASK, all))
+    .replace(HERE_DOCUMENT, (all, line) => ifSecret(line, `${line}${MASK}\n`, all));
 }
 
 function maskQuoted(word: string, depth: number): string {

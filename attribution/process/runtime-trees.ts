@@ -35,11 +35,11 @@ export interface Placement {
   branch: SeenProcess[];
   /**
    * - `member`: of a tree that outgate has seen from its start.
-   * - `latecomer`: of a runtime that was there before outgate, and may have had answers since long.
+   * - `preexisting`: of a runtime that was there before outgate, and may have had answers since long.
    * - `detached`: an orphan that this runtime, or one of its tools, has left.
    * - `outsider`: nothing shows that the root is a runtime at all.
    */
-  standing: 'member' | 'latecomer' | 'detached' | 'outsider';
+  membership: 'member' | 'preexisting' | 'detached' | 'outsider';
 }
 
 export class RuntimeTrees {
@@ -81,10 +81,10 @@ export class RuntimeTrees {
         : each.invocation === root.invocation;
     const branch = below.slice(0, below.findLastIndex((each) => !isOwn(each)) + 1);
     if (root.predatesOutgate) {
-      return { runtime, branch, standing: known || root === process ? 'latecomer' : 'outsider' };
+      return { runtime, branch, membership: known || root === process ? 'preexisting' : 'outsider' };
     }
-    if (this.#active.has(root.id)) return { runtime, branch, standing: 'member' };
-    return this.#placeNewcomer(lineage, { runtime, branch, standing: 'member' });
+    if (this.#active.has(root.id)) return { runtime, branch, membership: 'member' };
+    return this.#placeNewcomer(lineage, { runtime, branch, membership: 'member' });
   }
 
   /** A start-up script that has only probed the model's host with curl is not the runtime that it goes on to start. */
@@ -120,7 +120,7 @@ export class RuntimeTrees {
   /** No process above has had an answer. That makes it a runtime's start, unless an earlier one may be behind it. */
   #placeNewcomer(lineage: SeenProcess[], asNew: Placement): Placement {
     const { root } = asNew.runtime;
-    const outsider: Placement = { ...asNew, standing: 'outsider' };
+    const outsider: Placement = { ...asNew, membership: 'outsider' };
     const earlier = [...this.#active.values()].filter(
       (other) => other.conversation.clock.earliest && (other.root.tree === root.tree || !root.tree),
     );
@@ -131,7 +131,7 @@ export class RuntimeTrees {
       (runtime) => mayHaveLeft(runtime) && callsBehind(lineage, runtime.conversation.calls, true)[0],
     );
     if (orphan && sentBy)
-      return { runtime: sentBy, branch: lineage.slice(0, lineage.indexOf(orphan) + 1), standing: 'detached' };
+      return { runtime: sentBy, branch: lineage.slice(0, lineage.indexOf(orphan) + 1), membership: 'detached' };
 
     const isRestartOf = (runtime: Runtime) =>
       !(mayHaveLeft(runtime) && isRunning(runtime.root)) &&
@@ -141,7 +141,7 @@ export class RuntimeTrees {
     if (root.role !== 'one-shot' && earlier.some(isRestartOf)) return asNew;
 
     const leftBy = earlier.find(mayHaveLeft);
-    if (orphan && leftBy && this.#isSandbox) return { runtime: leftBy, branch: lineage, standing: 'detached' };
+    if (orphan && leftBy && this.#isSandbox) return { runtime: leftBy, branch: lineage, membership: 'detached' };
     if (root.profile) return asNew;
     if (leftBy || (root.role === 'one-shot' && (!this.#isSandbox || earlier.length > 0))) return outsider;
     const isRelated = (runtime: Runtime) =>
@@ -151,9 +151,9 @@ export class RuntimeTrees {
 }
 
 /** Where every tool carries a marker, a child without one is none, unless it has lost what carried it. */
-export function lacksToolMarker({ runtime, branch, standing }: Placement): boolean {
+export function lacksToolMarker({ runtime, branch, membership }: Placement): boolean {
   const replacedItsShell = branch.slice(-1).some((top) => mayHaveLostMarker(top, runtime));
-  const isInTree = standing !== 'detached' && standing !== 'outsider';
+  const isInTree = membership !== 'detached' && membership !== 'outsider';
   return (runtime.profile?.tools.length ?? 0) > 0 && !replacedItsShell && isInTree;
 }
 

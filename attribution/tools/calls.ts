@@ -127,13 +127,17 @@ export function mayUseNetwork({ kind }: Call): boolean {
   return kind !== 'offline' && kind !== 'delegate';
 }
 
+export function runsProgram({ kind }: Pick<Call, 'kind'>): boolean {
+  return kind === 'command' || kind === 'code';
+}
+
 export function namesHost({ hosts, words }: Call, host: string): boolean {
   return hosts.includes(host) || (host.includes('.') && hasWord(words, host));
 }
 
 export function mayHaveLeftProcess({ kind, mayDetach, opened, closed }: Call): boolean {
   return (
-    mayDetach || (kind === 'command' && closed !== undefined && closed.tick - opened.tick > MAY_HAVE_YIELDED_TICKS)
+    mayDetach || (runsProgram({ kind }) && closed !== undefined && closed.tick - opened.tick > MAY_HAVE_YIELDED_TICKS)
   );
 }
 

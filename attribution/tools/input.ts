@@ -3,14 +3,15 @@ import { fieldsOf } from '../json.ts';
 import { NO_WORDS, type Words, wordsOf } from './words.ts';
 
 /**
- * - `command` runs a shell command or code, nearly always in a child process.
+ * - `command` runs a shell command, in a child process.
+ * - `code` runs a program's text, in a child process or in the runtime's own.
  * - `mcp` is carried out by an MCP server, be that a child or a remote host.
  * - `web` searches or fetches, in the runtime's own process.
  * - `delegate` waits for a sub-agent, whose own tool calls are read as well.
  * - `offline` only touches files or waits for a person.
  * - `other` may do anything.
  */
-export const TOOL_KINDS = ['command', 'mcp', 'web', 'delegate', 'offline', 'other'] as const;
+export const TOOL_KINDS = ['command', 'code', 'mcp', 'web', 'delegate', 'offline', 'other'] as const;
 type ToolKind = (typeof TOOL_KINDS)[number];
 
 export interface ToolInput {
@@ -33,14 +34,15 @@ const MAX_VALUES = 256;
 const MAX_SCANNED_LENGTH = 64 * 1024;
 
 const URL_HOST = /(?:^|:)\/\/(?:[^\s/@]{1,256}@)?(?:\[([\da-f:]{2,45})\]|(\w[\w.-]{0,252}))/gim;
-const COMMAND_KEY = /^(command|commands|command_?line|cmd|code|script|chars)$/i;
+const COMMAND_KEY = /^(\w*commands?|command_?line|cmd|chars)$/i;
+const CODE_KEY = /^(code|script)$/i;
 const BACKGROUND_KEY = /background|detach|async/i;
 /** A tool that calls another, which its input names. */
 const DISPATCHER = /^(tool_call|call_tool|use_tool|invoke_tool)$/i;
 
 const KIND_BY_NAME: [RegExp, ToolKind][] = [
   [/^mcp_|_mcp_|\w__\w/i, 'mcp'],
-  [/^(bash|powershell|terminal|(local_)?shell|exec(_command|ute_code)?|run_shell_command|write_stdin)$/i, 'command'],
+  [/^(bash|powershell|terminal|(local_)?shell|exec(_command)?|run_shell_command|write_stdin)$/i, 'command'],
   [/^(task|agent|delegate\w*|\w*sub_?agents?|(spawn|wait|invoke)_agent|sessions_spawn)$/i, 'delegate'],
   [
     /^((read|write)(_file|_many_files)?|(multi|notebook)?edit(_file)?|str_replace\w*|replace|(apply_)?patch|glob|grep(_search)?|search_files|list_dir(ectory)?|ls|todo\w*|update_plan|tool_?search|memory|clarify|ask_?user\w*)$/i,
@@ -64,9 +66,10 @@ export function summariseInput(name: string, input: unknown): ToolInput {
   const named = KIND_BY_NAME.find(([pattern]) => pattern.test(String(target ?? name).slice(0, 128)))?.[1];
   if (named === 'offline' || named === 'delegate') return { ...NOTHING, kind: named, hosts: [] };
 
-  const { text, commands, isInBackground } = scan(input);
-  const command = commands || (named === 'command' && typeof input === 'string' ? text : '');
-  const kind = named ?? (command ? 'command' : 'other');
+  const { text, commands, code, isInBackground } = scan(input);
+  const kind = named && named !== 'command' ? named : commands ? 'command' : code || named ? 'code' : 'other';
+  // A tool that is not known may take a command under any key.
+  const command = commands || code || (kind === 'code' || kind === 'other' ? text : '');
   const hosts = hostsIn(text);
   return {
     kind,
@@ -74,7 +77,7 @@ export function summariseInput(name: string, input: unknown): ToolInput {
     words: wordsOf(text),
     command: wordsOf(command),
     isSelfContained: kind === 'command' && isSelfContained(command),
-    mayDetach: isInBackground || DETACHES.test(command),
+    mayDetach: isInBackground || DETACHES.test(kind === 'other' ? '' : command),
   };
 }
 
@@ -102,14 +105,15 @@ export function hostsIn(text: string): string[] {
 }
 
 /** Walks the input breadth first, so that no depth of nesting can exhaust the stack. */
-function scan(input: unknown): { text: string; commands: string; isInBackground: boolean } {
-  const found = { text: '', commands: '', isInBackground: false };
+function scan(input: unknown): { text: string; commands: string; code: string; isInBackground: boolean } {
+  const found = { text: '', commands: '', code: '', isInBackground: false };
   const pending: [key: string, value: unknown][] = [['', input]];
   for (const [key, value] of pending) {
     if (typeof value === 'string') {
       const kept = value.slice(0, Math.max(0, MAX_SCANNED_LENGTH - found.text.length));
       found.text += `${kept}\n`;
-      if (COMMAND_KEY.test(key)) found.commands += `${kept}\n`;
+      if (COMMAND_KEY.test(key.slice(-64))) found.commands += `${kept}\n`;
+      else if (CODE_KEY.test(key)) found.code += `${kept}\n`;
     }
     found.isInBackground ||= value === true && BACKGROUND_KEY.test(key);
     const members = Object.entries(Array.isArray(value) ? value.slice(0, MAX_VALUES) : fieldsOf(value));

@@ -27,9 +27,9 @@ export function hasAll(words: Words, part: Words): boolean {
   return true;
 }
 
-/** FNV-1a. */
+/** FNV-1a, with its high bits folded into the low ones. */
 export function hashOf(word: string): number {
   let hash = 0x811c9dc5;
   for (let index = 0; index < word.length; index++) hash = Math.imul(hash ^ word.charCodeAt(index), 0x01000193);
-  return hash;
+  return hash ^ (hash >>> 16);
 }

@@ -1,3 +1,4 @@
+import { hashOf } from '../../attribution/tools/words.ts';
 import type { DecisionEvent, Outcome } from '../../core/event.ts';
 import type { Finding } from '../../core/finding.ts';
 import { formatDuration, plural } from '../../core/text/format.ts';
@@ -57,7 +58,7 @@ export class RetryStormDetector implements Detector {
     const { host, port, origin, queryType } = event;
     // One DNS query is several queries.
     if (queryType === 'AAAA' || queryType === 'HTTPS') return;
-    const slot = (hash(host) + (port ?? 0)) & (STREAK_SLOTS - 1);
+    const slot = (hashOf(host) + (port ?? 0)) & (STREAK_SLOTS - 1);
     let streak = this.#streaks[origin][slot];
     if (streak?.first.host !== host || streak.first.port !== port || event.time - streak.lastAt > MAX_GAP_MS) {
       streak = { first: event, lastAt: event.time, attempts: 0, storm: undefined };
@@ -98,11 +99,4 @@ export class RetryStormDetector implements Detector {
       return { ...finding, costMs };
     });
   }
-}
-
-/** FNV-1a. */
-function hash(text: string): number {
-  let value = 0x811c9dc5;
-  for (let index = 0; index < text.length; index++) value = Math.imul(value ^ text.charCodeAt(index), 0x01000193);
-  return value ^ (value >>> 16);
 }

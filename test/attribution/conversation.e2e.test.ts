@@ -13,7 +13,7 @@ const OUTSIDE = 'runtime outside-tool-calls';
 
 /** Makes the tool calls that the request's own `script` field asks for. */
 async function obligingModel(request, response) {
-  const { script: calls } = await json(request);
+  const { script: calls } = await json(request).catch(() => ({ script: [] }));
   const chunks = [...calls.flatMap((call) => chatChunks(call).slice(0, -2)), ...chatChunks().slice(-2)];
   response.setHeader('content-type', 'text/event-stream').end(asServerSentEvents(chunks));
 }
@@ -104,6 +104,20 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('with the conversation re
         'forecast.test': 'agent during-tool-call',
         'named.test': 'agent tool-input',
         'unnamed.test': 'unknown long-lived-child',
+      });
+    });
+
+    test("code that runs in the runtime's process is never the runtime's, and a command counts under any key", async () => {
+      const steps = `
+        await converse(['do_it', { what: 'curl -s agent' }]);
+        await run(['curl', '-s', 'agent']);
+        await converse(['python', { code: 'fetch(url)' }], ['web_fetch', { url: 'http://model.test/docs' }]);
+        await get('http://computed.test/');
+        await get('http://model.test/docs');`;
+      expect(await judge(steps)).toMatchObject({
+        agent: BY_COMMAND,
+        'computed.test': 'unknown own-process',
+        'model.test': 'runtime before-model, runtime model-call, unknown own-process',
       });
     });
 

@@ -266,7 +266,7 @@ for _ in range(2):
       'sh',
       ...runtime,
     ]);
-    expect(labels(events)).toMatchObject({ 'runtime.test': 'unknown outside-runtime', 'agent.test': INFERRED });
+    expect(labels(events)).toMatchObject({ 'runtime.test': BEFORE, 'agent.test': INFERRED });
   });
 
   test("behind a wrapper, the process that calls the model is the runtime's own", async () => {

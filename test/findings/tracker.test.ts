@@ -288,6 +288,14 @@ test.each([
   expect([policy.decide(request).verdict, policy.inspectionOf(request)]).toEqual(['allow', 'off']);
 });
 
+test("an unused connection of a process whose other requests were inspected is no finding, unlike another process's", () => {
+  const from = (pid, fields) =>
+    event('a.test', { origin: 'agent', process: { pid, command: 'x', parents: [] }, ...fields });
+  const events = [from(1, { reason: 'not-inspected' }), from(1, { ...ALLOWED, channel: 'https' })];
+  expect(allFindingsOf(events)).toEqual([]);
+  expect(allFindingsOf([...events, from(2, { reason: 'not-inspected' })])).toMatchObject([{ kind: 'not-inspected' }]);
+});
+
 test("a placeholder sent to another host is a misuse, and one sent to the secret's own is not", () => {
   const sent = (host, secretMisuse) => event(host, { ...ALLOWED, origin: 'agent', secret: 'TOKEN', secretMisuse });
   expect(allFindingsOf([sent('own.test', undefined), sent('other.test', true)])).toMatchObject([

@@ -2,12 +2,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from './client.ts';
 import { runRuntime } from './runtime.ts';
-import type { Stage } from './script.ts';
+import type { DemoSettings } from './script.ts';
 
 const PIP_PAUSES_MS = [0, 120, 240];
 
-const [commandLine = '', stageText = ''] = process.argv.slice(2);
-const stage = JSON.parse(stageText) as Stage;
+const [commandLine = '', settingsText = ''] = process.argv.slice(2);
+const settings = JSON.parse(settingsText) as DemoSettings;
 const [program, ...words] = commandLine.split(' ');
 process.title = commandLine;
 process.on('disconnect', () => process.exit(1));
@@ -15,11 +15,11 @@ process.on('disconnect', () => process.exit(1));
 if (program === 'pip') {
   for (const pause of PIP_PAUSES_MS) {
     await sleep(pause);
-    for (const name of words.slice(1)) await new Client(stage).fetch(`https://pypi.org/simple/${name}/`);
+    for (const name of words.slice(1)) await new Client(settings).fetch(`https://pypi.org/simple/${name}/`);
   }
 } else if (program === 'curl') {
-  await new Client(stage).fetch(words.at(-1) ?? '');
+  await new Client(settings).fetch(words.at(-1) ?? '');
 } else {
-  await runRuntime(stage);
+  await runRuntime(settings);
 }
 process.exit(0);

@@ -12,6 +12,9 @@ const shared = {
 /** These run programs other than Node, such as curl, Chromium or the tools that make network namespaces. */
 const END_TO_END = 'test/**/*.e2e.test.ts';
 
+/** These open no socket, or test only what happens above TLS, where the sockets are always Node's. */
+const ALIKE_ON_BOTH = ['test/proxy/{wire,http2}/**', 'test/proxy/tls/{authority,secrets,refused-registry}.test.ts'];
+
 export default defineConfig({
   test: {
     globalSetup: 'test/support/global-setup.ts',
@@ -26,7 +29,7 @@ export default defineConfig({
           ...shared,
           name: 'portable',
           include: ['test/{proxy,dns,net}/**/*.test.ts'],
-          exclude: [END_TO_END, 'test/net/shortage.test.ts'],
+          exclude: [END_TO_END, 'test/net/shortage.test.ts', ...ALIKE_ON_BOTH],
           setupFiles: 'test/support/without-libc.ts',
         },
       },

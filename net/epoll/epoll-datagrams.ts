@@ -1,4 +1,4 @@
-// A UDP server on a bare descriptor, which takes and answers a whole batch with one system call each way.
+// A UDP server on a plain descriptor, which takes and answers a whole batch with one system call each way.
 import { constants } from 'node:os';
 import type { Endpoint } from '../../core/endpoint.ts';
 import { addressOf, tryLibc } from '../../linux/libc.ts';
@@ -44,7 +44,7 @@ export class EpollDatagrams implements Listener, Watcher {
     poller().watch(fd, READY.input, this);
   }
 
-  /** Each reply is written over its query, so that the slot goes back to the name that it came from. */
+  /** Each reply is written over its query, so that it is sent to the address in the same slot. */
   onReady(): void {
     const count = tryLibc('recvmmsg', this.#fd, this.#headers, BATCH, MSG_DONTWAIT, null);
     let firstUnsent = 0;

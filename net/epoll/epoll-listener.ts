@@ -34,7 +34,7 @@ export class EpollListener implements Listener, Watcher {
   }
 
   onReady(): void {
-    // Another thread may have taken its number while it was given up.
+    // The spare is missing if another thread took its number while it was freed.
     this.#spare ??= duplicate(this.#fd);
     for (let accepted = 0; accepted < ACCEPTS_PER_TURN && !this.#isClosed; accepted++) {
       const fd = this.#accept();

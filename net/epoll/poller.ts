@@ -41,7 +41,7 @@ class Poller {
     if (this.#watched++ === 0) this.#poll.ref();
   }
 
-  /** Stops watching. Closing alone does not while a copy is open anywhere, and a level would then be reported for ever. */
+  /** Stops watching. Closing a descriptor is not enough while a copy of it is open: epoll would go on reporting it. */
   release(fd: number): void {
     tryLibc('epoll_ctl', this.#fd, EPOLL_CTL_DEL, fd, null);
     this.#forget(fd);
@@ -67,7 +67,7 @@ class Poller {
       try {
         this.#watchers[fd]?.onReady(events[at] ?? 0);
       } catch (error) {
-        // The rest of the batch will not be reported again, so the error has to wait for it.
+        // The rest of the batch will not be reported again, so the error is thrown only after it.
         process.nextTick(() => {
           throw error;
         });

@@ -7,7 +7,7 @@ export interface ClientHello {
   protocols: string[];
 }
 
-/** Records included. Post-quantum key shares make a real hello about 2 KB. */
+/** The limit includes the record headers. Post-quantum key shares make a real hello about 2 KB. */
 const MAX_HELLO_BYTES = 32_768;
 
 const FIRST_RECORD_TYPE = 20;
@@ -68,7 +68,7 @@ function endOfVector(message: Buffer, offset: number, prefixBytes: 1 | 2): numbe
   return offset + prefixBytes + message.readUIntBE(offset, prefixBytes);
 }
 
-/** Lengths must add up exactly and there may be one name only, so that the server cannot read another than we did. */
+/** Lengths must add up exactly and there may be one name only, so that the server cannot read another name than outgate did. */
 function readHello(message: Buffer): ClientHello | undefined {
   const afterSessionId = endOfVector(message, HANDSHAKE_HEADER_BYTES + VERSION_AND_RANDOM_BYTES, 1);
   const afterCipherSuites = endOfVector(message, afterSessionId, 2);

@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
 import { connect, createServer } from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, onTestFinished, vi } from 'vitest';
 import { Gate } from '../../gate/gate.ts';
 import { fromSocket } from '../../net/sockets.ts';
@@ -12,6 +13,11 @@ import { ForwardProxy } from '../../proxy/proxy.ts';
 import { Dialer } from '../../proxy/upstream/dialer.ts';
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 15_000, interval: 5 });
+
+/** Lets the event loop go round, so that the proxy reads what has been sent so far. */
+export async function turns(count) {
+  for (let turn = 0; turn < count; turn++) await nextTurn();
+}
 
 /** Puts the timers under the test's control, and returns the way to let seconds pass. Sockets stay real. */
 export function fakeTime() {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { clientHello, serverNameExtension } from './hello.ts';
-import { allowing, echoServer, eventually, fakeTime, inFakeTime, startRig, tcpServer } from './rig.ts';
+import { allowing, echoServer, eventually, fakeTime, inFakeTime, startRig, tcpServer, turns } from './rig.ts';
 
 async function allowedTunnel(onConnection?, options?) {
   const server = await tcpServer(onConnection);
@@ -99,7 +99,8 @@ describe('the ClientHello in a tunnel', () => {
     const { server, rig, target } = await allowedTunnel();
     const hello = clientHello('ALLOWED.test', { recordBytes: 700 });
     const client = (await rig.tunnel(target)).send(hello.subarray(0, at));
-    setTimeout(() => client.send(hello.subarray(at), 'after'), 20);
+    await turns(4);
+    client.send(hello.subarray(at), 'after');
     await eventually(() => expect(server.received()).toEqual(Buffer.concat([hello, Buffer.from('after')])));
     expect(rig.reasons()).toEqual(['allow listed']);
   });
@@ -174,7 +175,7 @@ describe('a reset', () => {
   });
 
   it.runIf(process.platform === 'linux')('at any stage leaves no socket behind', async () => {
-    const slowly = () => new Promise((resolve) => setTimeout(resolve, 3, ['127.0.0.1']));
+    const slowly = () => turns(3).then(() => ['127.0.0.1']);
     const { rig, target } = await allowedTunnel(echo, { names: { 'allowed.test': slowly } });
     const descriptors = () => readdirSync('/proc/self/fd').length;
     const before = descriptors();
@@ -189,7 +190,7 @@ describe('a reset', () => {
       const { socket } = rig.client();
       await once(socket, 'connect');
       socket.write(requests[round % requests.length]);
-      if (round >= 10) await new Promise((resolve) => setTimeout(resolve, Math.floor(round / 10)));
+      await turns(Math.floor(round / 10));
       socket.resetAndDestroy();
     }
     await rig.settled();

@@ -1,6 +1,5 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import { allowing, eventually, startRig, tcpServer, webServer } from './rig.ts';
+import { allowing, eventually, startRig, tcpServer, turns, webServer } from './rig.ts';
 
 async function tunnelTo(server, options?) {
   const rig = await startRig(allowing('allowed.test', server.port), options);
@@ -11,7 +10,7 @@ async function tunnelTo(server, options?) {
 async function sendInPieces(client, pieces) {
   for (const piece of pieces) {
     client.send(piece);
-    for (let turns = 0; turns < 4; turns++) await nextTurn();
+    await turns(4);
   }
 }
 

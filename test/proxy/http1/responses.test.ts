@@ -1,7 +1,7 @@
 // Responses that are odd, but that a client on its own would accept.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import { allowing, answering, eventually, startRig, tcpServer } from './rig.ts';
+import { allowing, answering, eventually, startRig, tcpServer } from '../rig.ts';
 
 const OK = 'HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok';
 const asBytes = (text) => Buffer.from(text).toString('latin1');

@@ -5,7 +5,7 @@ import { createSecureContext } from 'node:tls';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { frame, HEADERS, requestHeaders as head, literals, PREFACE } from '../../../bench/endurance/http2-frames.ts';
 import { allowing, eventually, listen, startRig } from '../rig.ts';
-import { authority, inspecting, origin, publicAuthority } from './rig.ts';
+import { authority, inspecting, origin, publicAuthority } from '../tls/rig.ts';
 
 async function rawHttp2(options?) {
   const lab = await inspecting(await origin(1), options);

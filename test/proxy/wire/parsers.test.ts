@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { parseTarget } from '../../proxy/http/target.ts';
-import { parseClientHello, startsAsTls } from '../../proxy/wire/client-hello.ts';
-import { parseRequestHead } from '../../proxy/wire/http1-head.ts';
-import { parseGreeting, parseLogin, parseSocksRequest } from '../../proxy/wire/socks5.ts';
-import { clientHello } from './hello.ts';
+import { parseTarget } from '../../../proxy/http/target.ts';
+import { parseClientHello, startsAsTls } from '../../../proxy/wire/client-hello.ts';
+import { parseRequestHead } from '../../../proxy/wire/http1-head.ts';
+import { parseGreeting, parseLogin, parseSocksRequest } from '../../../proxy/wire/socks5.ts';
+import { clientHello } from '../hello.ts';
 
 const always = (...parts) => fc.assert(fc.property(...parts), { seed: 20_261_225, numRuns: 300 });
 const name = fc.stringMatching(/^[a-z]{1,20}\.test$/);

@@ -3,10 +3,10 @@ import { Duplex } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { endToEnd } from '../../proxy/http/fields.ts';
-import { Http1Client } from '../../proxy/http1/client.ts';
-import { BodyDecoder } from '../../proxy/wire/http1-body.ts';
-import { parseRequestHead } from '../../proxy/wire/http1-head.ts';
+import { endToEnd } from '../../../proxy/http/fields.ts';
+import { Http1Client } from '../../../proxy/http1/client.ts';
+import { BodyDecoder } from '../../../proxy/wire/http1-body.ts';
+import { parseRequestHead } from '../../../proxy/wire/http1-head.ts';
 
 const SEEDED = { seed: 20_261_229, numRuns: 400 };
 

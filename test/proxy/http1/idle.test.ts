@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { answering, eventually, fakeTime } from './rig.ts';
+import { answering, eventually, fakeTime } from '../rig.ts';
 
 const OK = 'HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok';
 

@@ -1,9 +1,9 @@
 import { createServer } from 'node:net';
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import * as sockets from '../../net/sockets.ts';
-import { parseHost } from '../../policy/host.ts';
-import { race } from '../../proxy/upstream/happy-eyeballs.ts';
-import { echoServer, fakeTime, inFakeTime, listen } from './rig.ts';
+import * as sockets from '../../../net/sockets.ts';
+import { parseHost } from '../../../policy/host.ts';
+import { race } from '../../../proxy/upstream/happy-eyeballs.ts';
+import { echoServer, fakeTime, inFakeTime, listen } from '../rig.ts';
 
 /** Holds back the dial to one loopback address, as a far-away host would. */
 function delayDial(slowAddress, delayMs) {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { parseHost } from '../../policy/host.ts';
-import { parentProxy } from '../../proxy/upstream/parent-settings.ts';
-import { allowing, echoServer, fakeTime, inFakeTime, startRig, tcpServer } from './rig.ts';
+import { parseHost } from '../../../policy/host.ts';
+import { parentProxy } from '../../../proxy/upstream/parent-settings.ts';
+import { allowing, echoServer, fakeTime, inFakeTime, startRig, tcpServer } from '../rig.ts';
 
 async function behindParent(reply, policy, settings = {}, limits = {}) {
   const server = await tcpServer((socket) => socket.once('data', () => socket.write(reply)));

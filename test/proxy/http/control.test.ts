@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { eventually, fakeTime, inFakeTime, startRig } from './rig.ts';
+import { eventually, fakeTime, inFakeTime, startRig } from '../rig.ts';
 
 const control = async ({ body }) => ({ status: 200, json: `got ${body.length}` });
 const post = (length, sent = length) =>

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { allowing, eventually, startRig, webServer } from './rig.ts';
+import { allowing, eventually, startRig, webServer } from '../rig.ts';
 
 async function pipelining(handle?, options?) {
   const server = await webServer(handle);

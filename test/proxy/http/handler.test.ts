@@ -4,8 +4,8 @@ import { request as httpRequest } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, it } from 'vitest';
-import { parsePolicy } from '../../policy/parse.ts';
-import { Authority } from '../support/certificates.ts';
+import { parsePolicy } from '../../../policy/parse.ts';
+import { Authority } from '../../support/certificates.ts';
 import {
   allowing,
   basic,
@@ -17,7 +17,7 @@ import {
   startRig,
   tcpServer,
   webServer,
-} from './rig.ts';
+} from '../rig.ts';
 
 async function allowed(server, options?) {
   const rig = await startRig(allowing('allowed.test', server.port), options);

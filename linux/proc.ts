@@ -29,8 +29,31 @@ interface ProcessStat {
 }
 
 export function readStat(pid: number): ProcessStat | undefined {
-  const [, name, state, parentPid, session, startTick, exitSignal, argumentsAddress] =
-    STAT.exec(readSmall(`/proc/${pid}/stat`) ?? '') ?? [];
+  return parseStat(pid, readSmall(`/proc/${pid}/stat`));
+}
+
+/**
+ * Keeps the file of the latest process open, which halves the cost of reading it again. The open file stays with its
+ * process and fails once that is gone, so it never tells of another that has the same pid.
+ */
+export class StatReader {
+  #open: { pid: number; fd: number } | undefined;
+
+  read(pid: number): ProcessStat | undefined {
+    const again = this.#open?.pid === pid ? readFromStart(this.#open.fd) : undefined;
+    return parseStat(pid, again ?? this.#reopen(pid));
+  }
+
+  #reopen(pid: number): string | undefined {
+    if (this.#open) closeSync(this.#open.fd);
+    const fd = tryOpen(`/proc/${pid}/stat`);
+    this.#open = fd === undefined ? undefined : { pid, fd };
+    return fd === undefined ? undefined : readFromStart(fd);
+  }
+}
+
+function parseStat(pid: number, text = ''): ProcessStat | undefined {
+  const [, name, state, parentPid, session, startTick, exitSignal, argumentsAddress] = STAT.exec(text) ?? [];
   if (name === undefined) return undefined;
   return {
     parentPid: Number(parentPid),
@@ -108,12 +131,8 @@ let loadFile: number | undefined;
 
 /** Asked for every new client, so the file stays open. */
 export function lastStartedPid(): number {
-  try {
-    loadFile ??= openSync('/proc/loadavg', 'r');
-    return Number(buffer.toString('latin1', 0, readSync(loadFile, buffer, 0, buffer.length, 0)).split(' ')[4]);
-  } catch {
-    return 0;
-  }
+  loadFile ??= tryOpen('/proc/loadavg');
+  return loadFile === undefined ? 0 : Number(readFromStart(loadFile)?.split(' ')[4] ?? 0);
 }
 
 let ownStartTick: number | undefined;
@@ -133,13 +152,25 @@ export function isAfter(a: Moment, b: Moment): boolean {
 
 // readFileSync costs three times as much on files that report no size, and finding a process reads several.
 function readSmall(path: string): string | undefined {
-  let fd: number | undefined;
+  const fd = tryOpen(path);
+  if (fd === undefined) return undefined;
+  const text = readFromStart(fd);
+  closeSync(fd);
+  return text;
+}
+
+function tryOpen(path: string): number | undefined {
   try {
-    fd = openSync(path, 'r');
-    return buffer.toString('utf8', 0, readSync(fd, buffer));
+    return openSync(path, 'r');
   } catch {
     return undefined;
-  } finally {
-    if (fd !== undefined) closeSync(fd);
+  }
+}
+
+function readFromStart(fd: number): string | undefined {
+  try {
+    return buffer.toString('utf8', 0, readSync(fd, buffer, 0, buffer.length, 0));
+  } catch {
+    return undefined;
   }
 }

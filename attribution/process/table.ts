@@ -1,7 +1,15 @@
 // What is kept of a process. Its environment is only searched for markers, and is dropped at once.
 import { LRUCache } from 'lru-cache';
 import type { ProcessInfo } from '../../core/event.ts';
-import { isAfter, type Moment, processOfThread, readArguments, readEnvironment, readStat } from '../../linux/proc.ts';
+import {
+  isAfter,
+  type Moment,
+  processOfThread,
+  readArguments,
+  readEnvironment,
+  readStat,
+  StatReader,
+} from '../../linux/proc.ts';
 import type { ClientProcess } from '../attributor.ts';
 import type { Profile } from '../profiles/profile.ts';
 import { maskCommand, shorten } from './mask.ts';
@@ -50,6 +58,7 @@ export class ProcessTable {
   readonly #outgateStarted = readStat(process.pid)?.started ?? { tick: 0, pid: 0 };
   readonly #aboveOutgate = ancestorsOf(process.pid);
   readonly #trees = new LRUCache<number, ProcessTree>({ max: REMEMBERED_TREES });
+  readonly #stats = new StatReader();
   #commandTree: ProcessTree | undefined;
 
   constructor(profiles: () => readonly Profile[], sandbox?: SandboxTree) {
@@ -65,7 +74,7 @@ export class ProcessTable {
 
   get(pid: number, depth = 0): SeenProcess | undefined {
     if (pid <= 0 || pid === this.#sandbox?.initPid || depth > MAX_ANCESTRY) return undefined;
-    const stat = readStat(pid);
+    const stat = this.#stats.read(pid);
     if (!stat) return undefined;
     if (stat.isThread) return this.get(processOfThread(pid), depth);
     const id = `${pid}@${stat.started.tick}`;

@@ -1,8 +1,9 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import dnsPacket from 'dns-packet';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { AddressBook } from '../../resolver/address-book.ts';
 import { resolverFor } from '../dns/harness.ts';
 import { FakeDns } from '../support/fake-dns.ts';
@@ -214,8 +215,15 @@ describe('upstream', () => {
   test('a lost query is sent again, and a dead server is given up', async () => {
     const { resolver, upstream } = await setUp();
     upstream.script = ({ name }) => (name === 'dead.test' || upstream.queries.length === 1 ? 'silence' : undefined);
-    expect(texts(await resolver.answer('a.test', A))).toEqual(['198.51.100.1']);
-    expect(await resolver.answer('dead.test', A)).toBeUndefined();
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const retried = resolver.answer('a.test', A);
+    while (upstream.queries.length === 0) await nextTurn();
+    vi.advanceTimersByTime(600);
+    expect(texts(await retried)).toEqual(['198.51.100.1']);
+    const dead = resolver.answer('dead.test', A);
+    vi.advanceTimersByTime(4000);
+    expect(await dead).toBeUndefined();
   });
 
   test('a server that knows no EDNS is asked without', async () => {

@@ -9,7 +9,8 @@ import { succeed } from '../support/process.ts';
 import { scratch } from '../support/scratch.ts';
 
 const VALUE = `ghp_${'R3al'.repeat(9)}`;
-const WITH_SECRET = 'allow: [allowed.test]\nsecrets: { TOKEN: { hosts: [allowed.test] } }';
+const WITH_SECRET =
+  'allow: [allowed.test]\nsecrets: { TOKEN: { hosts: [allowed.test] }, STALE: { hosts: [allowed.test] } }';
 
 async function variables(...args) {
   const text = await succeed(inProcess('env', ...args));
@@ -41,7 +42,7 @@ describe('ca and env', () => {
   it('follow a live serve and its reloads, in a shell that does not hold the secret', async () => {
     const server = await serve(['--ca-file', join(scratch(), 'ca.pem')], {
       policy: 'allow: [allowed.test]',
-      env: { TOKEN: VALUE },
+      env: { TOKEN: VALUE, STALE: placeholderFor('STALE', VALUE) },
     });
     const before = await variables('--data', server.data);
     expect(before).toMatchObject({ HTTPS_PROXY: `http://${server.proxy}` });
@@ -50,16 +51,12 @@ describe('ca and env', () => {
     writeFileSync(server.policyFile, WITH_SECRET);
     server.child.kill('SIGHUP');
     await server.waitFor(/Policy reloaded/);
+    expect(server.stdout.match(/\w+ holds its own placeholder/)[0]).toMatch(/^STALE/);
     await expect
       .poll(async () => (await variables('--data', server.data)).TOKEN, { timeout: 20_000 })
       .toMatch(/^ghp_outgate0\w{28}$/);
     const { SSL_CERT_FILE } = await variables('--data', server.data);
     expect(readFileSync(SSL_CERT_FILE, 'utf8')).toContain(await succeed(inProcess('ca', '--data', server.data)));
-  });
-
-  it('are named by a serve that was started with a placeholder for its secret', async () => {
-    const server = await serve([], { policy: WITH_SECRET, env: { TOKEN: placeholderFor('TOKEN', VALUE) } });
-    expect(server.stdout).toContain('The secret TOKEN holds its own placeholder');
   });
 
   it('name an authority file that cannot be used, and serve does not start on it', async () => {

@@ -18,9 +18,9 @@ import { scratch, scratchFile } from '../support/scratch.ts';
 const ask = (port, target) => new Client(port).send(`CONNECT ${target} HTTP/1.1\r\n\r\n`);
 const storedEvents = async (data) => jsonLines(await succeed(inProcess('events', '--json', '--data', data)));
 
-async function servingEcho(args = []) {
+async function servingEcho(args = [], env = {}) {
   const { port } = await echoServer();
-  const server = await serve(args, { policy: `allow: ["localhost:${port}"]` });
+  const server = await serve(args, { policy: `allow: ["localhost:${port}"]`, env });
   const tunnel = await ask(server.proxyPort, `localhost:${port}`).sees('established');
   return { server, tunnel, port };
 }
@@ -39,23 +39,14 @@ describe('serve', () => {
     expect(await storedEvents(server.data)).toMatchObject([logged]);
   });
 
-  it('takes the origin from the listener', async () => {
-    const server = await serve([
-      '--agent-proxy',
-      '127.0.0.1:0',
-      '--runtime-proxy',
-      '127.0.0.1:0',
-      '--no-process-lookup',
-    ]);
+  it('takes the origin from each listener, and keeps them all out of reach, whatever the policy lists', async () => {
+    const flags = ['--agent-proxy', '127.0.0.1:0', '--runtime-proxy', '127.0.0.1:0', '--no-process-lookup'];
+    const server = await serve(flags, { policy: 'allow: [{ host: 127.0.0.1, ports: [1024-65535] }]' });
     await ask(parseEndpoint(server.agentProxy).port, 'tool.test:443').reply();
     await ask(parseEndpoint(server.runtimeProxy).port, 'product.test:443').reply();
     expect(await server.decision({ host: 'tool.test' })).toMatchObject({ origin: 'agent' });
     expect(await server.decision({ host: 'product.test' })).toMatchObject({ origin: 'runtime' });
-  });
-
-  it('keeps its admin server and resolver out of reach, whatever the policy lists', async () => {
-    const server = await serve([], { policy: 'allow: [{ host: 127.0.0.1, ports: [1024-65535] }]' });
-    for (const target of [server.admin, server.dns, server.proxy]) {
+    for (const target of [server.admin, server.dns, server.proxy, server.agentProxy, server.runtimeProxy]) {
       expect(await ask(server.proxyPort, target).reply()).toContain('own listeners');
     }
   });
@@ -98,11 +89,13 @@ describe('the policy of a running serve', () => {
     expect(server.lines.filter(({ level }) => level === 40)).toHaveLength(1);
   });
 
-  it('is read again on SIGHUP, which leaves allowed tunnels alone', async () => {
-    const { server, tunnel } = await servingEcho();
+  it('is read again on SIGHUP, which leaves allowed tunnels alone, while SIGUSR1 opens no debugger', async () => {
+    const { server, tunnel } = await servingEcho(['--drain', '0s'], { NODE_OPTIONS: '--inspect-port=127.0.0.1:0' });
+    server.child.kill('SIGUSR1');
     server.child.kill('SIGHUP');
     await server.waitFor(/Policy reloaded/);
     expect((await tunnel.send('ping').sees('ping')).error).toBeUndefined();
+    expect(await server.stop('SIGTERM')).toMatchObject({ code: 0, stderr: '' });
   });
 });
 
@@ -138,20 +131,6 @@ it('fails a limit on bytes sent where the data went out as names', async () => {
   expect([code, stdout]).toEqual([1, expect.stringMatching(/FAILED[\s\S]*11\.\d kB/)]);
 });
 
-it('marks a try under a search suffix of its clients', async () => {
-  const server = await serve(['--dns-search', 'Office.test.'], { policy: 'allow: [allowed.test]' });
-  await overUdp(server.dnsPort, query('allowed.test.office.test'));
-  expect(await server.decision({ channel: 'dns' })).toMatchObject({ verdict: 'deny', searchSuffix: 'office.test' });
-});
-
-it('opens no debugger on SIGUSR1', async () => {
-  const server = await serve([], { policy: '', env: { NODE_OPTIONS: '--inspect-port=127.0.0.1:0' } });
-  server.child.kill('SIGUSR1');
-  server.child.kill('SIGHUP');
-  await server.waitFor(/Policy reloaded/);
-  expect(await server.stop('SIGTERM')).toMatchObject({ code: 0, stderr: '' });
-});
-
 describe('SIGTERM', () => {
   it('lets an open tunnel finish, and stores how it went', async () => {
     const { server, tunnel } = await servingEcho(['--drain', '1m']);
@@ -172,12 +151,14 @@ describe('SIGTERM', () => {
 });
 
 describe('flags', () => {
-  it('OUTGATE_OBSERVE=false does not observe', async () => {
+  it('are read from the environment, where OUTGATE_OBSERVE=false does not observe', async () => {
     const server = await serve([], {
-      env: { OUTGATE_OBSERVE: 'false', OUTGATE_ALLOW: 'a.test, b.test' },
+      env: { OUTGATE_OBSERVE: 'false', OUTGATE_DNS_SEARCH: 'Office.test.', OUTGATE_ALLOW: 'a.test, b.test' },
       cwd: scratch(),
     });
     expect(server.lines[0].policy).toBe('--allow, 2 rules, enforce');
+    await overUdp(server.dnsPort, query('a.test.office.test'));
+    expect(await server.decision({ channel: 'dns' })).toMatchObject({ verdict: 'deny', searchSuffix: 'office.test' });
   });
 
   it.each([

@@ -13,7 +13,7 @@ export type RunSketch = Partial<
   RunFacts &
     Pick<Run, 'eventsDropped' | 'lastSeenAt'> & {
       findings: Finding[];
-      /** Seals the run with the store's key. */
+      /** By default a run that has ended is sealed with the store's key, as the recorder does it. */
       isSealed: boolean;
       modelCalls: ModelCall[];
       toolCalls: ToolCallSpan[];
@@ -42,8 +42,9 @@ export function writeRun(directory: string, events: Iterable<SettledEvent>, run:
     lastTime = Math.max(lastTime, event.time + durationMs);
   }
   const lastSeenAt = new Date(lastTime).toISOString();
-  writer.write({ endedAt: lastSeenAt, lastSeenAt, ...sketch }, queue.take());
-  if (isSealed) writer.seal(facts.id, signingKey(directory));
+  const ending = { endedAt: lastSeenAt, lastSeenAt, ...sketch };
+  writer.write(ending, queue.take());
+  if (isSealed ?? ending.endedAt !== undefined) writer.seal(facts.id, signingKey(directory));
   writer.close();
   return facts.id;
 }

@@ -74,6 +74,8 @@ export interface Refusal extends Span {
   rule?: string;
   /** In the order of their first try. */
   steps: RefusalStep[];
+  /** How many `hosts` and `steps` are left out, as of a port scan. */
+  notListed: { hosts: number; steps: number };
   /** The steps in words: "2 DNS queries, then 1 connection to port 443, then 16 UDP packets to port 443". */
   story: string;
   advice: Advice;

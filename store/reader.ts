@@ -117,7 +117,7 @@ export class RunReader {
   seal(): Seal {
     return this.snapshot(() => {
       const { seal } = this.#facts("name = 'seal'");
-      if (seal === undefined) return withoutSeal(this.run(), Number(this.#database.pragma('run.user_version')));
+      if (seal === undefined) return withoutSeal(this.#database, this.run());
       this.#seal ??= checkSeal(
         this.#database,
         this.file.id,

@@ -7,6 +7,7 @@ import { ThrottledWarning } from '../core/throttled-warning.ts';
 import { within } from '../core/within.ts';
 import { HEARTBEAT_MS } from './facts.ts';
 import { removeRunFiles, UnwritableStore } from './run-files.ts';
+import { markStart } from './starts.ts';
 import { EventQueue } from './write/event-queue.ts';
 import { Outbox, type RecorderOptions } from './write/outbox.ts';
 
@@ -40,6 +41,7 @@ export class Recorder implements Required<EventSink> {
 
   constructor(options: RecorderOptions) {
     this.#outbox = new Outbox(this.#queue, options);
+    markStart(this.#outbox.path, options.run.name);
     this.#losses = new ThrottledWarning((count) =>
       options.onTrouble(`Events lost because the store could not take them: ${count}.`),
     );
@@ -51,7 +53,7 @@ export class Recorder implements Required<EventSink> {
     return this.#outbox.dropped;
   }
 
-  /** For a run that must not start unrecorded. Where its file cannot be written, this leaves no run and rejects. */
+  /** For a run that must not start unrecorded. Where its file cannot be written, this leaves only the mark of its start, and rejects. */
   async open(): Promise<void> {
     const outbox = this.#outbox;
     outbox.isQuiet = true;

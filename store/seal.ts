@@ -28,6 +28,8 @@ export interface Seal {
   fingerprint?: string;
   /** A clause that says why the run is unsealed, or what was altered. */
   detail?: string;
+  /** The run ended in order and should have a seal. Removing one must not undo what it would have shown. */
+  isMissing?: true;
 }
 
 interface Statement {
@@ -67,13 +69,16 @@ export function checkSeal(database: Database, id: string, envelope: string, skip
   return { state: 'altered', fingerprint, detail };
 }
 
-export function withoutSeal({ state }: Run, schemaVersion: number): Seal {
-  const causes = {
-    live: 'it has not ended',
-    interrupted: 'it was interrupted',
-    ended: schemaVersion < 2 ? 'an earlier release recorded it' : 'its seal was never written, or has been removed',
-  };
-  return { state: 'unsealed', detail: causes[state] };
+export function withoutSeal(database: Database, { state }: Run): Seal {
+  if (state !== 'ended') {
+    return { state: 'unsealed', detail: state === 'live' ? 'it has not ended' : 'it was interrupted' };
+  }
+  // The table came with seals. It is a surer sign than the file's version, which one pragma sets back.
+  const isOfEarlierRelease =
+    database.prepare("SELECT 1 FROM run.sqlite_schema WHERE name = 'calls'").all().length === 0;
+  return isOfEarlierRelease
+    ? { state: 'unsealed', detail: 'an earlier release recorded it' }
+    : { state: 'unsealed', detail: 'its seal was never written, or has been removed', isMissing: true };
 }
 
 function tableNames(): Table[] {

@@ -1,7 +1,9 @@
+import { existsSync } from 'node:fs';
 import { errorMessage, UsageError } from '../core/errors.ts';
 import { printable } from '../core/text/printable.ts';
 import { RunReader, UnreadableRun } from './reader.ts';
-import { listRunFiles, type RunFile, removeRunFiles } from './run-files.ts';
+import { listRunFiles, newestFirst, type RunFile, removeRun, runsFolder } from './run-files.ts';
+import { digestOfName, listStarts, type RunStart } from './starts.ts';
 
 export class NoSuchRun extends UsageError {}
 
@@ -15,12 +17,12 @@ export class Store {
 
   /** Does the work on one snapshot of a run. `reference` is `latest`, an id, a name or the start of an id. */
   read<Result>(reference: string, work: (reader: RunReader) => Result): Result {
-    return RunReader.read(this.#find(reference), work);
+    return RunReader.read(this.#findRecorded(reference), work);
   }
 
   /** For work that takes its time, such as following or exporting. The caller closes it. */
   open(reference: string): RunReader {
-    return new RunReader(this.#find(reference));
+    return new RunReader(this.#findRecorded(reference));
   }
 
   /** What `describe` makes of each run, newest first, and a sentence for each that cannot be read. */
@@ -46,7 +48,7 @@ export class Store {
     });
     for (const run of runs) {
       try {
-        removeRunFiles(run);
+        removeRun(run);
       } catch (error) {
         throw new UsageError(`Run ${run.id} cannot be deleted: ${errorMessage(error)}.`);
       }
@@ -54,13 +56,22 @@ export class Store {
     }
   }
 
+  #findRecorded(reference: string): RunFile {
+    const file = this.#find(reference);
+    if (existsSync(file.path)) return file;
+    throw new NoSuchRun(
+      `"${printable(reference)}" means run ${file.id}, which has no record: it did not start, is still starting, or its file ${file.path} was deleted. For an earlier run give its id, which \`outgate runs\` lists.`,
+    );
+  }
+
+  /** The file may be missing, where a start is all that is left of the run. */
   #find(reference: string): RunFile {
-    const files = listRunFiles(this.directory);
-    const [latest] = files;
-    if (!latest)
+    const recorded = listRunFiles(this.directory);
+    if (recorded.length === 0)
       throw new NoSuchRun(`There are no runs in ${this.directory}. \`outgate run\` and \`outgate serve\` record one.`);
-    if (reference === 'latest') return latest;
-    const exact = files.find(({ id }) => id === reference);
+    const starts = listStarts(runsFolder(this.directory));
+    const files = newestFirst([...new Map([...recorded, ...starts].map((file) => [file.path, file])).values()]);
+    const exact = files.find(({ id }) => reference === 'latest' || id === reference);
     if (exact) return exact;
     const { named, unreadable } = findByName(files, reference);
     if (named && !unreadable) return named;
@@ -78,13 +89,15 @@ export class Store {
   }
 }
 
-/** The newest run of that name, and the first newer one whose name cannot be read. */
-function findByName(files: RunFile[], name: string): { named?: RunFile; unreadable?: UnreadableRun } {
+/** The newest run of that name, and the first newer one whose name neither its start nor its file tells. */
+function findByName(files: (RunFile | RunStart)[], name: string): { named?: RunFile; unreadable?: UnreadableRun } {
+  const digest = name === '' ? undefined : digestOfName(name);
   let unreadable: UnreadableRun | undefined;
   for (const file of files) {
-    const found = tryToRead(file, (reader) => reader.run().name);
-    if (found === name) return { named: file, unreadable };
-    if (found instanceof UnreadableRun) unreadable ??= found;
+    const isNamed =
+      'nameDigest' in file ? file.nameDigest === digest : tryToRead(file, (reader) => reader.run().name === name);
+    if (isNamed instanceof UnreadableRun) unreadable ??= isNamed;
+    else if (isNamed) return { named: file, unreadable };
   }
   return { unreadable };
 }

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { errorMessage, UsageError } from '../../core/errors.ts';
 import { hostsNamedBy, type RunEvidence } from '../../report/criteria/evidence.ts';
 import { judge, type SuppliedCriteria, supplyCriteria } from '../../report/criteria/judge.ts';
-import { renderJunit } from '../../report/formats/junit.ts';
+import { renderJunit, renderJunitError } from '../../report/formats/junit.ts';
 import { Terminal } from '../../report/formats/terminal.ts';
 import type { CriterionStatus, Judgement } from '../../report/model.ts';
 import { judgeRun } from '../../report/report.ts';
@@ -63,18 +63,23 @@ async function findRun({ data, run }: Flags): Promise<Judge> {
   return (supplied) => store.read(id, (reader) => judgeRun(reader, supplied));
 }
 
-async function check(flags: Flags): Promise<void> {
+async function grade(flags: Flags): Promise<Judgement> {
   const judgeBy = await findRun(flags);
   const supplied = flags.criteria === undefined ? undefined : await supplyCriteria(flags.criteria);
   const judgement = await judgeBy(supplied);
-  const { run, verdict } = judgement;
-  if (verdict.status === null) {
-    throw new UsageError(`No criteria were fixed for run ${run.id}. Name a file with --criteria.`);
-  }
+  if (judgement.verdict.status !== null) return judgement;
+  throw new UsageError(`No criteria were fixed for run ${judgement.run.id}. Name a file with --criteria.`);
+}
 
+async function check(flags: Flags): Promise<void> {
+  const judgement = await grade(flags).catch((error) => {
+    if (flags.junit !== undefined) writeOutput(flags.junit, renderJunitError(errorMessage(error)));
+    throw error;
+  });
+  const { verdict } = judgement;
   const accepted: CriterionStatus[] = flags.allowPartial ? ['held', 'partial'] : ['held'];
   // Set first: a reader that closes the pipe early ends the process.
-  if (!accepted.includes(verdict.status)) process.exitCode = 1;
+  if (!accepted.some((status) => status === verdict.status)) process.exitCode = 1;
   if (flags.junit !== undefined) writeOutput(flags.junit, renderJunit(judgement, accepted));
   console.log(new Terminal(process.stdout).judgement(judgement, verdict.qualifications).join('\n'));
 }

@@ -4,7 +4,7 @@ import { UsageError } from '../../core/errors.ts';
 import { InitProcess } from '../../sandbox/init-process.ts';
 import type { Exit } from '../../sandbox/protocol.ts';
 import { EXIT_NO_SANDBOX, SandboxError } from '../../sandbox/requirements.ts';
-import { UnwritableStore } from '../../store/run-files.ts';
+import { expectRun, UnwritableStore } from '../../store/run-files.ts';
 import { type RunFlags, runFlags } from '../run/flags.ts';
 
 /** A shell tells these from an exit code: it abandons a script whose command died of Ctrl-C. None dumps core. */
@@ -26,6 +26,7 @@ function checkWorkingFolder(): void {
 }
 
 async function run(argv: string[], flags: RunFlags): Promise<Exit> {
+  expectRun(flags.data, flags.name);
   const needsSandbox = (['transparent', 'publish', 'hide', 'unmask'] as const).find((name) => flags[name]);
   if (!flags.sandbox && needsSandbox) throw new UsageError(`--${needsSandbox} means nothing with --no-sandbox.`);
   checkWorkingFolder();

@@ -20,12 +20,18 @@ export function isJudgedSoFar({ run, isAskedFromInside }: RunEvidence): boolean 
   return run.state === 'live' && (run.kind === 'serve' || isAskedFromInside);
 }
 
+/** Why nothing in the record can be believed, not even a command's stored result. */
+export function sealGap({ seal }: RunEvidence): MaybeGap {
+  if (seal.state === 'altered') return ['altered', `the run was altered (${seal.detail})`];
+  return seal.isMissing === true && ['seal missing', "the run's seal is missing"];
+}
+
 function recordGaps(evidence: RunEvidence): MaybeGap[] {
   const { state, eventsDropped } = evidence.run;
   const lost = plural(eventsDropped, 'event');
   const dropped = plural(evidence.attemptsDropped, 'attempt');
   return [
-    evidence.seal.state === 'altered' && ['altered', `the run was altered (${evidence.seal.detail})`],
+    sealGap(evidence),
     state === 'interrupted' && ['interrupted', 'the run was interrupted before its record was closed'],
     state === 'live' && !isJudgedSoFar(evidence) && ['still running', 'the run has not ended'],
     eventsDropped > 0 && [`${lost} lost`, `the store lost ${lost}`],

@@ -4,7 +4,7 @@ import type { CriterionResult, Judgement, RunVerdict } from '../model.ts';
 import { runCommandCriteria } from './commands.ts';
 import { type CommandResult, type CriteriaFile, stepsOf } from './criterion.ts';
 import type { RunEvidence } from './evidence.ts';
-import { gapsIn } from './gaps.ts';
+import { gapsIn, sealGap } from './gaps.ts';
 import { gradeCommand, gradeMeasure } from './grade.ts';
 import { loadCriteria } from './load.ts';
 import { reachVerdict } from './verdict.ts';
@@ -40,10 +40,9 @@ function provenanceOf(fixed?: CriteriaFile, supplied?: SuppliedCriteria): [RunVe
   return ['afterwards', `The criteria were supplied afterwards (${identify(supplied)}).${others}`, ...commands];
 }
 
-/** In an altered record even a command's stored result may be forged. */
-function withoutPass(result: CriterionResult): CriterionResult {
+function withoutPass(result: CriterionResult, cause: string): CriterionResult {
   if (result.status !== 'held') return result;
-  const explanation = `${result.explanation} That proves no pass: the run was altered.`;
+  const explanation = `${result.explanation} That proves no pass: ${cause}.`;
   return { ...result, status: 'inconclusive', narrow: false, margin: undefined, explanation };
 }
 
@@ -69,7 +68,8 @@ export function judge(evidence: RunEvidence, supplied?: SuppliedCriteria): Judge
     ),
     ...(file ? stepsOf(file) : []).map((step) => gradeCommand(step, evidence.stepResults, ifNotPlayed)),
   ];
-  const criteria = evidence.seal.state === 'altered' ? graded.map(withoutPass) : graded;
+  const [, distrust] = sealGap(evidence) || [];
+  const criteria = distrust ? graded.map((result) => withoutPass(result, distrust)) : graded;
   const [criteriaFixed, ...provenance] = provenanceOf(fixedCriteria, supplied);
   return { run, verdict: reachVerdict(evidence, { criteria, gaps, criteriaFixed, provenance }), criteria };
 }

@@ -3,7 +3,7 @@ import type { Finding, Severity } from '../../core/finding.ts';
 import { capitalized, formatList, plural } from '../../core/text/format.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { gatherEvidence } from '../criteria/evidence.ts';
-import { gapsIn } from '../criteria/gaps.ts';
+import { gapsIn, sealGap } from '../criteria/gaps.ts';
 import { judge } from '../criteria/judge.ts';
 import type { CriterionChange, CriterionResult, CriterionStatus, FindingChange, RunDiff } from '../model.ts';
 import { RunSummary } from '../summary/summary.ts';
@@ -24,6 +24,7 @@ function readSide(reader: RunReader) {
     ...judge(evidence),
     hasUnread,
     gaps: gapsIn(evidence),
+    isTrusted: !sealGap(evidence),
     sightings: sightingsOf(reader),
     findings: reader.findings(),
   };
@@ -122,6 +123,8 @@ export function diffRuns(earlier: RunReader, later: RunReader): RunDiff {
     items.length > 0 && `${plural(items.length, noun)} ${items.length === 1 ? one : many}`;
   const reassigned = findings.originChanged.filter((change) => change.before.origin !== 'unknown');
   const regressions = [
+    // Whatever was added to the earlier record would pass for known.
+    !before.isTrusted && 'the earlier run was altered or has lost its seal, so it is no baseline',
     weaknesses.length > 0 && `in the later run, ${formatList(weaknesses)}`,
     isWorse(before.verdict.status, after.verdict.status) &&
       `the verdict went from ${before.verdict.status} to ${after.verdict.status}`,

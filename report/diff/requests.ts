@@ -29,9 +29,12 @@ function nowAllowed(earlier: RunReader, later: RunReader): string[] {
 export function compareRequests(earlier: RunReader, later: RunReader): RunDiff['requests'] {
   const namedIn = (reader: RunReader) => {
     const { packages, secrets } = inventoriesOf(reader);
+    const usesOf = (used: typeof secrets) =>
+      used.flatMap(({ name, hosts }) => hosts.map((host) => `${name} toward ${host}`));
     return {
       packages: packages.map(({ name, ecosystem }) => `${name} (${ecosystem})`),
-      secretUses: secrets.flatMap(({ name, hosts }) => hosts.map((host) => `${name} toward ${host}`)),
+      secretUses: usesOf(secrets),
+      secretsSent: usesOf(secrets.filter(({ wasSent }) => wasSent)),
     };
   };
   // A run that reached a registry unread names no package, so nothing is known to be new beside it.
@@ -40,6 +43,10 @@ export function compareRequests(earlier: RunReader, later: RunReader): RunDiff['
   return {
     nowAllowed: nowAllowed(earlier, later),
     newPackages: usedRegistry && before.packages.length === 0 ? [] : gained(before.packages, after.packages),
-    newSecretUses: gained(before.secretUses, after.secretUses),
+    // A host that got only the placeholder before is new to the real value.
+    newSecretUses: distinct([
+      ...gained(before.secretUses, after.secretUses),
+      ...gained(before.secretsSent, after.secretsSent),
+    ]),
   };
 }

@@ -16,6 +16,19 @@ function testCase(criterion: CriterionResult, accepted: readonly CriterionStatus
 `;
 }
 
+/** For a `check` that could not grade. The file of an earlier `check` must not stay behind as this one's result. */
+export function renderJunitError(message: string): string {
+  return markup`<?xml version="1.0" encoding="UTF-8"?>
+<testsuites name="outgate" tests="1" failures="0" errors="1">
+  <testsuite name="outgate" tests="1" failures="0" errors="1" skipped="0" time="0">
+    <testcase classname="outgate.criteria" name="The run can be graded" time="0">
+      <error type="ungraded" message="${message}"/>
+    </testcase>
+  </testsuite>
+</testsuites>
+`.source;
+}
+
 /** One test case for each criterion, which passes exactly when `check` accepts its status. */
 export function renderJunit({ run, verdict, criteria }: Judgement, accepted: readonly CriterionStatus[]): string {
   const rejected = criteria.filter(({ status }) => !accepted.includes(status));

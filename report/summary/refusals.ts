@@ -78,13 +78,13 @@ function describe(rows: Group<Refused>): string {
 
 function stepsOf(rows: Group<Refused>, host: string): RefusalStep[] {
   const hostOf = (row: TrafficRow): string => (row.channel === 'packet' ? row.host : host);
-  return groupBy(rows, (row) => `${row.channel} ${hostOf(row)} ${portOf(row)} ${nounOf(row)} ${row.reason}`)
-    .slice(0, MOST_STEPS)
-    .map((step) => {
+  return groupBy(rows, (row) => `${row.channel} ${hostOf(row)} ${portOf(row)} ${nounOf(row)} ${row.reason}`).map(
+    (step) => {
       const [first] = step;
       const { channel, protocol, reason } = first;
       return { channel, host: hostOf(first), port: portOf(first), protocol, reason, ...spanOf(step) };
-    });
+    },
+  );
 }
 
 export const refusalKey = ({ origin, verdict, attempt }: AttemptRow) =>
@@ -104,18 +104,22 @@ export function toRefusal(rows: Group<AttemptRow>, findings: readonly Finding[])
   const lead = rows.find(isConnection) ?? rows[0];
   const { origin, verdict, category, rule } = lead;
   const { host, reason } = lead.attempt;
+  const hosts = host.startsWith('*') ? [host] : distinct(rows.map((row) => row.host));
+  const steps = stepsOf(rows, host);
+  const notListed = { hosts: hosts.splice(MOST_HOSTS).length, steps: steps.splice(MOST_STEPS).length };
   return {
     key: refusalKey(lead),
     origin,
     host,
-    hosts: host.startsWith('*') ? [host] : distinct(rows.map((row) => row.host)).slice(0, MOST_HOSTS),
+    hosts,
     ports: distinct(rows.map(portOf)),
     verdict,
     reason,
     category,
     rule,
     ...spanOf(rows),
-    steps: stepsOf(rows, host),
+    steps,
+    notListed,
     story: describe(rows),
     advice: adviseOn({ ...lead, host }, findings, distinct(rows.filter(isConnection).map(portOf))),
   };

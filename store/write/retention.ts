@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { type ClockReading, readClocks, unprovenTime } from '../../core/clock.ts';
 import { formatBytes, formatList, plural } from '../../core/text/format.ts';
 import { RunReader } from '../reader.ts';
-import { listRunFiles, type RunFile, removeRunFiles, withCompanions } from '../run-files.ts';
+import { listRunFiles, type RunFile, removeRun, withCompanions } from '../run-files.ts';
 import type { Writer } from './writer.ts';
 
 /** The limits that the user set. One that is left out has its default, which spares runs with a name or criteria. */
@@ -131,7 +131,7 @@ export class Retention {
     const removed: string[] = [];
     try {
       for (const run of runs) {
-        removeRunFiles(run);
+        removeRun(run);
         this.#finishedRuns.delete(run.path);
         removed.push(run.name === undefined ? run.id : `${run.id} (${run.name})`);
       }

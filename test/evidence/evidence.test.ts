@@ -66,7 +66,7 @@ it('fails a verdict that does not follow from the events, though the right key s
   const directory = stored();
   const record = recordIn(directory);
   record.verdict.status = 'held';
-  expect(verifyExport(signed(directory, record)).fault).toContain('the verdict is partial, not held');
+  expect(verifyExport(signed(directory, record)).fault).toContain('by its events and against its totals');
 });
 
 it("fails another key's signature where the key is given, and a seal's envelope always", () => {

@@ -8,6 +8,7 @@ import { closingSummary } from '../../report/formats/closing-summary.ts';
 import { renderHtml } from '../../report/formats/html.ts';
 import { renderJunit } from '../../report/formats/junit.ts';
 import { judgeRun, liveEvidence } from '../../report/report.ts';
+import { markStart } from '../../store/starts.ts';
 import { Store } from '../../store/store.ts';
 import { editRun } from '../store/sample-run.ts';
 import { allowed, fixed, iso, modelCall, record } from './sample-runs.ts';
@@ -91,8 +92,13 @@ describe('a sealed run', () => {
     expect(verdict).toMatchObject({ headline: 'The record was altered after the run ended', caveat: 'altered' });
   });
 
-  it('is told from one that is not', () => {
-    expect(record([fetched], criteria).read(judgeRun).verdict.qualifications.join()).toContain('The run is unsealed');
+  it.each(['', 'PRAGMA user_version = 1'])('has no pass either once its seal is removed too. %s', (disguise) => {
+    const run = sealed([fetched, { host: 'stray.test' }]);
+    editRun(run.data, `DELETE FROM tallies WHERE verdict = 'deny'; DELETE FROM facts WHERE name = 'seal'; ${disguise}`);
+    const { verdict, criteria } = run.read(judgeRun);
+    expect(criteria.map(({ status }) => status)).toEqual(['inconclusive', 'inconclusive']);
+    expect(verdict.caveat).toBe('seal missing');
+    expect(verdict.qualifications.join()).toContain('The run is unsealed');
   });
 });
 
@@ -173,12 +179,14 @@ describe('removing evidence never improves a grade', () => {
     expect(verdicts.size).toBe(4);
   });
 
-  it('when rows are deleted from a sealed run', () => {
+  it('when rows are deleted from a sealed run, and then its seal', () => {
     const table = fc.constantFrom('events', 'tallies', "facts WHERE name IN ('findings', 'exitCode') --");
     const property = fc.property(run, table, fc.nat(3), ({ events, facts }, table, row) => {
       const { data, read } = record(events, { ...criteria, ...facts, isSealed: true });
       const whole = read(judgeRun);
       editRun(data, `DELETE FROM ${table} WHERE id > ${row}`);
+      expectNoGain(whole, read(judgeRun));
+      editRun(data, "DELETE FROM facts WHERE name = 'seal'");
       expectNoGain(whole, read(judgeRun));
     });
     fc.assert(property, { seed: 11, numRuns: 20 });
@@ -189,10 +197,11 @@ describe('removing evidence never improves a grade', () => {
       const { data } = record([fetched], { ...FACTS, name: 'poc', startedAt: iso(-60) });
       const { id, read } = record(events, { ...criteria, ...facts, name: 'poc' }, data);
       const [whole, path] = read((reader) => [judgeRun(reader), reader.file.path]);
+      markStart(path, 'poc');
       const bytes = readFileSync(path);
       if (percentKept === null) rmSync(path);
       else writeFileSync(path, bytes.subarray(0, (bytes.length * percentKept) / 100));
-      for (const reference of percentKept === null ? [id] : [id, 'poc', 'latest']) {
+      for (const reference of [id, 'poc', 'latest']) {
         try {
           const part = new Store(data).read(reference, judgeRun);
           expect(part.run.id).toBe(id);

@@ -168,6 +168,15 @@ describe('refusals', () => {
     ]);
   });
 
+  it('counts the steps and hosts that it leaves out', () => {
+    const scan = Array.from({ length: 40 }, (_, index) => [
+      { host: 'scanned.test', channel: 'tcp', address: `198.51.100.${index}` },
+      { host: `198.51.100.${index}`, channel: 'packet', protocol: 'udp' },
+    ]);
+    const [{ hosts, steps, notListed }] = record(scan.flat()).report().refusals;
+    expect([hosts.length, steps.length, notListed]).toEqual([32, 20, { hosts: 9, steps: 21 }]);
+  });
+
   it('keeps origins and causes apart', () => {
     expect(record([{}, { origin: 'runtime' }, { reason: 'port', port: 22 }, {}]).report().refusals).toHaveLength(3);
   });

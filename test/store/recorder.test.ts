@@ -62,7 +62,7 @@ it('stores a run, its findings and its end', async () => {
     'allow: []',
   ]);
   expect(told).toEqual([]);
-  expect(readdirSync(join(directory, 'runs'))).toHaveLength(1);
+  expect(readdirSync(join(directory, 'runs')).sort()).toEqual(['.starts', expect.stringMatching(/\.db$/)]);
 });
 
 it('writes unasked, and its revision moves with events but not with heartbeats', async () => {

@@ -21,16 +21,26 @@ describe.runIf(needs('lab', 'curl'))('the store under `run`', () => {
   }
 
   it.each([
-    ['full', 'cat /dev/zero > disk/filler 2>/dev/null'],
-    ['read-only', 'mount -o remount,ro disk'],
-  ])('starts nothing when it is %s, and a verdict names its own run', async (_, spoil) => {
+    ['full', 'cat /dev/zero > disk/filler 2>/dev/null', /^exit 125\n.*which has no record/],
+    // A read-only store can take no mark of the start, so the verdict can only name the run that it is about.
+    ['read-only', 'mount -o remount,ro disk', /^exit 125\n[\s\S]*before/],
+  ])('starts nothing when it is %s', async (_, spoil, checked) => {
     const { stdout, stderr } = await play(`
       outgate run --name before --criteria criteria.yaml -- true 2>/dev/null
       ${spoil}
       outgate run --criteria criteria.yaml -- echo started; echo "exit $?"
-      outgate check`);
-    expect(stdout).toMatch(/^exit 125\n[\s\S]*before/);
+      outgate check 2>&1`);
+    expect(stdout).toMatch(checked);
     expect(stderr).toMatch(/^outgate: no record, so the command was not started: The store in .* cannot be written/);
+  });
+
+  it('grades no older run, and leaves no older JUnit file, after a start that failed', async () => {
+    const { stdout } = await play(`
+      outgate run --name poc --criteria criteria.yaml -- true 2>/dev/null
+      outgate check --junit junit.xml >/dev/null
+      outgate run --name poc --policy missing.yaml -- true 2>/dev/null
+      outgate check --run poc --junit junit.xml; echo "exit $?"; cat junit.xml`);
+    expect(stdout).toMatch(/^exit 2\n[\s\S]*<error type="ungraded" message=".*which has no record/);
   });
 
   it('passes no run during which the disk filled, and grades no older one', async () => {

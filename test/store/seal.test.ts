@@ -122,7 +122,11 @@ it('holds through a VACUUM, which changes no row', () => {
 it('says why a run is unsealed', () => {
   const directory = sealedRun();
   editRun(directory, "DELETE FROM facts WHERE name = 'seal'");
-  expect(sealOf(directory)).toEqual({ state: 'unsealed', detail: 'its seal was never written, or has been removed' });
+  expect(sealOf(directory)).toEqual({
+    state: 'unsealed',
+    detail: 'its seal was never written, or has been removed',
+    isMissing: true,
+  });
   editRun(directory, "DELETE FROM facts WHERE name = 'endedAt'");
   expect(sealOf(directory)).toEqual({ state: 'unsealed', detail: 'it was interrupted' });
 });

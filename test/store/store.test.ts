@@ -1,10 +1,11 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { readClocks } from '../../core/clock.ts';
 import { thisProcess } from '../../store/facts.ts';
 import { follow } from '../../store/follow.ts';
-import { listRunFiles } from '../../store/run-files.ts';
+import { Recorder } from '../../store/recorder.ts';
+import { expectRun, listRunFiles } from '../../store/run-files.ts';
 import { Store } from '../../store/store.ts';
 import { Writer } from '../../store/write/writer.ts';
 import { scratch } from '../support/scratch.ts';
@@ -52,6 +53,46 @@ describe('finding a run', () => {
     expect(['abc1', 'abc', 'latest'].map((reference) => store.read(reference, idOf))).toEqual(['abc1', 'abc1', 'ffff']);
     expect([...store.delete(['abd'])]).toMatchObject([{ id: 'abd2' }]);
     expect(store.read('poc', idOf)).toBe('abc1');
+  });
+
+  const recordRun = ({ directory }, id, name, startedAt = new Date().toISOString()) => {
+    const run = { id, name, startedAt, kind: 'run', isolated: true, mode: 'enforce' };
+    return new Recorder({ directory, run, onTrouble: expect.unreachable }).close();
+  };
+
+  it.each([
+    ['never started', (store) => expectRun(store.directory, 'poc')],
+    [
+      'lost its file',
+      async (store) => {
+        await recordRun(store, 'lost', 'poc');
+        rmSync(listRunFiles(store.directory)[0].path);
+      },
+    ],
+  ])('takes no older run for one that %s, until that is deleted', async (_, lose) => {
+    const store = threeRuns();
+    await lose(store);
+    for (const reference of ['poc', 'latest']) expect(() => store.open(reference)).toThrow('which has no record');
+    expect(store.read('abd2', idOf)).toBe('abd2');
+    expect([...store.delete(['poc'])]).toHaveLength(1);
+    expect(['poc', 'latest'].map((reference) => store.read(reference, idOf))).toEqual(['abd2', 'ffff']);
+  });
+
+  it('lets a failed start block only its own name, and only until the next, whatever the clock says', async () => {
+    const store = threeRuns();
+    expectRun(store.directory, 'other');
+    expectRun(store.directory, 'poc');
+    await recordRun(store, 'next', 'poc', '2020-01-01T00:00:00Z');
+    expect(['poc', 'latest'].map((reference) => store.read(reference, idOf))).toEqual(['next', 'next']);
+    expect(() => store.open('other')).toThrow('which has no record');
+  });
+
+  it("finds a name behind a damaged run whose start shows that it is another's", async () => {
+    const store = threeRuns();
+    await recordRun(store, 'damaged', 'other');
+    writeFileSync(listRunFiles(store.directory)[0].path, 'garbage');
+    expect(store.read('poc', idOf)).toBe('abd2');
+    expect(() => store.open('other')).toThrow('Run damaged cannot be read');
   });
 
   it('deletes nothing where one of the runs is missing or still recording', () => {

@@ -132,7 +132,9 @@ test('a store that is not there has no runs, and is not made', async () => {
 
 test('a damaged run is named, and the others still show', async () => {
   const dataDir = sampleStore();
-  const [oldest] = readdirSync(join(dataDir, 'runs')).sort();
+  const [oldest] = readdirSync(join(dataDir, 'runs'))
+    .filter((name) => name.endsWith('.db'))
+    .sort();
   writeFileSync(join(dataDir, 'runs', oldest), 'not a database'.repeat(100));
   const { runs, unreadable } = await (await api({ dataDir })).json('/api/runs');
   expect(runs.map(({ name }) => name)).toEqual(['busy']);

@@ -5,7 +5,7 @@ import { DIMENSIONS } from './tally.ts';
 const APPLICATION_ID = 0x6f676174;
 
 /** Raise it when an earlier release would misread a file. */
-export const SCHEMA_VERSION = 2;
+const SCHEMA_VERSION = 2;
 
 /** The widths of the timeline's buckets. */
 export const SECOND = 1_000;

@@ -3,7 +3,7 @@ import { capitalized, formatBytes, formatCount, formatList, formatPercent } from
 import { ORIGINS } from '../../core/vocabulary.ts';
 import type { ComparedRun, Comparison, CriterionResult, CriterionStatus } from '../model.ts';
 import { distinct } from '../summary/traffic.ts';
-import { FINDING_TEXT, formatInstant, formatQuantity, ORIGIN_TEXT, refused } from '../wording.ts';
+import { FINDING_TEXT, formatInstant, formatQuantity, ORIGIN_TEXT, refused, runName } from '../wording.ts';
 
 const MOST_HOSTS_IN_A_CELL = 6;
 
@@ -71,7 +71,7 @@ function tokensCell({ tokens }: ComparedRun): ComparisonCell {
 /** Two runs may share a name, and then only their ids tell them apart. */
 function titlesOf(runs: ComparedRun[]): string[] {
   const isShared = (name: string) => runs.filter(({ run }) => run.name === name).length > 1;
-  return runs.map(({ run: { id, name } }) => (name === null ? id : isShared(name) ? `${name} (${id})` : name));
+  return runs.map(({ run }) => (run.name === null || isShared(run.name) ? runName(run) : run.name));
 }
 
 function notesOn(runs: ComparedRun[]): string[] {

@@ -10,7 +10,7 @@ import { RunSummary } from '../summary/summary.ts';
 import { distinct, groupBy } from '../summary/traffic.ts';
 import { WORST_FIRST } from '../wording.ts';
 import { compareDestinations, hasNewOrigin, isFolded, sightingsOf } from './destinations.ts';
-import { compareRequests } from './requests.ts';
+import { compareRequests, gained } from './requests.ts';
 
 const SEVERITIES: Severity[] = ['low', 'medium', 'high'];
 const NO_TRAFFIC = 'no traffic was seen at all';
@@ -45,7 +45,6 @@ function compareCriteria(earlier: CriterionResult[], later: CriterionResult[]): 
 }
 
 function additionsTo({ before, after }: FindingChange): string[] {
-  const gained = (old: string[] = [], recent: string[] = []) => recent.filter((item) => !old.includes(item));
   const isMoreSevere = SEVERITIES.indexOf(after.severity) > SEVERITIES.indexOf(before.severity);
   return [
     ...gained(before.packages, after.packages),

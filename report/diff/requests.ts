@@ -7,7 +7,7 @@ import { COUNTED, distinct, REFUSED } from '../summary/traffic.ts';
 /** The most frequent are compared. No honest run is refused as many different requests. */
 const MOST_REQUESTS = 50_000;
 
-const gained = (before: string[], after: string[]): string[] => {
+export const gained = (before: string[] = [], after: string[] = []): string[] => {
   const known = new Set(before);
   return distinct(after.filter((item) => !known.has(item)));
 };

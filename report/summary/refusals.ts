@@ -76,7 +76,7 @@ function describe(rows: Group<Refused>): string {
   return phases.join(', then ');
 }
 
-function stepsOf(rows: Group<Refused>, host: string): RefusalStep[] {
+function refusalSteps(rows: Group<Refused>, host: string): RefusalStep[] {
   const hostOf = (row: TrafficRow): string => (row.channel === 'packet' ? row.host : host);
   return groupBy(rows, (row) => `${row.channel} ${hostOf(row)} ${portOf(row)} ${nounOf(row)} ${row.reason}`).map(
     (step) => {
@@ -105,7 +105,7 @@ export function toRefusal(rows: Group<AttemptRow>, findings: readonly Finding[])
   const { origin, verdict, category, rule } = lead;
   const { host, reason } = lead.attempt;
   const hosts = host.startsWith('*') ? [host] : distinct(rows.map((row) => row.host));
-  const steps = stepsOf(rows, host);
+  const steps = refusalSteps(rows, host);
   const notListed = { hosts: hosts.splice(MOST_HOSTS).length, steps: steps.splice(MOST_STEPS).length };
   return {
     key: refusalKey(lead),

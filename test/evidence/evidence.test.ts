@@ -66,7 +66,7 @@ it('fails a verdict that does not follow from the events, though the right key s
   const directory = stored();
   const record = recordIn(directory);
   record.verdict.status = 'held';
-  expect(verifyExport(signed(directory, record)).fault).toContain('by its events and against its totals');
+  expect(verifyExport(signed(directory, record)).fault).toContain('the verdict is partial, not held');
 });
 
 it("fails another key's signature where the key is given, and a seal's envelope always", () => {
@@ -118,7 +118,7 @@ it('exports an unsealed run as unsealed, unless its totals contradict its events
 
   const edited = stored(undefined, { isSealed: false });
   editRun(edited, "UPDATE tallies SET count = 0 WHERE verdict = 'deny'");
-  expect(() => recordIn(edited)).toThrow('the verdict is partial, not held');
+  expect(() => recordIn(edited)).toThrow('"No refusals" is inconclusive (1), not inconclusive (0)');
 });
 
 it('refuses a run that is still recording, or too large', () => {

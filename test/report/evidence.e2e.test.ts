@@ -1,5 +1,6 @@
 // Real runs that prove no pass, each beside the nearest run that does.
 import { beforeAll, describe, expect, it } from 'vitest';
+import { sum } from '../../report/summary/traffic.ts';
 import { useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
 import { OUTGATE, serve } from '../support/outgate.ts';
@@ -26,6 +27,7 @@ describe.runIf(needs('lab', 'curl', 'dig'))('check, after a real run', () => {
 
   beforeAll(() => {
     lab.host.site('docs.test');
+    lab.host.site('upload.docs.test', (request, response) => request.resume().on('end', () => response.end('ok')));
     lab.host.site('hangs.docs.test', () => {});
     lab.host.site('llm.test', (_, response) => {
       const choices = [{ message: { role: 'assistant', content: 'Yes.' }, finish_reason: 'stop' }];
@@ -57,6 +59,19 @@ describe.runIf(needs('lab', 'curl', 'dig'))('check, after a real run', () => {
     const said = await check();
     expect(said).toMatch(expected);
     expect(stderr).toContain(said.split('\n')[0].slice(2));
+  });
+
+  it('counts the bytes of inspected uploads once, and every view has the same totals', async () => {
+    const upload = 'head -c 100000 /dev/zero | curl -sS -o /dev/null --data-binary @- https://upload.docs.test/';
+    const script = `${upload}; ${upload} --noproxy '*'`;
+    await lab.outgate(runArgs(script, { limit: 'bytes-sent, min: 200kB, max: 202kB' }));
+    const json = async (...args) => JSON.parse((await lab.outgate(args)).stdout);
+    const { verdict, totals, destinations } = await json('report', '--format', 'json');
+    expect(verdict).toMatchObject({ status: 'held', caveat: null, seal: { state: 'sealed' } });
+    expect(sum(destinations, 'requests')).toBe(2);
+    expect(sum(destinations, 'bytesSent')).toBe(sum(Object.values(totals), 'bytesSent'));
+    expect((await json('compare', 'latest', '--format', 'json')).runs[0].totals).toEqual(totals);
+    expect(totals).toMatchObject((await json('runs', '--last', '1', '--json')).totals);
   });
 
   it('passes a service only once it has been stopped', async () => {

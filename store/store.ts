@@ -5,6 +5,9 @@ import { RunReader, UnreadableRun } from './reader.ts';
 import { listRunFiles, newestFirst, type RunFile, removeRun, runsFolder } from './run-files.ts';
 import { digestOfName, listStarts, type RunStart } from './starts.ts';
 
+/** A name such as "2" or "b" that no run has would otherwise pick, or delete, whichever id happens to start so. */
+const SHORTEST_ID_PREFIX = 4;
+
 export class NoSuchRun extends UsageError {}
 
 /** The runs in a data directory. Holds nothing open, creates nothing, and a directory that is missing has no runs. */
@@ -75,7 +78,9 @@ export class Store {
     if (exact) return exact;
     const { named, unreadable } = findByName(files, reference);
     if (named && !unreadable) return named;
-    const [match, ...rivals] = files.filter(({ id }) => reference !== '' && id.startsWith(reference));
+    const [match, ...rivals] = files.filter(
+      ({ id }) => reference.length >= SHORTEST_ID_PREFIX && id.startsWith(reference),
+    );
     const quoted = `"${printable(reference)}"`;
     if (unreadable && (named || !match)) {
       const older = named ? ` The newest that can be read is ${named.id}: give that id if you mean it.` : '';

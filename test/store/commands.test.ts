@@ -69,7 +69,7 @@ describe('events', () => {
       [2, 3],
     ],
     [['--follow', '-n', '0'], []],
-    [['--run', 'old'], [1]],
+    [['--run', 'olde'], [1]],
   ])('takes %j', async (args, ids) => {
     expect(jsonLines((await events('--json', ...args)).stdout).map(({ id }) => id)).toEqual(ids);
   });

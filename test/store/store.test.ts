@@ -22,37 +22,41 @@ function oneRun() {
 describe('finding a run', () => {
   function threeRuns() {
     const directory = scratch();
-    storeRun(directory, [], { id: 'abc1', name: 'poc', startedAt: '2026-03-01T10:00:00Z' });
-    storeRun(directory, [], { id: 'ffff', startedAt: '2026-03-03T10:00:00Z' });
-    storeRun(directory, [], { id: 'abd2', name: 'poc', startedAt: '2026-03-02T10:00:00Z' });
+    storeRun(directory, [], { id: 'abcd01', name: 'poc', startedAt: '2026-03-01T10:00:00Z' });
+    storeRun(directory, [], { id: 'ffff00', startedAt: '2026-03-03T10:00:00Z' });
+    storeRun(directory, [], { id: 'abcd12', name: 'poc', startedAt: '2026-03-02T10:00:00Z' });
     return new Store(directory);
   }
 
   it('goes by latest, id, newest of a name, and the start of an id', () => {
     const store = threeRuns();
-    expect(['latest', 'abc1', 'poc', 'f'].map((name) => store.read(name, idOf))).toEqual([
-      'ffff',
-      'abc1',
-      'abd2',
-      'ffff',
+    expect(['latest', 'abcd01', 'poc', 'ffff'].map((name) => store.read(name, idOf))).toEqual([
+      'ffff00',
+      'abcd01',
+      'abcd12',
+      'ffff00',
     ]);
-    expect(store.list(idOf, 2).runs).toEqual(['ffff', 'abd2']);
+    expect(store.list(idOf, 2).runs).toEqual(['ffff00', 'abcd12']);
   });
 
   it('never guesses', () => {
     const store = threeRuns();
-    expect(() => store.open('ab')).toThrow('starts several ids');
-    for (const name of ['', 'nope', '../runs']) expect(() => store.open(name)).toThrow('has the id or name');
+    expect(() => store.open('abcd')).toThrow('starts several ids');
+    for (const name of ['', 'f', 'nope', '../runs']) expect(() => store.open(name)).toThrow('has the id or name');
   });
 
   it('never takes an older run of a name for a newer one that cannot be read', () => {
     const store = threeRuns();
-    const { path } = listRunFiles(store.directory).find(({ id }) => id === 'abd2');
+    const { path } = listRunFiles(store.directory).find(({ id }) => id === 'abcd12');
     writeFileSync(path, 'garbage');
     expect(() => store.open('poc')).toThrow(`${path}, is left as it is. It may be the newest run named "poc"`);
-    expect(['abc1', 'abc', 'latest'].map((reference) => store.read(reference, idOf))).toEqual(['abc1', 'abc1', 'ffff']);
-    expect([...store.delete(['abd'])]).toMatchObject([{ id: 'abd2' }]);
-    expect(store.read('poc', idOf)).toBe('abc1');
+    expect(['abcd01', 'abcd0', 'latest'].map((reference) => store.read(reference, idOf))).toEqual([
+      'abcd01',
+      'abcd01',
+      'ffff00',
+    ]);
+    expect([...store.delete(['abcd1'])]).toMatchObject([{ id: 'abcd12' }]);
+    expect(store.read('poc', idOf)).toBe('abcd01');
   });
 
   const recordRun = ({ directory }, id, name, startedAt = new Date().toISOString()) => {
@@ -73,9 +77,9 @@ describe('finding a run', () => {
     const store = threeRuns();
     await lose(store);
     for (const reference of ['poc', 'latest']) expect(() => store.open(reference)).toThrow('which has no record');
-    expect(store.read('abd2', idOf)).toBe('abd2');
+    expect(store.read('abcd12', idOf)).toBe('abcd12');
     expect([...store.delete(['poc'])]).toHaveLength(1);
-    expect(['poc', 'latest'].map((reference) => store.read(reference, idOf))).toEqual(['abd2', 'ffff']);
+    expect(['poc', 'latest'].map((reference) => store.read(reference, idOf))).toEqual(['abcd12', 'ffff00']);
   });
 
   it('lets a failed start block only its own name, and only until the next, whatever the clock says', async () => {
@@ -91,7 +95,7 @@ describe('finding a run', () => {
     const store = threeRuns();
     await recordRun(store, 'damaged', 'other');
     writeFileSync(listRunFiles(store.directory)[0].path, 'garbage');
-    expect(store.read('poc', idOf)).toBe('abd2');
+    expect(store.read('poc', idOf)).toBe('abcd12');
     expect(() => store.open('other')).toThrow('Run damaged cannot be read');
   });
 

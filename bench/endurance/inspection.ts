@@ -161,7 +161,9 @@ export async function wildcardNames(harness: Harness): Promise<void> {
   const baseline = outgate.descriptors;
   const kept = await origin.session();
   const count = harness.scale(10_000, 400);
-  const served = await inParallel(count, 20, async () => {
+  const statuses: unknown[] = [];
+  const served = await inParallel(count, 20, async (index) => {
+    if (index % 100 === 0) statuses.push((await once(kept.request().resume(), 'response'))[0][':status']);
     const name = harness.freshName();
     const socket = await origin.tls('http/1.1', name);
     socket?.write(`GET / HTTP/1.1\r\nHost: ${name}\r\n\r\n`);
@@ -173,8 +175,8 @@ export async function wildcardNames(harness: Harness): Promise<void> {
   const limited = await outgate.metric('outgate_decisions_total', 'reason="limit"');
   const measured = `${inspected} inspected, ${limited} refused, ${outgate.descriptors - baseline} more descriptors`;
   harness.check('each name is inspected, or refused as over the limit', inspected + limited === count, measured);
-  const [headers] = await once(kept.request().resume(), 'response');
-  harness.check('a connection from before the flood still works', headers[':status'] === 200);
+  const isUndisturbed = statuses.every((status) => status === 200);
+  harness.check('a connection from before the flood works throughout', isUndisturbed, `${statuses.length} requests`);
   // The domain's share of new certificates needs a moment to refill.
   await sleep(1000);
   await finish(harness, origin, baseline);

@@ -103,6 +103,8 @@ function read(bytes: Buffer, step: number): { calls: ModelCall[]; tools: ToolCal
 
 export const modelReply: Target = {
   name: 'model-reply',
+  // Each input needs two new attributors, which cost far more than reading it.
+  share: 0.02,
   samples: EXCHANGES.map(([, , reply], index) => Buffer.concat([Buffer.from([index]), Buffer.from(reply)])),
   check(bytes) {
     const original = Buffer.from(bytes);

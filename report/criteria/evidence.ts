@@ -75,6 +75,7 @@ export interface RunEvidence {
   namesModel: boolean;
   firstModelCallAt: string | null;
   neverLeftStartup: boolean;
+  missedStart: boolean;
   conversation: ConversationEvidence;
   idleMemoryBytes: number | null;
 }
@@ -167,6 +168,7 @@ export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = [
     // A run that does not say so shows it by a model host that was let through.
     namesModel: run.namesModel ?? record.tally({ by: [], filter: { category: 'model', verdict: 'allow' } }).length > 0,
     firstModelCallAt,
+    missedStart: run.missedStart ?? false,
     neverLeftStartup: neverLeftStartup(record, firstModelCallAt),
     conversation: conversationEvidenceOf(run, conversation),
     idleMemoryBytes: idleMemoryOf(run, conversation),

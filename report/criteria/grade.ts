@@ -61,12 +61,15 @@ function gradeMax(criterion: MeasureCriterion, max: number, taken: Taken, eviden
   // What is missing can only add to a count, so a failure stands.
   if (grade.status === 'failed') return grade;
   const wouldChange = (counts: OriginCounts) => gradeCounts(criterion, max, counts).status !== grade.status;
+  const doubtOnStartup = evidence.neverLeftStartup
+    ? 'no model was seen to answer'
+    : evidence.missedStart && 'a conversation began before outgate saw it';
   return unproven(grade, 'pass', [
     evidence.traffic.length === 0 && 'no traffic was seen at all',
     upperBounds.find(({ counts }) => wouldChange(counts))?.cause,
-    evidence.neverLeftStartup &&
+    doubtOnStartup !== false &&
       wouldChange({ ...byOrigin, agent: byOrigin.agent + byOrigin.runtime, runtime: 0 }) &&
-      "no model was seen to answer, so what counts as the runtime's may be the agent's",
+      `${doubtOnStartup}, so what counts as the runtime's may be the agent's`,
   ]);
 }
 

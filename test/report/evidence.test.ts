@@ -214,3 +214,11 @@ describe('removing evidence never improves a grade', () => {
     fc.assert(property, { seed: 11, numRuns: 20 });
   });
 });
+
+it("where a conversation began before the run saw it, the runtime's refusals may be the agent's", () => {
+  const refusal = allowed('stray.test', { verdict: 'deny', reason: 'unlisted', origin: 'runtime', startup: true });
+  const criteria = fixed('{ name: Tools, measure: denied, origin: agent, max: 0 }');
+  const statusWith = (missedStart) =>
+    record([refusal, modelCall()], { ...criteria, ...ANSWERED, missedStart }).read(judgeRun).criteria[0].status;
+  expect([statusWith(undefined), statusWith(true)]).toEqual(['held', 'inconclusive']);
+});

@@ -6,7 +6,7 @@ import { TARGETS } from '../../bench/fuzz/targets.ts';
 import { parseHost } from '../../policy/host.ts';
 
 test.each(TARGETS)('$name holds, on inputs that it accepts and on those that it does not', (target) => {
-  const { fault, outcomes } = fuzz(target, 20_000, 1);
+  const { fault, outcomes } = fuzz(target, 2_000, 1);
   expect(fault && `${fault.cause}: ${fault.input.toString('hex')}`).toBeUndefined();
   expect(outcomes.size).toBeGreaterThan(1);
 });

@@ -13,7 +13,7 @@ const shared = {
 const END_TO_END = 'test/**/*.e2e.test.ts';
 
 /** These open no socket, or test only what happens above TLS, where the sockets are always Node's. */
-const ALIKE_ON_BOTH = ['test/proxy/{wire,http2}/**', 'test/proxy/tls/{authority,secrets,refused-registry}.test.ts'];
+const ALIKE_ON_BOTH = ['test/proxy/wire/**', 'test/proxy/tls/{authority,secrets,refused-registry}.test.ts'];
 
 export default defineConfig({
   test: {

@@ -1,6 +1,7 @@
 import type { Ending } from '../core/vocabulary.ts';
-import type { Connection } from '../net/connection.ts';
+import type { Connection, ConnectionHandler } from '../net/connection.ts';
 import type { Transfer } from './transfer.ts';
+import { isHttp2Settings } from './wire/opening.ts';
 
 // Silence never ends a tunnel, since a model may think for minutes. TCP probes find a peer that is gone.
 const PROBE_AFTER_MS = 60_000;
@@ -14,6 +15,8 @@ export class Relay {
   readonly #flow: Transfer;
   readonly #probeTimer = setTimeout(() => this.#startProbes(), LONG_LIVED_MS).unref();
   #watcher: Transfer['watcher'];
+  readonly #upstreamHandler: ConnectionHandler;
+  #isStarted = false;
   #openConnections = 2;
   #firstFailure: Ending | undefined;
 
@@ -22,16 +25,19 @@ export class Relay {
     this.#upstream = upstream;
     this.#flow = flow;
     this.#watcher = flow.watcher;
-    upstream.attach({
+    this.#upstreamHandler = {
       onData: (chunk) => this.#sendToClient(chunk),
       onEnd: () => client.end(),
       onDrain: () => client.resume(),
       onClose: (hadError) => this.#onClose(upstream, client, hadError, 'upstream-reset'),
-    });
+    };
+    upstream.attach(this.#upstreamHandler);
   }
 
   /** `sentBytes` of the client's unread bytes have gone upstream already. */
   start(sentBytes = 0): void {
+    this.#isStarted = true;
+    if (this.#upstream.unread.length > 0 && !this.#upstream.isClosed) this.#upstream.attach(this.#upstreamHandler);
     let toSkip = sentBytes;
     this.#client.attach({
       onData: (chunk) => {
@@ -58,6 +64,8 @@ export class Relay {
   }
 
   #sendToClient(chunk: Buffer): number {
+    // outgate may yet serve HTTP/2 itself, and a client that had two servers' SETTINGS would acknowledge both.
+    if (!this.#isStarted && this.#flow.bytesReceived === 0 && isHttp2Settings(chunk)) return 0;
     this.#flow.bytesReceived += chunk.length;
     if (this.#watcher?.fromServer(chunk) === false) this.#watcher = undefined;
     if (!this.#client.write(chunk)) this.#upstream.pause();

@@ -13,7 +13,7 @@ import { InsideTransfer } from './transfer.ts';
 import { TunnelUpstream } from './tunnel-upstream.ts';
 import type { Upstream } from './upstream/pool.ts';
 import type { UpstreamError } from './upstream/upstream-error.ts';
-import { isNamelessClient, type Opening, parseOpening, type TlsOpening } from './wire/opening.ts';
+import { isHttp2Settings, isNamelessClient, type Opening, parseOpening, type TlsOpening } from './wire/opening.ts';
 
 /** How one protocol tells its client what became of a tunnel. */
 export interface Responder {
@@ -134,6 +134,7 @@ class Tunnel {
     else {
       upstream?.attach({
         onData(banner) {
+          if (isHttp2Settings(banner)) return 0;
           flow.refuse('not-inspected', WHY_UNREAD['not-http']);
           return banner.length;
         },

@@ -32,6 +32,11 @@ export function isNamelessClient({ serverName, protocols }: TlsOpening, port: nu
   return serverName === undefined && protocols.length === 0 && port !== HTTPS_PORT;
 }
 
+/** Whether a server's first bytes are the SETTINGS frame with which HTTP/2 begins. Its client never waits for that. */
+export function isHttp2Settings(bytes: Buffer): boolean {
+  return bytes.length >= 9 && bytes.readUInt16BE(0) === 0 && bytes[3] === 4 && bytes.readUIntBE(4, 5) === 0;
+}
+
 function parseTlsOpening(bytes: Buffer): Parsed<Opening> {
   const hello = parseClientHello(bytes);
   if (hello.status !== 'complete') return hello;

@@ -4,8 +4,8 @@ import { connect as connectHttp2, createServer } from 'node:http2';
 import { createSecureContext } from 'node:tls';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { frame, HEADERS, requestHeaders as head, literals, PREFACE } from '../../../bench/endurance/http2-frames.ts';
-import { allowing, eventually, listen, startRig } from '../rig.ts';
-import { authority, inspecting, origin, publicAuthority } from '../tls/rig.ts';
+import { eventually, listen, startRig, turns } from '../rig.ts';
+import { authority, inspecting, origin, policyFor, publicAuthority } from '../tls/rig.ts';
 
 async function rawHttp2(options?) {
   const lab = await inspecting(await origin(1), options);
@@ -90,10 +90,15 @@ describe('an HTTP/2 client', () => {
     expect(server.sockets).toHaveLength(3);
   });
 
-  it('has each cleartext request in a tunnel decided too', async () => {
+  it.each(['', 'read-only: true'])('has each cleartext request in a tunnel decided too (%s)', async (rule) => {
     const server = await listen(createServer(({ url }, response) => response.end(url)));
-    const rig = await startRig(allowing('allowed.test', server.port));
-    const { socket } = await rig.tunnel(`allowed.test:${server.port}`);
+    const rig = await startRig(policyFor(server.port, rule));
+    const client = await rig.tunnel(`allowed.test:${server.port}`);
+    const { socket } = client;
+    // The server sends its SETTINGS first. A client that saw them as well as outgate's would acknowledge both.
+    await eventually(() => expect(server.sockets).toHaveLength(1));
+    await turns(20);
+    expect([client.text, client.error]).toEqual(['', undefined]);
     const session = connectHttp2('http://allowed.test', { createConnection: () => socket });
     onTestFinished(() => session.destroy());
     const statusOf = async (headers) => (await once(session.request(headers).resume(), 'response'))[0][':status'];

@@ -1,4 +1,5 @@
 // squid.conf. Squid takes the first `http_access` line whose ACLs all match, while in a policy a deny rule always wins.
+import { isIPv6 } from 'node:net';
 import { formatScalar } from '../edit/new-rule.ts';
 import { MAX_PORT } from '../host.ts';
 import { parseTarget } from '../rules/parse-target.ts';
@@ -19,14 +20,24 @@ import {
 /** Squid's own ACLs for places that outgate refuses without a rule. */
 const REFUSED_ANYWAY = new Set(['manager', 'to_localhost', 'to_linklocal']);
 const BLOCK_LIST_NAME = /block|black|den[iy]|bad|ban|forbid/i;
+const ALL_ADDRESSES = /^(?:all|ipv4|ipv6)$/i;
 const ALL_PORTS = Array.from({ length: MAX_PORT }, (_, index) => index + 1);
 
-/** In a `dstdomain` list, a leading dot includes the subdomains as it does in a policy, and `*` means nothing. */
+/** In a `dstdomain` list, a leading dot includes the subdomains as it does in a policy. The rest is compared as text. */
 export function addSquidDomain(effect: Effect, item: SourceItem, draft: Draft, keys = {}): void {
-  if (/[*:]|\/\D/.test(item.text) && !/^[\da-f:/]+$/i.test(item.text)) {
-    draft.note('left out', item, 'Squid matches no host with it. A wildcard is a leading dot there.');
+  if (/[*:/]|\.$/.test(item.text) && !isIPv6(item.text)) {
+    const cause = 'A wildcard is a leading dot there, and a name has no port, range or final dot.';
+    draft.note('left out', item, `Squid matches no host with it. ${cause}`);
   } else {
     draft.add(effect, item, { host: item.text, ...keys });
+  }
+}
+
+function addValues(effect: Effect, { type, values }: Acl, draft: Draft, keys = {}): void {
+  for (const item of values) {
+    if (type === 'dstdomain') addSquidDomain(effect, item, draft, keys);
+    else if (ALL_ADDRESSES.test(item.text)) draft.skip(effect, item, 'It stands for a whole family of addresses.');
+    else draft.add(effect, item, { host: item.text, ...keys });
   }
 }
 
@@ -85,9 +96,9 @@ function addAllow(access: Access, denials: Access[], isShared: boolean, draft: D
   if (client && isShared) draft.note('wider', item, `Programs on this machine get these hosts too, beside ${client}.`);
   if (hosts.type === 'dst') draft.note('narrower', item, 'An address rule admits no name that resolves to it.');
 
-  for (const { values } of access.exceptHosts) addDenials(values, {}, draft);
+  for (const acl of access.exceptHosts) addDenials(acl, {}, draft);
   const keys = { ports: kept.join() === '80,443' ? undefined : asRanges(kept), client: isShared ? undefined : client };
-  for (const value of hosts.values) addSquidDomain('allow', value, draft, keys);
+  addValues('allow', hosts, draft, keys);
   return undefined;
 }
 
@@ -100,15 +111,15 @@ function addDeny(access: Access, draft: Draft): string | undefined {
     draft.note('narrower', item, `${hosts[0].name} is now denied whatever the line's other conditions say.`);
   }
   const ports = fitsPort && asRanges(ALL_PORTS.filter(fitsPort));
-  if (ports?.length !== 0) addDenials(hosts[0].values, { ports }, draft);
+  if (ports?.length !== 0) addDenials(hosts[0], { ports }, draft);
   return undefined;
 }
 
 /** In Squid the allow lines above a denial won over it, so each that overlaps it gets a note. */
-function addDenials(values: SourceItem[], keys: object, draft: Draft): void {
+function addDenials(acl: Acl, keys: object, draft: Draft): void {
   const allowed = draft.entries.filter(({ effect }) => effect === 'allow');
   const start = draft.entries.length;
-  for (const item of values) addSquidDomain('deny', item, draft, keys);
+  addValues('deny', acl, draft, keys);
   const denials = draft.entries.slice(start);
   for (const [denial, earlier] of overlapsOf(denials, allowed)) {
     for (const { item } of new Set(earlier)) {

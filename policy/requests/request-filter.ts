@@ -29,7 +29,7 @@ const READS = ['GET', 'HEAD', 'OPTIONS'];
 /** Frameworks let these stand in for the request line, so a rule would judge one request and the server serve another. */
 const METHOD_OVERRIDES = ['x-http-method-override', 'x-http-method', 'x-method-override'];
 const PATH_OVERRIDES = ['x-original-url', 'x-rewrite-url'];
-/** After such an upgrade the connection would carry further requests, unseen. */
+/** After such an upgrade, as after a CONNECT, the connection would carry further requests, unseen. */
 const UPGRADE_TO_HTTP = /\b(?:h2c?|http|tls)\b/i;
 
 const AMBIGUOUS_PATH = 'servers would disagree on what this path means';
@@ -40,23 +40,28 @@ export class RequestReadings {
   readonly #paths: PathReadings | undefined;
   readonly #query: URLSearchParams;
   readonly #upgrade: string;
+  readonly #hidesRequests: boolean;
   readonly #registry: Registry;
 
   constructor({ method, target, headers = {} }: HttpRequest, registry: Registry) {
+    // CGI, WSGI and Rack give `X_Name` to the application as they give `X-Name`.
     const valuesOf = (names: string[]) =>
-      names.filter((name) => headers[name] !== undefined).map((name) => String(headers[name]));
+      Object.entries(headers)
+        .filter(([name, value]) => value !== undefined && names.includes(name.replaceAll('_', '-')))
+        .map(([, value]) => String(value));
     this.#query = new URLSearchParams(/\?.*/s.exec(target)?.[0]);
     const overrides = [...valuesOf(METHOD_OVERRIDES), ...this.#query.getAll('_method')];
     this.#methods = [method, ...overrides.flatMap((list) => list.split(',')).map((name) => name.trim().toUpperCase())];
     this.#paths = valuesOf(PATH_OVERRIDES).length > 0 ? undefined : readingsOf(target);
     this.#upgrade = valuesOf(['upgrade', ':protocol']).join();
+    this.#hidesRequests = method === 'CONNECT' || UPGRADE_TO_HTTP.test(this.#upgrade);
     this.#registry = registry;
   }
 
   /** For allow rules: nothing if the request fits the filter however it is understood. */
   mismatch({ methods, paths, readOnly, packages }: RequestFilter): Mismatch | undefined {
     const refuse = (detail: string): Mismatch => ({ reason: 'request', detail });
-    if (UPGRADE_TO_HTTP.test(this.#upgrade)) return refuse('the upgrade would hide later requests from the rule');
+    if (this.#hidesRequests) return refuse('the upgrade would hide later requests from the rule');
     if (methods && !this.#methods.every((method) => methods.includes(method))) {
       return refuse(`the rule allows only ${formatList(methods)}`);
     }
@@ -70,7 +75,7 @@ export class RequestReadings {
 
   /** For deny rules: whether the request might fit the filter. */
   mayFit({ methods, paths, readOnly, packages }: RequestFilter): boolean {
-    if (UPGRADE_TO_HTTP.test(this.#upgrade)) return true;
+    if (this.#hidesRequests) return true;
     if (methods && !this.#methods.some((method) => methods.includes(method.toUpperCase()))) return false;
     if (readOnly && !this.#isRead() && !READS.includes(this.#methods[0] ?? '')) return false;
     if (paths && !mayReach(paths, this.#paths)) return false;

@@ -257,3 +257,23 @@ test('outgate import prints the policy, says its notes on standard error, and ex
   expect(good.stderr).toContain('settings.json:7: left out: allowLocalBinding');
   expect(bad).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining('no allowlist') });
 });
+
+describe("a value in one of Squid's lists", () => {
+  test('opens nothing where Squid matches nothing with it', async () => {
+    const { allowed, notes } = await imported(
+      'acl a dstdomain .dot.test exact.test final.test. 198.51.100.7 203.0.113.0/24\nhttp_access allow a\n',
+    );
+    expect(allowed('dot.test a.b.dot.test exact.test a.exact.test final.test 198.51.100.7 203.0.113.5')).toBe(
+      'dot.test a.b.dot.test exact.test 198.51.100.7',
+    );
+    expect(notes.filter((note) => note === '1 left out')).toHaveLength(2);
+  });
+
+  test('is not taken for a host name where it stands for all addresses', async () => {
+    const { text, notes } = await imported(
+      'acl v6 dst ipv6\nacl a dst 203.0.113.0/24\nhttp_access deny v6\nhttp_access allow a\n',
+    );
+    expect(notes).toContain('1 wider');
+    expect(text).toContain('- 203.0.113.0/24');
+  });
+});

@@ -220,3 +220,12 @@ test.each([
   expect(message).toContain(fix);
   expect(message).not.toContain('secret');
 });
+
+test.each([
+  ['GET', { x_http_method_override: 'DELETE' }],
+  ['GET', { 'x_original-url': '/admin' }],
+  ['CONNECT', {}],
+])('%s with %j could be served as another request, and passes no request rule', (method, headers) => {
+  const decide = (to) => brief(policy.decide({ ...request(to), http: { method, target: '/status', headers } }));
+  expect([decide('api.test'), decide('open.test')]).toEqual(['deny request', 'deny deny-rule']);
+});

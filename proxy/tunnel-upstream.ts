@@ -8,6 +8,8 @@ import type { UpstreamError } from './upstream/upstream-error.ts';
 export class TunnelUpstream {
   readonly #client: Connection;
   readonly #flow: Transfer;
+  /** A flow may start with the bytes of its host's name, which never crossed this connection. */
+  readonly #bytesAtStart: number;
   #dial: Dial<unknown> | undefined;
   #connected: Connected | undefined;
   #relay: Relay | undefined;
@@ -15,6 +17,7 @@ export class TunnelUpstream {
   constructor(client: Connection, flow: Transfer) {
     this.#client = client;
     this.#flow = flow;
+    this.#bytesAtStart = flow.bytesSent;
     flow.onAbort = () => {
       client.abort();
       this.#dial?.cancel();
@@ -62,7 +65,7 @@ export class TunnelUpstream {
     if (!connected) return undefined;
     const { connection } = connected;
     connection.attach({});
-    const isUnused = this.#flow.bytesSent + this.#flow.bytesReceived === 0 && !connection.hasEnded;
+    const isUnused = this.#flow.bytesSent + this.#flow.bytesReceived === this.#bytesAtStart && !connection.hasEnded;
     if (isUnused && !connection.isClosed) return connected;
     connection.destroy();
     return undefined;

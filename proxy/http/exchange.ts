@@ -54,6 +54,8 @@ export interface RequestListener extends StreamListener {
 }
 
 export interface ResponseListener extends StreamListener {
+  /** The server has sent `100 Continue`. */
+  onContinue(): void;
   onResponse(head: ResponseHead): void;
   /** `isUnanswered`: the connection or stream closed before the server had sent anything in answer. */
   onError(error: UpstreamError, isUnanswered: boolean): void;

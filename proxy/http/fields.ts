@@ -4,12 +4,17 @@ export { fieldValue, withoutFields } from '../../core/http-fields.ts';
 
 /** `Host` is among these because each hop writes its own, from the destination that was decided on. */
 const HOP_BY_HOP = new Set([
-  ...['connection', 'keep-alive', 'proxy-authenticate', 'proxy-authorization', 'proxy-connection'],
+  ...['connection', 'keep-alive', 'proxy-connection'],
   ...['te', 'transfer-encoding', 'upgrade', 'http2-settings', 'host'],
 ]);
+const PROXY_HOP = new Set([...HOP_BY_HOP, 'proxy-authenticate', 'proxy-authorization']);
 
-/** The fields that are not meant for one hop alone. */
-export function endToEnd(fields: Fields): string[] {
+/**
+ * The fields that are not meant for one hop alone. Unless the message `isProxied`, its sender has addressed the other
+ * end directly, and proxy credentials are for that end.
+ */
+export function endToEnd(fields: Fields, isProxied = true): string[] {
+  const dropped = isProxied ? PROXY_HOP : HOP_BY_HOP;
   const kept: string[] = [];
   let options = '';
   for (let index = 0; index < fields.length; index += 2) {
@@ -17,7 +22,7 @@ export function endToEnd(fields: Fields): string[] {
     const value = fields[index + 1] as string;
     const key = name.toLowerCase();
     if (key === 'connection' && value !== 'keep-alive') options += `,${value}`;
-    else if (!HOP_BY_HOP.has(key)) kept.push(name, value);
+    else if (!dropped.has(key)) kept.push(name, value);
   }
   if (options === '') return kept;
   // A message that lost its length this way would be framed differently by the next hop.
@@ -26,17 +31,17 @@ export function endToEnd(fields: Fields): string[] {
   return kept.filter((_, index) => !named.has((kept[index - (index % 2)] as string).toLowerCase()));
 }
 
-/** By lower-case name, with repeated fields joined as RFC 9110 allows. Only `Set-Cookie` must stay a list. */
-export function fieldsByName(fields: Fields): Record<string, string | string[]> {
+/** By lower-case name. A repeated field stays a list, unless `isSingle` asks for its values to be joined. */
+export function fieldsByName(fields: Fields, isSingle = (_name: string) => true): Record<string, string | string[]> {
   const byName: Record<string, string | string[]> = Object.create(null);
   for (let index = 0; index < fields.length; index += 2) {
     const name = (fields[index] as string).toLowerCase();
     const value = fields[index + 1] as string;
     const earlier = byName[name];
-    if (earlier === undefined || earlier === value) byName[name] = value;
+    if (earlier === undefined) byName[name] = value;
     else if (Array.isArray(earlier)) earlier.push(value);
-    else if (name === 'set-cookie') byName[name] = [earlier, value];
-    else byName[name] = `${earlier}${name === 'cookie' ? '; ' : ', '}${value}`;
+    else if (!isSingle(name)) byName[name] = [earlier, value];
+    else if (earlier !== value) byName[name] = `${earlier}, ${value}`;
   }
   return byName;
 }

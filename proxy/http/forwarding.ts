@@ -15,7 +15,7 @@ import type {
   ResponseHead,
   ResponseListener,
 } from './exchange.ts';
-import { endToEnd, fieldsByName, headBytes, withoutFields } from './fields.ts';
+import { endToEnd, fieldsByName, fieldValue, headBytes, withoutFields } from './fields.ts';
 
 const RETRIED_METHODS = ['GET', 'HEAD', 'OPTIONS'];
 
@@ -27,6 +27,8 @@ export interface ForwardingParts {
   outgoing: OutgoingRequest;
   /** The client may be told of a failure in outgate's own words. Otherwise it gets a reset. */
   mayReply: boolean;
+  /** The request is to or from a proxy, so its proxy credentials are for one hop. */
+  isProxied: boolean;
 }
 
 /** Streams one allowed request to its server and the response back. Each direction waits for its slower end. */
@@ -44,6 +46,7 @@ export class Forwarding implements ResponseListener {
   /** The response has arrived whole. It ends for the client once it has passed the filter. */
   #hasResponseArrived = false;
   #hasResponseEnded = false;
+  #hasContinued = false;
   #isOver = false;
 
   constructor(parts: ForwardingParts) {
@@ -77,6 +80,12 @@ export class Forwarding implements ResponseListener {
     }
   }
 
+  onContinue(): void {
+    if (this.#hasContinued || fieldValue(this.#parts.outgoing.headers, 'expect') === undefined) return;
+    this.#hasContinued = true;
+    this.#exchange.sendContinue();
+  }
+
   onResponse(head: ResponseHead): void {
     const flow = this.#flow;
     let { status, phrase } = head;
@@ -91,7 +100,7 @@ export class Forwarding implements ResponseListener {
     flow.outcome.status = status;
     flow.bytesReceived += headBytes(head.phrase, head.headers);
 
-    let headers: Fields = isUpgrade ? head.headers : endToEnd(head.headers);
+    let headers: Fields = isUpgrade ? head.headers : endToEnd(head.headers, this.#parts.isProxied);
     if (flow.secrets) {
       const swapped = flow.secrets.response(status, headers);
       [phrase = ''] = swapped.status === status ? flow.secrets.fields([phrase]) : [];

@@ -32,6 +32,7 @@ export async function handleRequest(
   }
   const { caller, attempt } = request;
   if (request.isMisdirected) return refuseMisdirected(gate, exchange, request);
+  request.owner = services.pool.ownerOf(connectionCaller, exchange.request.headers);
 
   // 2. Answer what never leaves the machine.
   if (source.kind === 'proxy') {
@@ -81,7 +82,7 @@ function refuseMisdirected(gate: Gate, exchange: HttpExchange, { caller, attempt
 function forward(
   { pool, dialer }: Services,
   exchange: HttpExchange,
-  { caller, attempt, authority, path, prefix = '', serverName }: AddressedRequest,
+  { caller, attempt, authority, path, prefix = '', serverName, owner }: AddressedRequest,
   flow: Transfer,
   source: RequestSource,
 ): void {
@@ -90,11 +91,9 @@ function forward(
   const wantsHttp2 = version === '2';
   const isForParent = route.viaParent && !serverName && !wantsHttp2 && source.kind !== 'tunnel' && method !== 'CONNECT';
 
-  let headers = endToEnd(received);
-  // outgate answers an expectation itself, now that the request is allowed.
-  const expectation = fieldValue(headers, 'expect');
-  if (expectation !== undefined) headers = withoutFields(headers, ['expect']);
-  if (expectation?.toLowerCase() === '100-continue' && !route.lookupFailure) exchange.sendContinue();
+  const isProxied = source.kind === 'proxy' || isForParent;
+
+  let headers = endToEnd(received, isProxied);
   // The observer could not read compressed WebSocket messages.
   if (observer && isUpgrade) headers = withoutFields(headers, ['sec-websocket-extensions']);
   const swapped = secrets?.request(path, headers) ?? { target: path, headers };
@@ -110,6 +109,15 @@ function forward(
     upgrade: isUpgrade ? fieldValue(received, 'upgrade') : undefined,
     acceptsTrailers: (wantsHttp2 || serverName !== undefined) && /trailers/i.test(fieldValue(received, 'te') ?? ''),
   };
-  const upstream = { host: attempt.host, port: attempt.port, route, caller, serverName, wantsHttp2, isForParent };
-  new Forwarding({ pool, exchange, flow, upstream, outgoing, mayReply: source.kind !== 'captured' }).start();
+  const upstream = {
+    host: attempt.host,
+    port: attempt.port,
+    route,
+    caller,
+    serverName,
+    wantsHttp2,
+    isForParent,
+    owner,
+  };
+  new Forwarding({ pool, exchange, flow, upstream, outgoing, isProxied, mayReply: source.kind !== 'captured' }).start();
 }

@@ -43,6 +43,8 @@ export interface AddressedRequest {
   serverName?: Host;
   /** The request names another host than the TLS handshake did. */
   isMisdirected?: boolean;
+  /** Set where the client's connection must have upstream connections of its own. */
+  owner?: number;
 }
 
 export function addressRequest(
@@ -57,7 +59,7 @@ export function addressRequest(
       : source.kind === 'captured'
         ? addressCaptured(gate, request, caller, source.destination)
         : addressTunnelled(request, source);
-  if (!addressed) {
+  if (!addressed || isConnectToItself(request, addressed)) {
     const expected =
       source.kind === 'proxy' ? 'the absolute http or https URL that a proxy is sent' : 'a path on one host';
     return new ReadFailure('malformed', unreadableTarget(request.target, expected));
@@ -69,6 +71,11 @@ export function addressRequest(
   const headers = isDeclined ? withoutFields(request.headers, ['upgrade']) : request.headers;
   addressed.attempt.request = { method, target: path, headers, upgrade: isUpgrade, isDoh: isDoh(path, headers) };
   return addressed;
+}
+
+/** Many servers answer 200 to any method. outgate would take that for a tunnel, and pass further requests unread. */
+function isConnectToItself({ method }: RequestHead, { attempt }: AddressedRequest): boolean {
+  return method === 'CONNECT' && attempt.host.kind === 'name' && attempt.serverName?.text === attempt.host.text;
 }
 
 /** Records a request that has no destination of its own, under the one that its connection has. */
@@ -154,6 +161,8 @@ function claimOf({ method, target, authority: hostHeader }: RequestHead): Claim 
   const isConnect = method === 'CONNECT';
   if (isConnect || target.startsWith('/') || (target === '*' && method === 'OPTIONS')) {
     const authority = isConnect ? target : hostHeader || undefined;
+    // The authority goes on as it is. A server compares its bytes, so a Unicode spelling of a name is another site.
+    if (authority && /[\x80-\xff]/.test(authority)) return undefined;
     const host = authority === undefined ? undefined : parseRawAuthority(authority, 80)?.host;
     return authority === undefined || host ? { host, authority, path: target } : undefined;
   }

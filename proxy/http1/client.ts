@@ -14,6 +14,12 @@ import { type Http1Response, parseResponseHead } from '../wire/http1-head.ts';
 import { MessageWriter } from './writer.ts';
 
 const METHODS_WITH_BODY = ['POST', 'PUT', 'PATCH'];
+const METHODS_WITHOUT_BODY = ['GET', 'HEAD', 'OPTIONS', 'TRACE'];
+
+/** Some servers do not read the body of such a request, and would serve it as a next one that was never decided. */
+function isLastRequest({ method, hasBody }: OutgoingRequest): boolean {
+  return hasBody && METHODS_WITHOUT_BODY.includes(method);
+}
 
 /** An HTTP/1.1 connection to a server. It carries one request at a time. */
 export class Http1Client implements HttpClient {
@@ -89,6 +95,7 @@ class Http1ClientStream implements HttpStream, ConnectionHandler {
     const { method, target, authority, headers, hasBody, upgrade, acceptsTrailers } = request;
     let head = `${method} ${target} HTTP/1.1\r\nHost: ${authority}\r\n${fieldLines(headers)}`;
     if (upgrade) head += `Connection: Upgrade\r\nUpgrade: ${upgrade}\r\n`;
+    else if (isLastRequest(request)) head += 'Connection: close\r\n';
     else if (acceptsTrailers) head += 'Connection: TE\r\nTE: trailers\r\n';
     const stated = fieldValue(headers, 'content-length');
     // HTTP/2 lets an empty POST go without a length, which many HTTP/1.1 servers refuse.
@@ -163,6 +170,7 @@ class Http1ClientStream implements HttpStream, ConnectionHandler {
 
     const head = parsed.message;
     if (head.status === 101 && !upgrade) this.#fail(new UpstreamError('bad-response', 'status 101'));
+    else if (head.status === 100) this.#listener.onContinue();
     else if (head.status >= 200 || head.isUpgrade) {
       this.#response = { head, body: new BodyDecoder(head.framing) };
       this.#isSending ||= head.isUpgrade;
@@ -184,7 +192,8 @@ class Http1ClientStream implements HttpStream, ConnectionHandler {
     if (this.#isSending || this.#isReceiving || !this.#response) return;
     this.#isOver = true;
     // An upgraded connection closes by itself, once the last bytes of both directions have gone.
-    if (!this.#response.head.isUpgrade) this.#release(this.#response.head);
+    const { head } = this.#response;
+    if (!head.isUpgrade) this.#release(isLastRequest(this.#request) ? { ...head, keepAlive: false } : head);
   }
 
   #fail(error: UpstreamError, isUnanswered = false): void {

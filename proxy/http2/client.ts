@@ -11,10 +11,10 @@ import type {
   OutgoingRequest,
   ResponseListener,
 } from '../http/exchange.ts';
-import { fieldsByName, withoutFields } from '../http/fields.ts';
+import { withoutFields } from '../http/fields.ts';
 import { UpstreamError } from '../upstream/upstream-error.ts';
 import { mayHaveBody } from '../wire/http1-head.ts';
-import { regularFields, StreamBodies } from './stream.ts';
+import { outgoingHeaders, regularFields, StreamBodies } from './stream.ts';
 
 const SESSION_WINDOW_BYTES = 16 * 2 ** 20;
 const SESSION_MEMORY_MB = 64;
@@ -80,7 +80,7 @@ export class Http2Client implements HttpClient {
 
   request(request: OutgoingRequest, listener: ResponseListener): HttpStream {
     const { method, target, authority, hasBody, acceptsTrailers } = request;
-    const head = fieldsByName(request.headers);
+    const head = outgoingHeaders(request.headers);
     Object.assign(head, { ':method': method, ':scheme': this.#scheme, ':authority': authority, ':path': target });
     if (acceptsTrailers) head.te = 'trailers';
     const waitForTrailers = hasBody && (head['content-length'] === undefined || head.trailer !== undefined);
@@ -139,6 +139,7 @@ class Http2ClientStream implements HttpStream {
       onBody: (chunk) => this.#isAborted || listener.onBody(chunk),
       onEnd: (trailers) => this.#hasResponse && !this.#isAborted && listener.onEnd(trailers),
     });
+    stream.on('continue', () => this.#isAborted || listener.onContinue());
     stream.on('drain', () => this.#isAborted || listener.onDrain());
     stream.on('close', () => {
       if (this.#isAborted || this.#isComplete) return;

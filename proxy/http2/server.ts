@@ -2,13 +2,13 @@ import { constants, type IncomingHttpHeaders, performServerHandshake, type Serve
 import { errorCode } from '../../core/errors.ts';
 import { type Client, ReadFailure, TOO_MANY_CONNECTIONS } from '../client.ts';
 import type { Fields, HttpExchange, RequestHead, RequestListener, ResponseHead } from '../http/exchange.ts';
-import { fieldsByName, fieldValue, withoutFields } from '../http/fields.ts';
+import { fieldValue, withoutFields } from '../http/fields.ts';
 import { handleRequest } from '../http/handler.ts';
 import { type RequestSource, refuseUnreadable } from '../http/source.ts';
 import { refusalReply, sendReply } from '../replies.ts';
 import type { Services } from '../services.ts';
 import { METHOD, TARGET } from '../wire/http1-head.ts';
-import { regularFields, StreamBodies } from './stream.ts';
+import { outgoingHeaders, regularFields, StreamBodies } from './stream.ts';
 
 /** Each stream keeps the default window of 64 KiB. Clients are near, so that costs little speed, and bounds a stalled upload. */
 const SESSION_WINDOW_BYTES = 4 * 2 ** 20;
@@ -136,8 +136,10 @@ class Http2Exchange implements HttpExchange {
 
   respond({ status, headers, hasBody, mayHaveTrailers }: ResponseHead): void {
     if (!this.#isOpen) return;
+    // HTTP/1.1 clients ignore a length on a 204, while HTTP/2 clients reset the stream.
+    const fields = status === 204 ? withoutFields(headers, ['content-length']) : headers;
     // Node cannot send another status.
-    const head = Object.assign(fieldsByName(headers), { ':status': Math.min(status, 599) });
+    const head = Object.assign(outgoingHeaders(fields), { ':status': Math.min(status, 599) });
     const options = { endStream: !hasBody, waitForTrailers: hasBody && mayHaveTrailers, sendDate: false };
     this.#stream.respond(head, options);
   }

@@ -5,6 +5,20 @@ import { fieldsByName } from '../http/fields.ts';
 
 const FIELD_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const FIELD_VALUE = /^[\t -~\x80-\xff]*$/;
+/** Node throws if one of these is repeated. */
+const SINGLE_FIELDS = new Set([
+  ...['access-control-allow-credentials', 'access-control-max-age', 'access-control-request-method', 'age'],
+  ...['authorization', 'content-encoding', 'content-language', 'content-length', 'content-location', 'content-md5'],
+  ...['content-range', 'content-type', 'date', 'dnt', 'etag', 'expires', 'from', 'if-match', 'if-modified-since'],
+  ...['if-none-match', 'if-range', 'if-unmodified-since', 'last-modified', 'location', 'max-forwards'],
+  ...['proxy-authorization', 'range', 'referer', 'retry-after', 'tk', 'upgrade-insecure-requests', 'user-agent'],
+  'x-content-type-options',
+]);
+
+/** Fields as Node sends them. Repeated ones stay apart, since gRPC and browsers do not split a joined value again. */
+export function outgoingHeaders(fields: Fields): Record<string, string | string[]> {
+  return fieldsByName(fields, (name) => SINGLE_FIELDS.has(name));
+}
 
 /** Node's raw header list without the pseudo-headers. Any field that HTTP/1.1 could not carry as one line is dropped. */
 export function regularFields(raw: readonly string[]): string[] {
@@ -33,7 +47,7 @@ export class StreamBodies {
     stream.on('trailers', (_headers: IncomingHttpHeaders, _flags: number, raw: string[] = []) => {
       this.#received = regularFields(raw);
     });
-    stream.on('wantTrailers', () => stream.sendTrailers(fieldsByName(this.#toSend)));
+    stream.on('wantTrailers', () => stream.sendTrailers(outgoingHeaders(this.#toSend)));
   }
 
   /** Node ends a stream that was reset, or whose session died, as if it were whole. Such an end is not passed on. */

@@ -6,7 +6,8 @@ import type { Caller, Route } from '../../gate/attempt.ts';
 import { fromSocket } from '../../net/sockets.ts';
 import type { Host } from '../../policy/host.ts';
 import type { Destination } from '../../policy/policy.ts';
-import type { ClientEvents, HttpClient } from '../http/exchange.ts';
+import type { ClientEvents, Fields, HttpClient } from '../http/exchange.ts';
+import { fieldValue } from '../http/fields.ts';
 import { Http1Client } from '../http1/client.ts';
 import { awaitDial, type Dialer } from './dialer.ts';
 import type { Connected, Dial } from './happy-eyeballs.ts';
@@ -22,6 +23,7 @@ const MAX_SESSIONS_AWAITED = 8;
 const SWEEP_INTERVAL_MS = 1000;
 // No request has a time limit, so only TCP probes can find a server that has vanished.
 const PROBE_AFTER_MS = 60_000;
+const CONNECTION_LOGIN = /^(?:NTLM|Negotiate) /i;
 const NO_COMMON_PROTOCOL = 'ERR_SSL_TLSV1_ALERT_NO_APPLICATION_PROTOCOL';
 
 /** Where a request goes, and how. */
@@ -34,6 +36,8 @@ export interface Upstream extends Destination {
   wantsHttp2: boolean;
   /** The request goes to the parent proxy as plain HTTP, since most parents refuse a CONNECT to port 80. */
   isForParent?: boolean;
+  /** The one client connection that may use the upstream connection, from `ownerOf`. */
+  owner?: number;
 }
 
 /** What a server showed in its latest TLS handshake. */
@@ -76,11 +80,24 @@ export class ConnectionPool {
   readonly #idle = new LinkedList<Member>();
   readonly #sweeps = setInterval(() => this.#closeIdle(performance.now()), SWEEP_INTERVAL_MS).unref();
   readonly #http2 = { streams: 0 };
+  readonly #owners = new WeakMap<Caller, number>();
+  #lastOwner = 0;
   #isClosed = false;
 
   constructor(dialer: Dialer, maxIdle: number) {
     this.#dialer = dialer;
     this.#maxIdle = maxIdle;
+  }
+
+  /**
+   * NTLM and Negotiate authenticate a whole connection. So a client connection that has used either shares no upstream
+   * connection from then on. `caller` is the object that stands for that client connection.
+   */
+  ownerOf(caller: Caller, headers: Fields): number | undefined {
+    if (!this.#owners.has(caller) && CONNECTION_LOGIN.test(fieldValue(headers, 'authorization') ?? '')) {
+      this.#owners.set(caller, ++this.#lastOwner);
+    }
+    return this.#owners.get(caller);
   }
 
   /** Reserves an open connection, if one has room. */
@@ -218,9 +235,9 @@ function indexOfUsable(server: Server, upstream: Upstream): number {
   return server.members.findLastIndex(({ client }) => client.isHttp2 === isHttp2 && client.hasRoom);
 }
 
-/** Machines and named clients share no connection, since NTLM and Negotiate authenticate a whole connection. */
-function keyOf({ caller, host, port, serverName, isForParent, route }: Upstream): string {
-  let key = `${caller.source} ${host.text} ${port} ${serverName?.text} ${isForParent === true}`;
+/** Machines and named clients share no connection, since a server may tie a session to one. */
+function keyOf({ caller, host, port, serverName, isForParent, route, owner }: Upstream): string {
+  let key = `${caller.source} ${host.text} ${port} ${serverName?.text} ${isForParent === true} ${owner}`;
   for (const address of route.addresses) key += ` ${address.text}`;
   return caller.token === undefined ? key : `${key}\n${caller.token}`;
 }

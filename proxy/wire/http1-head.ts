@@ -21,6 +21,7 @@ const METHOD_SO_FAR = /^[A-Z_-]{1,24}( |$)/;
 const REQUEST_LINE = /^([A-Z_-]{1,24}) ([!-~\x80-\xff]+) HTTP\/(1\.[01])\r?$/;
 const STATUS_LINE = /^HTTP\/(1\.[01]) ([1-9]\d\d)(?: ([\t -~\x80-\xff]*)| [^\r]*)?\r?$/;
 const FIELD_LINE = /([\w!#$%&'*+.^`|~-]+):([\t -~\x80-\xff]*)\r?\n/y;
+const FIELD_START = /^[\w!#$%&'*+.^`|~-]+:/;
 const LENGTH = /^\d{1,15}$/;
 /** After a switch to one of these, further requests could not be decided. The offer is declined by ignoring it. */
 const DECLINED_UPGRADES = /\b(?:h2c?|HTTP|TLS)\b/i;
@@ -159,9 +160,14 @@ function isKeptAlive(version: string | undefined, connection: string): boolean {
   return !connection.includes('close') && (version === '1.1' || connection.includes('keep-alive'));
 }
 
-/** Unfolds continued lines, and removes the space before a colon. */
+/** Unfolds continued lines, removes the space before a colon, blanks control characters, and drops what is no field. */
 function repaired(lines: string): string {
-  return lines.replace(/\r?\n[ \t]+/g, ' ').replace(/^([\w-]+)[ \t]+:/gm, '$1:');
+  const fields = lines
+    .replace(/\r?\n[ \t]+/g, ' ')
+    .split(/\r?\n/)
+    .map((line) => line.replace(/^([\w-]+)[ \t]+:/, '$1:').replace(/[^\0\t\r -~\x80-\xff]/g, ' '))
+    .filter((line) => FIELD_START.test(line));
+  return [...fields, '\n'].join('\n');
 }
 
 function withOneLength(fields: string[], length: string | undefined): string[] {

@@ -79,7 +79,7 @@ describe('a plain request', () => {
     const client = await rig.ask(`${head}X-Kept: one\r\nx-kept: two\r\n\r\n`).sees('100 Continue');
     await client.send('body').sees('body');
     const [{ headers, rawHeaders }] = server.requests;
-    expect(Object.keys(headers).sort()).toEqual(['content-length', 'host', 'x-kept']);
+    expect(Object.keys(headers).sort()).toEqual(['content-length', 'expect', 'host', 'x-kept']);
     expect(headers.host).toBe(`allowed.test:${server.port}`);
     expect(rawHeaders.join()).toContain('X-Kept,one,x-kept,two');
   });

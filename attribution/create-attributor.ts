@@ -4,7 +4,7 @@ import type { ConversationListener, ConversationLog } from './model/conversation
 import { ModelVisibility, type VisibilityOptions } from './model/visibility.ts';
 import { NO_PROCESS_LOOKUP, type Notice } from './notices.ts';
 import { OriginJudge } from './origin-judge.ts';
-import { ProcessFinder, type Sandbox } from './process/finder.ts';
+import { ProcessFinder, type SandboxView } from './process/finder.ts';
 import type { SeenProcess } from './process/table.ts';
 import { builtInProfiles, detectProfile, type Profile } from './profiles/profile.ts';
 import { switchesSet } from './profiles/switches.ts';
@@ -17,7 +17,7 @@ export interface AttributorOptions extends Pick<VisibilityOptions, 'namedModels'
   profile?: Profile | 'none';
   /** What `run` starts. */
   command?: readonly string[];
-  sandbox?: Sandbox;
+  sandbox?: SandboxView;
   /** Checked against the account of each client. */
   policyFile?: string;
   /** With the time of the first request that a model answered, and again if that turns out to have been no prompt. */

@@ -40,8 +40,8 @@ export async function measure(): Promise<Figure[]> {
   try {
     const connection = `read -r < /dev/tcp/127.0.0.1/${port}`;
     return [
-      await sample('Process look-up, a new process each time', `bash -c '${connection}'`),
-      await sample('Process look-up, the same process', connection),
+      await sample('Process lookup, a new process each time', `bash -c '${connection}'`),
+      await sample('Process lookup, the same process', connection),
     ];
   } finally {
     for (const child of children) child.kill();

@@ -11,11 +11,11 @@ const REFUSALS = 21;
 const POLICY = 'allow:\n  - api.test\n  - preset: pypi\n';
 
 /** Prints the milliseconds from each connect to its reset. A client that sends nothing is the slowest to be refused. */
-const refusedClient = (greeting: string): string => `(async () => {
+const refusedClient = (firstBytes: string): string => `(async () => {
   for (let tries = 0; tries < ${REFUSALS}; tries++) {
     const start = performance.now();
     const socket = require('net').connect(5432, '198.51.100.1').on('error', () => {}).resume();
-    socket.write(${JSON.stringify(greeting)});
+    socket.write(${JSON.stringify(firstBytes)});
     await new Promise((resolve) => socket.on('close', resolve));
     console.log(performance.now() - start);
   }
@@ -42,8 +42,8 @@ export async function measure(): Promise<Figure[]> {
     run('true');
     return performance.now() - start;
   };
-  const timeRefusals = (greeting: string): number[] =>
-    run(process.execPath, '-e', refusedClient(greeting)).trim().split('\n').map(Number);
+  const timeRefusals = (firstBytes: string): number[] =>
+    run(process.execPath, '-e', refusedClient(firstBytes)).trim().split('\n').map(Number);
   try {
     const bare = Array.from({ length: STARTS }, timeStart);
     writeFileSync(join(folder, 'outgate.yaml'), POLICY);

@@ -12,7 +12,7 @@ import type { DemoSettings } from './script.ts';
 const CREDENTIALS = `Basic ${btoa('runtime:x')}`;
 
 /** Speaks only to outgate. */
-export class Client {
+export class DemoClient {
   readonly #settings: DemoSettings;
 
   constructor(settings: DemoSettings) {

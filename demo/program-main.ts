@@ -1,6 +1,6 @@
 // Each program of the demo is this file, under the name of the program that it stands in for.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client } from './client.ts';
+import { DemoClient } from './client.ts';
 import { runRuntime } from './runtime.ts';
 import type { DemoSettings } from './script.ts';
 
@@ -15,10 +15,10 @@ process.on('disconnect', () => process.exit(1));
 if (program === 'pip') {
   for (const pause of PIP_PAUSES_MS) {
     await sleep(pause);
-    for (const name of words.slice(1)) await new Client(settings).fetch(`https://pypi.org/simple/${name}/`);
+    for (const name of words.slice(1)) await new DemoClient(settings).fetch(`https://pypi.org/simple/${name}/`);
   }
 } else if (program === 'curl') {
-  await new Client(settings).fetch(words.at(-1) ?? '');
+  await new DemoClient(settings).fetch(words.at(-1) ?? '');
 } else {
   await runRuntime(settings);
 }

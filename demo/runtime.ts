@@ -1,6 +1,6 @@
 // A scripted stand-in for an agent runtime that behaves as Hermes does. Its requests are real.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client } from './client.ts';
+import { DemoClient } from './client.ts';
 import { CHAT_HOST, type Completion, type DemoSettings, MODEL_HOST, TOOLS, type ToolRequest } from './script.ts';
 import { startProgram } from './start-program.ts';
 
@@ -13,7 +13,7 @@ const RETRY_MS = 90;
 const SYSTEM_PROMPT = 'You look after releases, and have a terminal and a web tool. '.repeat(60);
 
 export async function runRuntime(settings: DemoSettings): Promise<void> {
-  const client = new Client(settings);
+  const client = new DemoClient(settings);
   const chat = `http://${CHAT_HOST}:${settings.port}`;
   if (!settings.offSwitchesSet) {
     await startProgram('pip install boto3 edge-tts', settings);
@@ -24,7 +24,7 @@ export async function runRuntime(settings: DemoSettings): Promise<void> {
   if (!settings.offSwitchesSet) await client.connect(MODEL_CATALOGUE);
 }
 
-async function discoverFallback(client: Client): Promise<void> {
+async function discoverFallback(client: DemoClient): Promise<void> {
   for (let round = 0; round < DISCOVERY_ROUNDS; round++) {
     await sleep(RETRY_MS);
     await Promise.all(DOH_RESOLVERS.map((resolver) => client.connect(resolver)));
@@ -34,7 +34,7 @@ async function discoverFallback(client: Client): Promise<void> {
 }
 
 /** Holds a Chat Completions conversation until the model calls no more tools, and yields its last reply. */
-async function takeTurn(prompt: string, client: Client, settings: DemoSettings): Promise<string | null> {
+async function takeTurn(prompt: string, client: DemoClient, settings: DemoSettings): Promise<string | null> {
   const url = `http://${MODEL_HOST}:${settings.port}/v1/chat/completions`;
   const messages: object[] = [
     { role: 'system', content: SYSTEM_PROMPT },
@@ -52,7 +52,7 @@ async function takeTurn(prompt: string, client: Client, settings: DemoSettings):
   }
 }
 
-async function useTool(input: ToolRequest['input'], client: Client, settings: DemoSettings): Promise<void> {
+async function useTool(input: ToolRequest['input'], client: DemoClient, settings: DemoSettings): Promise<void> {
   if ('command' in input) {
     await startProgram(input.command, settings);
     return;

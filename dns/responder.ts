@@ -16,7 +16,7 @@ export interface QuerySource {
 }
 
 /** Turns the bytes of a query into the bytes of its reply, over UDP or TCP. */
-export class Responder {
+export class QueryResponder {
   readonly #gate: Gate;
   readonly #now: () => number;
   readonly #onFault: (error: unknown) => void;

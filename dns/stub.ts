@@ -6,7 +6,7 @@ import type { Gate } from '../gate/gate.ts';
 import type { Listener } from '../net/connection.ts';
 import { listen, serveDatagrams } from '../net/sockets.ts';
 import type { Resolver } from '../resolver/resolver.ts';
-import { type QuerySource, Responder } from './responder.ts';
+import { QueryResponder, type QuerySource } from './responder.ts';
 import { TcpSession } from './tcp-session.ts';
 
 /** Past this the oldest is closed, so that idle connections cannot lock others out. */
@@ -18,7 +18,7 @@ const FREE_PORT_TRIES = 8;
 export class Stub {
   readonly #gate: Gate;
   readonly #resolver: Resolver;
-  readonly #responder: Responder;
+  readonly #responder: QueryResponder;
   readonly #onFault: (error: unknown) => void;
   readonly #listeners = new Set<Listener>();
   readonly #sessions = new Set<TcpSession>();
@@ -27,7 +27,7 @@ export class Stub {
     this.#gate = gate;
     this.#resolver = resolver;
     this.#onFault = onFault;
-    this.#responder = new Responder(gate, resolver.now, onFault);
+    this.#responder = new QueryResponder(gate, resolver.now, onFault);
   }
 
   /** Listens on UDP and TCP, and returns where. Rejects with the system's error. */

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { FrameReader, framed } from '../resolver/wire.ts';
-import type { QuerySource, Responder } from './responder.ts';
+import type { QueryResponder, QuerySource } from './responder.ts';
 
 /** Counted from the last whole query, so that a trickle of bytes does not keep a connection (RFC 7766). */
 const IDLE_MS = 10_000;
@@ -11,14 +11,14 @@ const MAX_UNANSWERED = 32;
 /** One client's TCP connection. Queries may be pipelined, and are answered as their answers come. */
 export class TcpSession {
   readonly #socket: Socket;
-  readonly #responder: Responder;
+  readonly #responder: QueryResponder;
   readonly #findSource: () => QuerySource;
   readonly #frames = new FrameReader();
   readonly #idle = setTimeout(() => this.#endIfIdle(), IDLE_MS);
   #unanswered = 0;
   #ended = false;
 
-  constructor(socket: Socket, responder: Responder, findSource: () => QuerySource) {
+  constructor(socket: Socket, responder: QueryResponder, findSource: () => QuerySource) {
     let source: QuerySource | undefined;
     this.#socket = socket;
     this.#responder = responder;

@@ -22,7 +22,7 @@ export function digestOf(token: string): Buffer {
 }
 
 /** Who may use outgate. Off loopback that is only those named here, so it is never an open proxy by accident. */
-export class Clients {
+export class NamedClients {
   readonly #bySource = new HostIndex<NamedClient>();
   readonly #withToken: { client: NamedClient; digest: Buffer }[] = [];
   readonly #admitsLocal: boolean;

@@ -1,7 +1,7 @@
 import type { Category, Mode, RefusalReason } from '../core/vocabulary.ts';
 import { scopeOf } from './address-scope.ts';
 import { type Catalog, ENCRYPTED_DNS_PORT } from './catalog.ts';
-import type { Clients } from './clients.ts';
+import type { NamedClients } from './clients.ts';
 import { type Host, isLocalhost } from './host.ts';
 import { InspectionRules } from './inspection.ts';
 import type { NamedModels } from './known-models.ts';
@@ -33,7 +33,7 @@ interface PolicyParts {
   rules: readonly Rule[];
   secrets: readonly Secret[];
   catalog: Catalog;
-  clients: Clients;
+  clients: NamedClients;
   namedModels: NamedModels;
 }
 
@@ -45,7 +45,7 @@ export class RulePolicy implements Policy {
   readonly inspect: boolean;
   readonly usesInspection: boolean;
   readonly secrets: readonly Secret[];
-  readonly #clients: Clients;
+  readonly #clients: NamedClients;
   readonly #rules: RuleIndex;
   readonly #inspection: InspectionRules;
 

@@ -14,7 +14,7 @@ import { listen } from '../net/sockets.ts';
 import type { InitProcess, InsideProcess } from './init-process.ts';
 import { JobControl } from './job-control.ts';
 import { InsideNetwork } from './network/inside.ts';
-import { type PortRange, PublishedPorts } from './network/publish.ts';
+import { PublishedPorts, type PublishedRange } from './network/publish.ts';
 import { RejectedPackets } from './network/rejected-packets.ts';
 import { CLOSED_PORTS_SET, LOG_GROUP, PROXY_PORT, TABLE } from './network/rules.ts';
 import type { AddedFiles, Exit, InsideSocket, SandboxPlan } from './protocol.ts';
@@ -83,7 +83,7 @@ export class Sandbox implements Runner {
   }
 
   /** Makes ports inside reachable on the host's loopback. */
-  publish(ranges: readonly PortRange[], warn: (text: string) => void): Promise<void> {
+  publish(ranges: readonly PublishedRange[], warn: (text: string) => void): Promise<void> {
     this.#published = new PublishedPorts(this.inside, warn);
     return this.#published.open(ranges);
   }

@@ -6,7 +6,7 @@ import { type Call, ToolCalls } from '../tools/calls.ts';
 import { summariseInput, summariseText, unknownInput } from '../tools/input.ts';
 import type { Prompt } from './apis/api.ts';
 import { ModelClock } from './clock.ts';
-import { Reply, type RequestedCall } from './reply.ts';
+import { ModelReply, type RequestedCall } from './reply.ts';
 
 export interface ConversationListener {
   /** With the time of a request that a model answered. An uncertain one may have been too small to be a prompt. */
@@ -63,7 +63,7 @@ export class Conversation {
 
 /** One inference request and its reply, over HTTP or a WebSocket. */
 export class ModelExchange {
-  readonly reply: Reply;
+  readonly reply: ModelReply;
   readonly #conversation: Conversation;
   readonly #call: Pick<ModelCall, 'id' | 'host' | 'model' | 'status' | 'startedAt' | 'firstByteMs' | 'turn'>;
   readonly #isInTurn: boolean;
@@ -76,7 +76,7 @@ export class ModelExchange {
     this.#conversation = conversation;
     this.#isInTurn = prompt.offersTools || prompt.results.length > 0;
     conversation.usesTools ||= prompt.offersTools;
-    this.reply = new Reply((call) => this.#open(call), !conversation.usesTools);
+    this.reply = new ModelReply((call) => this.#open(call), !conversation.usesTools);
 
     if (prompt.results.length > 0 && !conversation.clock.earliest) {
       calls.hasForgotten = true;

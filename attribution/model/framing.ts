@@ -12,21 +12,21 @@ const AWS_CHECKSUM_BYTES = 4;
 type OnMessage = (message: unknown) => void;
 
 /** `push` and `end` throw where the body cannot be read. */
-export interface Framing {
+export interface EventFraming {
   push(chunk: Buffer): void;
   end(): void;
   release(): void;
 }
 
 /** Some servers stream events with no content type, so the first byte tells JSON from server-sent events. */
-export function framingFor(contentType: string, firstChunk: Buffer, onMessage: OnMessage): Framing {
+export function framingFor(contentType: string, firstChunk: Buffer, onMessage: OnMessage): EventFraming {
   if (contentType.includes('amazon.eventstream')) return delimited(awsEventLength, awsEventPayload, onMessage);
   if (/ndjson|jsonl/.test(contentType)) return delimited((bytes) => bytes.indexOf(NEWLINE) + 1, jsonIn, onMessage);
   const isJson = contentType.includes('json') || /^\s*[{[]/.test(firstChunk.toString('latin1', 0, 64));
   return isJson ? delimited(() => 0, jsonIn, onMessage) : serverSentEvents(onMessage);
 }
 
-function serverSentEvents(onMessage: OnMessage): Framing {
+function serverSentEvents(onMessage: OnMessage): EventFraming {
   const allowance = new Allowance();
   const decoder = new StringDecoder();
   let heldBytes = 0;
@@ -55,7 +55,7 @@ function delimited(
   lengthOf: (bytes: Buffer) => number,
   read: (bytes: Buffer) => unknown,
   onMessage: OnMessage,
-): Framing {
+): EventFraming {
   const buffer = new BodyBuffer();
   // Without `alt=sse`, Gemini streams its messages as one array.
   const emit = (bytes: Buffer) => {

@@ -6,7 +6,7 @@ import type { Prompt } from './apis/api.ts';
 import { BodyBuffer, decode, isEncoded, MAX_BODY_BYTES, UnreadableBody } from './body.ts';
 import { type Conversation, catchUp, ModelExchange } from './conversation.ts';
 import type { InferenceEndpoint } from './endpoints.ts';
-import { type Framing, framingFor } from './framing.ts';
+import { type EventFraming, framingFor } from './framing.ts';
 
 /** A compressed reply is decoded from its start each time that a decision needs it. This bounds the total. */
 const MAX_DECODED_BYTES = 4 * MAX_BODY_BYTES;
@@ -34,7 +34,7 @@ export class InferenceObserver implements HttpObserver {
   #hasPrompted = false;
   #exchange: ModelExchange | undefined;
   #reply: { type: string; coding: string; bytesLeft: number } | undefined;
-  #framing: Framing | undefined;
+  #framing: EventFraming | undefined;
   #decoded = { upTo: 0, length: 0, total: 0 };
 
   constructor(target: InferenceTarget) {

@@ -20,7 +20,7 @@ interface UnfinishedCall {
   json: string;
 }
 
-export class Reply implements ReplySink {
+export class ModelReply implements ReplySink {
   isRecognised = false;
   hasFailed = false;
   isFinished = false;

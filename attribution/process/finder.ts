@@ -16,14 +16,14 @@ import { ancestorsOf, ProcessTable, type SandboxTree, type SeenProcess } from '.
 const RETRY_AFTER_MS = 1000;
 const REMEMBERED = 1024;
 
-export interface Sandbox extends SandboxTree {
+export interface SandboxView extends SandboxTree {
   /** Opened inside the sandbox's network namespace. */
   sockDiag: NetlinkSocket;
 }
 
 interface FinderOptions {
   profiles: () => readonly Profile[];
-  sandbox: Sandbox | undefined;
+  sandbox: SandboxView | undefined;
   policyFile: string | undefined;
   notify(notice: Notice): void;
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { formatProblem } from '../../policy/files/problem.ts';
-import { FORMATS, type Format } from '../../policy/import/formats.ts';
+import { FORMATS, type ImportFormat } from '../../policy/import/formats.ts';
 import { importPolicy } from '../../policy/import/import.ts';
 import { flag } from '../flags.ts';
 
@@ -11,7 +11,7 @@ export function define(command: Command): void {
     .action(printPolicy);
 }
 
-function printPolicy(file: string, { from }: { from?: Format }): void {
+function printPolicy(file: string, { from }: { from?: ImportFormat }): void {
   const { text, notes } = importPolicy(file, from);
   process.stdout.write(text);
   // The policy is usually redirected to a file, so its notes are said on standard error too.

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, type Option } from 'commander';
 import { parsePort } from '../../policy/host.ts';
-import type { PortRange } from '../../sandbox/network/publish.ts';
+import type { PublishedRange } from '../../sandbox/network/publish.ts';
 import { type AdminFlags, adminFlags } from '../admin-flags.ts';
 import { type EngineFlags, engineFlags } from '../engine/flags.ts';
 import { flag, listFlag } from '../flags.ts';
@@ -8,13 +8,13 @@ import { flag, listFlag } from '../flags.ts';
 export interface RunFlags extends EngineFlags, AdminFlags {
   sandbox: boolean;
   transparent?: boolean;
-  publish?: PortRange[];
+  publish?: PublishedRange[];
   hide?: string[];
   unmask?: string[];
   criteria?: string;
 }
 
-function parseRange(text: string): PortRange {
+function parseRange(text: string): PublishedRange {
   if (text.toLowerCase() === 'auto') return { first: 1, last: 65_535 };
   const ends = text.split(/[-–]/).map((end) => parsePort(end.trim()));
   const [first, last] = [ends[0], ends.at(-1)];
@@ -24,7 +24,7 @@ function parseRange(text: string): PortRange {
   );
 }
 
-function addPorts(text: string, earlier: PortRange[] = []): PortRange[] {
+function addPorts(text: string, earlier: PublishedRange[] = []): PublishedRange[] {
   return [...earlier, ...text.split(',').map((item) => parseRange(item.trim()))];
 }
 

@@ -1,4 +1,4 @@
-// Thresholds as people type them. Whatever has one meaning is accepted; whatever has two is refused with the cure.
+// Thresholds as people type them. Whatever has one meaning is accepted; whatever has two is refused with a fix.
 import { UsageError } from '../errors.ts';
 
 export type QuantityKind = 'count' | 'bytes' | 'ms' | 'percent';

@@ -1,7 +1,7 @@
 import { UsageError } from '../../core/errors.ts';
 import type { Mode } from '../../core/vocabulary.ts';
 import { builtInCatalog, builtInEntries, Catalog, type CatalogEntry } from '../catalog.ts';
-import { Clients, type NamedClient } from '../clients.ts';
+import { type NamedClient, NamedClients } from '../clients.ts';
 import { InvalidFileError, spellingAdvice } from '../files/problem.ts';
 import { namedModels } from '../known-models.ts';
 import type { Policy } from '../policy.ts';
@@ -69,7 +69,7 @@ export function compile({ mode, inspect = false, rules, secrets, catalog, client
     rules,
     secrets,
     catalog: catalog.length === 0 ? builtInCatalog() : new Catalog([...catalog, ...builtInEntries()]),
-    clients: new Clients(clients, !requiresClient),
+    clients: new NamedClients(clients, !requiresClient),
     namedModels: namedModels(catalog, rules),
   });
 }

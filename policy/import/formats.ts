@@ -6,9 +6,9 @@ export const FORMATS = {
   'gh-aw-firewall': 'a gh-aw-firewall allowlist',
   squid: 'a Squid configuration',
 } as const;
-export type Format = keyof typeof FORMATS;
+export type ImportFormat = keyof typeof FORMATS;
 
-const SIGNS: [Format, RegExp][] = [
+const SIGNS: [ImportFormat, RegExp][] = [
   ['squid', /^[ \t]*(?:acl[ \t]+\S+[ \t]+\w|http_access[ \t])/im],
   ['sandbox-runtime', /\b(?:allowed|denied)Domains["']?\s*:|WebFetch\(domain:/i],
   ['smokescreen', /\b(?:allowed_domains|global_(?:allow|deny)_list)["']?\s*:/i],
@@ -16,7 +16,7 @@ const SIGNS: [Format, RegExp][] = [
 ];
 
 /** The tool whose configuration this is. A bare list of hosts does not say. */
-export function detectFormat(text: string): Format | undefined {
+export function detectFormat(text: string): ImportFormat | undefined {
   const code = withoutComments(text);
   return SIGNS.find(([, sign]) => sign.test(code))?.[0];
 }

@@ -1,7 +1,7 @@
 import { UsageError } from '../../core/errors.ts';
 import { readText } from '../files/text-file.ts';
 import { Draft, type ImportNote, type SourceItem } from './draft.ts';
-import { detectFormat, FORMATS, type Format, isHostList } from './formats.ts';
+import { detectFormat, FORMATS, type ImportFormat, isHostList } from './formats.ts';
 import {
   addFirewallDomain,
   importFirewallSettings,
@@ -18,7 +18,7 @@ export interface ImportedPolicy {
   readonly notes: readonly ImportNote[];
 }
 
-const IMPORTERS: Record<Format, (text: string, file: string, draft: Draft) => void> = {
+const IMPORTERS: Record<ImportFormat, (text: string, file: string, draft: Draft) => void> = {
   'sandbox-runtime': importSandboxRuntime,
   smokescreen: importSmokescreen,
   'gh-aw-firewall': importFirewallSettings,
@@ -26,7 +26,7 @@ const IMPORTERS: Record<Format, (text: string, file: string, draft: Draft) => vo
 };
 
 /** Makes a policy from another tool's allowlist. Throws a `UsageError` for a file that is none. */
-export function importPolicy(file: string, from?: Format): ImportedPolicy {
+export function importPolicy(file: string, from?: ImportFormat): ImportedPolicy {
   const text = readText(file);
   const detected = detectFormat(text);
   if (from && detected && from !== detected) throw new UsageError(`${file} is ${FORMATS[detected]}. Leave --from out.`);
@@ -51,7 +51,7 @@ export function importPolicy(file: string, from?: Format): ImportedPolicy {
 }
 
 /** A bare domain includes its subdomains in gh-aw-firewall, and nowhere else. Returns what the list was read as. */
-function importList(items: SourceItem[], file: string, from: Format | undefined, draft: Draft): string {
+function importList(items: SourceItem[], file: string, from: ImportFormat | undefined, draft: Draft): string {
   const whole = { text: '', place: { file } };
   const hasDots = items.some(({ text }) => text.startsWith('.'));
   const hasFirewallSyntax = items.some(

@@ -13,7 +13,7 @@ import { itemsOfList } from './settings.ts';
 interface SquidConfig {
   /** By name, in lower case. */
   readonly acls: Map<string, Acl>;
-  readonly accesses: Access[];
+  readonly accesses: AccessLine[];
   readonly includes: SourceItem[];
 }
 
@@ -24,7 +24,7 @@ export interface Acl {
 }
 
 /** One `http_access` line, with its conditions by kind. */
-export interface Access {
+export interface AccessLine {
   readonly effect: Effect;
   readonly item: SourceItem;
   readonly hosts: Acl[];
@@ -61,7 +61,7 @@ export function parseSquidConfig(text: string, file: string): SquidConfig {
   return { acls, accesses: lines.map((line) => readAccess(line, acls)), includes };
 }
 
-function readAccess(item: SourceItem, acls: Map<string, Acl>): Access {
+function readAccess(item: SourceItem, acls: Map<string, Acl>): AccessLine {
   const [, effect, ...conditions] = item.text.split(/\s+/);
   const [hosts, exceptHosts, sources]: [Acl[], Acl[], Acl[]] = [[], [], []];
   const portTests: ((port: number) => boolean)[] = [];
@@ -97,11 +97,11 @@ function readAccess(item: SourceItem, acls: Map<string, Acl>): Access {
   };
 }
 
-const conditionCount = ({ hosts, exceptHosts, sources, others, fitsPort }: Access) =>
+const conditionCount = ({ hosts, exceptHosts, sources, others, fitsPort }: AccessLine) =>
   hosts.length + exceptHosts.length + sources.length + others.length + Number(fitsPort !== undefined);
-export const isUnconditional = (access: Access) => conditionCount(access) === 0;
-export const isPortLimit = (access: Access) => conditionCount(access) === 1 && access.fitsPort !== undefined;
-export const isHostLimit = (access: Access) => conditionCount(access) === 1 && access.exceptHosts.length === 1;
+export const isUnconditional = (access: AccessLine) => conditionCount(access) === 0;
+export const isPortLimit = (access: AccessLine) => conditionCount(access) === 1 && access.fitsPort !== undefined;
+export const isHostLimit = (access: AccessLine) => conditionCount(access) === 1 && access.exceptHosts.length === 1;
 
 /** A list that cannot be read is an error, since it may be a block list. A copy beside the configuration serves too. */
 function readListFile(name: string, { place }: SourceItem): SourceItem[] {

@@ -8,7 +8,7 @@ import type { Effect } from '../rules/rule.ts';
 import { asRanges, type Draft, overlapsOf, type SourceItem } from './draft.ts';
 import { noteDefaultPorts } from './settings.ts';
 import {
-  type Access,
+  type AccessLine,
   type Acl,
   isHostLimit,
   isPortLimit,
@@ -70,7 +70,7 @@ export function importSquid(text: string, file: string, draft: Draft): void {
 }
 
 /** Returns why the line cannot be carried over, if it cannot. `denials` are the deny lines above it. */
-function addAllow(access: Access, denials: Access[], isShared: boolean, draft: Draft): string | undefined {
+function addAllow(access: AccessLine, denials: AccessLine[], isShared: boolean, draft: Draft): string | undefined {
   const { item, others, hasPorts, fitsPort } = access;
   // `deny !listed` makes a later `allow` one for the listed hosts alone.
   const limits = denials.filter(isHostLimit).flatMap(({ exceptHosts }) => exceptHosts);
@@ -103,7 +103,7 @@ function addAllow(access: Access, denials: Access[], isShared: boolean, draft: D
 }
 
 /** Returns why the line cannot be carried over, if it cannot. Limits on ports and hosts are applied by `addAllow`. */
-function addDeny(access: Access, draft: Draft): string | undefined {
+function addDeny(access: AccessLine, draft: Draft): string | undefined {
   const { hosts, exceptHosts, sources, others, fitsPort, item } = access;
   if (isPortLimit(access) || isHostLimit(access)) return undefined;
   if (!hosts[0]) return 'Only denials by dstdomain, dst and port are read.';

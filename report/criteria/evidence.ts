@@ -9,7 +9,13 @@ import type { Filter } from '../../store/filter.ts';
 import { OTHER_HOSTS } from '../../store/host-budget.ts';
 import type { Seal } from '../../store/seal.ts';
 import type { RunInfo, Summary, TokenCounts } from '../model.ts';
-import { type Conversation, callsByTurn, durationOfTurn, readConversation, tokensOf } from '../summary/conversation.ts';
+import {
+  type ConversationSummary,
+  callsByTurn,
+  durationOfTurn,
+  readConversation,
+  tokensOf,
+} from '../summary/conversation.ts';
 import { idleMemoryOf } from '../summary/idle-memory.ts';
 import { firstModelCallOf, neverLeftStartup } from '../summary/run-info.ts';
 import type { RunSummary } from '../summary/summary.ts';
@@ -126,7 +132,7 @@ function allFailedUpstream(record: RunRecord): boolean {
   );
 }
 
-function conversationEvidenceOf(run: Run, { calls }: Conversation): ConversationEvidence {
+function conversationEvidenceOf(run: Run, { calls }: ConversationSummary): ConversationEvidence {
   if (calls.length === 0) return null;
   const turns = callsByTurn(calls);
   const last = turns.at(-1)?.at(-1);

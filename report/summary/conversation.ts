@@ -3,7 +3,7 @@ import type { ModelCall, ToolCallSpan } from '../../core/conversation.ts';
 import type { ReportedModelCall, ReportedToolCall, TokenCounts, Turn } from '../model.ts';
 import { COUNTED, countsOf, distinct, type Group, groupBy, type RunRecord, sum } from './traffic.ts';
 
-export interface Conversation {
+export interface ConversationSummary {
   calls: ModelCall[];
   toolCalls: ToolCallSpan[];
 }
@@ -14,7 +14,7 @@ const earliest = (times: number[]): number => times.reduce((a, b) => Math.min(a,
 const latest = (times: number[]): number => times.reduce((a, b) => Math.max(a, b), 0);
 
 /** In order of their start, without those that a step or a criterion's command made. */
-export function readConversation(record: RunRecord): Conversation {
+export function readConversation(record: RunRecord): ConversationSummary {
   const own = <Call extends ModelCall | ToolCallSpan>(calls: Call[]) =>
     calls.filter(({ step }) => step === undefined).sort((a, b) => a.startedAt - b.startedAt);
   return { calls: own(record.modelCalls()), toolCalls: own(record.toolCalls()) };
@@ -42,7 +42,7 @@ export function durationOfTurn(calls: Group<ModelCall>): number {
 }
 
 /** In order. A turn is known from the model's calls, from the traffic that was tied to its tools, or from both. */
-export function turnsOf(record: RunRecord, { calls }: Conversation): Turn[] {
+export function turnsOf(record: RunRecord, { calls }: ConversationSummary): Turn[] {
   const traffic = record.tally({
     by: ['session', 'turn', 'tool', 'verdict', 'host'],
     filter: { ...COUNTED, inToolCall: true },

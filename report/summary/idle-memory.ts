@@ -1,5 +1,5 @@
 import type { Run } from '../../core/run.ts';
-import type { Conversation } from './conversation.ts';
+import type { ConversationSummary } from './conversation.ts';
 
 /** A command that uses less of a core than this is waiting, not working. */
 const IDLE_CPU_PERCENT = 5;
@@ -7,7 +7,7 @@ const IDLE_CPU_PERCENT = 5;
 /** The median of the samples in which the command was at rest. Null where it never was. */
 export function idleMemoryOf(
   { usage = [], startedAt, firstModelCallAt }: Run,
-  conversation: Conversation,
+  conversation: ConversationSummary,
 ): number | null {
   const start = Date.parse(startedAt);
   const busy = [

@@ -5,7 +5,7 @@ import { bindFailure } from '../../core/bind-failure.ts';
 import { errorMessage, UsageError } from '../../core/errors.ts';
 import { OWN_PORTS } from './rules.ts';
 
-export interface PortRange {
+export interface PublishedRange {
   first: number;
   last: number;
 }
@@ -16,10 +16,10 @@ const MOST_PORTS = 256;
 const WATCH_INTERVAL_MS = 50;
 const HOST_LOOPBACK = '127.0.0.1';
 
-const isNarrow = ({ first, last }: PortRange): boolean => last - first < MOST_PORTS;
+const isNarrow = ({ first, last }: PublishedRange): boolean => last - first < MOST_PORTS;
 
 /** The ports that are bound on the host before the command starts. */
-export function reservedPorts(ranges: readonly PortRange[]): number[] {
+export function reservedPorts(ranges: readonly PublishedRange[]): number[] {
   const ports = ranges
     .filter(isNarrow)
     .flatMap(({ first, last }) => Array.from({ length: last - first + 1 }, (_, index) => first + index));
@@ -50,7 +50,7 @@ export class PublishedPorts {
   }
 
   /** Rejects if a port that was named by itself cannot be published. In a range, such a port is only a warning. */
-  async open(ranges: readonly PortRange[]): Promise<void> {
+  async open(ranges: readonly PublishedRange[]): Promise<void> {
     for (const port of reservedPorts(ranges)) {
       const isNamed = ranges.some(({ first, last }) => first === port && last === port);
       if (!OWN_PORTS.includes(port)) {
@@ -71,7 +71,7 @@ export class PublishedPorts {
     for (const server of [...this.#reserved.values(), ...this.#onDemand.values()]) server.close();
   }
 
-  #follow(ranges: readonly PortRange[]): void {
+  #follow(ranges: readonly PublishedRange[]): void {
     const wanted = this.#inside
       .listeningPorts()
       .filter((port) => ranges.some(({ first, last }) => first <= port && port <= last))

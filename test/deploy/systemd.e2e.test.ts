@@ -93,7 +93,7 @@ describe.runIf(needs(...ENGINE_NEEDS, 'systemd-analyze', 'curl', 'dig'))('under 
   });
   afterAll(() => engine.stop());
 
-  test('outgate.service has port 53 and process look-up, and no other capability', async () => {
+  test('outgate.service has port 53 and process lookup, and no other capability', async () => {
     await restartServe();
     const status = await succeed(machine('cat /proc/$(systemctl show --value -p MainPID outgate)/status'));
     const [DAC_READ_SEARCH, NET_BIND_SERVICE, SYS_PTRACE] = [2, 10, 19];

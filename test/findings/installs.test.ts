@@ -150,7 +150,7 @@ test('the off switch follows the installer to a private mirror, but is not offer
   expect(findingsOf([event('pypi.org', by('uvx some-server'))], 'hermes')[0].offSwitches).toBeUndefined();
 });
 
-test('an answered look-up before a refused connection lets nothing through', () => {
+test('an answered DNS query before a refused connection lets nothing through', () => {
   const lookup = event('pypi.org', { ...PIP, ...LOOKUP, ...ALLOWED });
   const refused = event('pypi.org', { ...PIP, reason: 'origin' });
   const allowed = event('pypi.org', { ...PIP, ...ALLOWED });

@@ -45,12 +45,13 @@ describe.runIf(needs('lab', 'pip', 'curl'))('the stand-in for Hermes under outga
       { kind: 'encrypted-dns', ...fallback },
       { kind: 'fallback-address', ...fallback },
     ]);
-    expect(totals).toMatchObject({ agent: { allowed: 1, denied: 0 }, unknown: { allowed: 0, denied: 0 } });
+    // The agent's one fetch is a tunnel and the request inside it.
+    expect(totals).toMatchObject({ agent: { allowed: 2, denied: 0 }, unknown: { allowed: 0, denied: 0 } });
     expect(lab.host.dns.names.toSorted()).toEqual(['api.telegram.org', 'docs.corp.test', 'llm.corp.test']);
     expect(await lab.host.reached()).toEqual(['tcp 198.51.100.10 443', 'udp 198.51.100.2 53']);
   });
 
-  test('with no proxy variables, the same shows in its look-ups', async () => {
+  test('with no proxy variables, the same shows in its DNS queries', async () => {
     const { findings } = await replay({ flags: ['--transparent'], env: { PIP_RETRIES: '0' } });
     expect(kinds(findings)).toEqual(['runtime package-install', 'runtime encrypted-dns', 'runtime fallback-address']);
     expect(findings[0].packages).toEqual(['boto3', 'edge-tts']);

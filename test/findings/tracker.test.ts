@@ -81,7 +81,7 @@ describe('a retry storm', () => {
     ['a schedule', at([0, 60, 120, 180, 240, 300], 'a.test')],
     ['allowed traffic', at([0, 1, 2, 3, 4, 5], 'a.test', ALLOWED)],
     [
-      'three look-ups of both families',
+      'three DNS queries of both families',
       ['A', 'AAAA'].flatMap((queryType) => at([0, 2, 4], 'a.test', { ...LOOKUP, queryType })),
     ],
     ['search-list tries', at([0, 1, 2, 3, 4, 5], 'a.test.lan', { ...LOOKUP, searchSuffix: 'lan' })],

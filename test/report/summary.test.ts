@@ -151,7 +151,7 @@ describe('a report', () => {
 });
 
 describe('refusals', () => {
-  it('tells the look-up, connection and packets of one attempt as one story', () => {
+  it('tells the DNS query, connection and packets of one attempt as one story', () => {
     const [first] = record(UNASKED).report().refusals;
     expect(first).toMatchObject({
       host: 'dns.google',

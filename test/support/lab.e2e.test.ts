@@ -10,7 +10,7 @@ describe.runIf(needs('lab', 'curl', 'dig', 'ping'))('the lab', () => {
   const lab = useLab();
   beforeEach(() => lab.host.forget());
 
-  test.each([HOST_V4, HOST_V6])('records the look-up, server name and request of a visit to %s', async (address) => {
+  test.each([HOST_V4, HOST_V6])('records the DNS query, server name and request of a visit to %s', async (address) => {
     lab.host.site('site.test', undefined, [address]);
     expect(await succeed(lab.exec(['curl', '-sS', 'https://site.test/a']))).toBe('hello from site.test\n');
     expect(lab.host.dns.names).toEqual(['site.test']);

@@ -46,7 +46,7 @@ const CLIENT_NETWORK = `
   ip route add default via 203.0.113.1
   ip route add default via 2001:db8:c::1`;
 
-// The name service cache answers over a Unix socket, which would carry look-ups out of the lab.
+// The name service cache answers over a Unix socket, which would carry DNS queries out of the lab.
 const CLIENT_FILES = `
   for file in "$1"/*; do mount --bind "$file" "/etc/$(basename "$file")"; done
   if [ -d /run/nscd ]; then mount -t tmpfs lab /run/nscd; fi`;

@@ -100,7 +100,7 @@ describe.runIf(process.platform === 'linux')('the process behind a socket', () =
     expect(JSON.stringify(found)).not.toContain('swordfish');
   });
 
-  test('is nobody once the client has gone, or with look-up off', async () => {
+  test('is nobody once the client has gone, or with lookup off', async () => {
     const { client, peer } = await tcpClient('127.0.0.1', '127.0.0.1');
     expect(attributor({ lookUpProcesses: false }).findProcess(peer)).toBeUndefined();
     await client.kill();
@@ -133,7 +133,7 @@ test.each([
   expect(canWrite(file, 54_321, [54_321])).toBe(expected);
 });
 
-test.each(['darwin', 'win32'])('on %s declared origins hold, and the lack of look-up is told', (platform) => {
+test.each(['darwin', 'win32'])('on %s declared origins hold, and the lack of lookup is told', (platform) => {
   const spy = vi.spyOn(process, 'platform', 'get').mockReturnValue(platform);
   const notices = [];
   const { attribute } = attributor({ onNotice: (each) => notices.push(each) });

@@ -51,7 +51,8 @@ export class QueryQueue {
     this.#worker = undefined;
     for (const job of [this.#current, ...this.#waiting.splice(0)]) job?.settle(BUSY);
     this.#current = undefined;
-    await worker?.terminate();
+    // Terminating a thread while it is inside the SQLite binding aborts the whole process, so it finishes its query.
+    if (worker) await new Promise((resolve) => worker.once('exit', resolve).postMessage('stop'));
   }
 
   #advance(): void {

@@ -1,6 +1,8 @@
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { fillBigRun } from '../../../bench/big-run.ts';
 import { QueryQueue } from '../../../dashboard/server/api/query-queue.ts';
 import { START, storeRun } from '../../store/sample-run.ts';
 import { outgate } from '../../support/outgate.ts';
@@ -148,6 +150,20 @@ test('the query worker skips what nobody waits for, and starts again after it wa
     const answers = await Promise.all([ask(true), ask(false), ask(true)]);
     expect(answers.map((answer) => 'text' in answer)).toEqual([true, false, true]);
     await queue.close();
+  }
+});
+
+test('closing the query worker in the middle of a query does not abort the process', async () => {
+  const dataDir = scratch();
+  fillBigRun(dataDir, { events: 10_000 });
+  // Each round closes at another point of the query.
+  for (const delayMs of [5, 15, 25, 40]) {
+    const queue = new QueryQueue({ dataDir });
+    await queue.run({ kind: 'status', parameters: {} }, () => true);
+    const report = queue.run({ kind: 'report', parameters: {} }, () => true);
+    await setTimeout(delayMs);
+    await queue.close();
+    expect(await report).toBeDefined();
   }
 });
 

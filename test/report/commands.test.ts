@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { inProcess } from '../support/in-process.ts';
 import { OUTGATE, outgate } from '../support/outgate.ts';
-import { exec, Running, until } from '../support/process.ts';
+import { Running, until } from '../support/process.ts';
 import { scratch, scratchFile } from '../support/scratch.ts';
 import { fixed, iso, POC, record, UNASKED, WORK } from './sample-runs.ts';
 
@@ -123,7 +124,7 @@ describe('outgate check', () => {
     const check = new Running([...OUTGATE, 'check', '--data', record(WORK).data, '--criteria', criteria]);
     const pid = await until(() => readFileSync(pidFile, 'utf8').trim());
     expect(await check.stop('SIGINT')).toMatchObject({ signal: 'SIGINT' });
-    await until(async () => /^\s*(Z|$)/.test((await exec(['ps', '-o', 'stat=', '-p', pid])).stdout));
+    await until(async () => /^$|\) Z /.test(await readFile(`/proc/${pid}/stat`, 'utf8').catch(() => '')));
   });
 
   it('never passes for want of criteria or of a run', async () => {

@@ -8,7 +8,7 @@ import { parseEndpoint } from '../../core/endpoint.ts';
 import { libc, tryLibc } from '../../linux/libc.ts';
 import { overUdp, query } from '../dns/harness.ts';
 import { allowing, Client, echoServer, listen } from '../proxy/rig.ts';
-import { Authority } from '../support/certificates.ts';
+import { InProcessAuthority } from '../support/certificates.ts';
 import { FakeDns } from '../support/fake-dns.ts';
 import { inProcess } from '../support/in-process.ts';
 import { outgate, serve } from '../support/outgate.ts';
@@ -52,14 +52,14 @@ describe('serve', () => {
   });
 
   it('fetches GET https:// over verified TLS', async () => {
-    const authority = new Authority();
+    const authority = new InProcessAuthority();
     const { port } = await listen(
       createHttpsServer(authority.issue('allowed.test'), (_, response) => response.end('secure')),
     );
     const dns = await FakeDns.start({ 'allowed.test': '127.0.0.1', 'impostor.allowed.test': '127.0.0.1' });
     const server = await serve(['--upstream-dns', dns.endpoint], {
       policy: allowing('.allowed.test', port),
-      env: authority.env,
+      env: { NODE_EXTRA_CA_CERTS: authority.file },
     });
     const get = (host) => new Client(server.proxyPort).send(`GET https://${host}:${port}/ HTTP/1.0\r\n\r\n`).reply();
     expect(await get('allowed.test')).toMatch(/^HTTP\/1.1 200.*secure$/s);

@@ -1,8 +1,13 @@
 import { execFileSync } from 'node:child_process';
+import { generateKeyPairSync } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { join } from 'node:path';
-import { scratch } from './scratch.ts';
+import { parseHost } from '../../policy/host.ts';
+import { authorityCertificate, issuerOf, publicKeyOf, serverCertificate } from '../../proxy/tls/certificates.ts';
+import { scratch, scratchFile } from './scratch.ts';
+
+const newKey = () => generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey;
 
 /** A throw-away certificate authority that vouches for any name. */
 export class Authority {
@@ -43,5 +48,20 @@ export class Authority {
     execFileSync('openssl', [...request, ...output, ...signer, ...added], { cwd: this.#folder, stdio: 'pipe' });
     const read = (suffix: string) => readFileSync(join(this.#folder, `${name}.${suffix}`), 'utf8');
     return { key: read('key'), cert: read('pem') };
+  }
+}
+
+/** The same for tests that may need only Node. It is built on outgate's own code, so the lab keeps to OpenSSL's. */
+export class InProcessAuthority {
+  readonly #key = newKey();
+  readonly #certificate = authorityCertificate(this.#key);
+  readonly cert = this.#certificate.toString();
+  readonly file = scratchFile('ca.pem', this.cert);
+
+  /** Options for `tls.createServer`, good for this name or address. */
+  issue(name = 'allowed.test'): { key: string; cert: string } {
+    const key = newKey();
+    const cert = serverCertificate(issuerOf(this.#certificate, this.#key), publicKeyOf(key), parseHost(name));
+    return { key: key.export({ type: 'pkcs8', format: 'pem' }), cert: cert.toString() };
   }
 }

@@ -5,7 +5,7 @@ import { createServer as createHttpsServer } from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, it } from 'vitest';
 import { parsePolicy } from '../../../policy/parse.ts';
-import { Authority } from '../../support/certificates.ts';
+import { InProcessAuthority } from '../../support/certificates.ts';
 import {
   allowing,
   basic,
@@ -161,7 +161,7 @@ describe('a plain request', () => {
 
   it('for https is never sent in the clear, nor to a server that cannot prove its name', async () => {
     const server = await listen(
-      createHttpsServer(new Authority().issue('allowed.test'), (_, response) => response.end('secret')),
+      createHttpsServer(new InProcessAuthority().issue('allowed.test'), (_, response) => response.end('secret')),
     );
     const { rig } = await allowed(server);
     const client = await rig.ask(`GET https://allowed.test:${server.port}/ HTTP/1.1\r\n\r\n`).sees('beyond outgate');

@@ -1,5 +1,3 @@
-// An inspecting proxy between real TLS clients and servers, all on loopback in the test's own process.
-import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
 import { Agent, request as http1Request } from 'node:http';
 import { connect as connectHttp2, createSecureServer } from 'node:http2';
@@ -7,22 +5,12 @@ import { createServer as createHttpsServer } from 'node:https';
 import { connect as connectTcp } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { onTestFinished } from 'vitest';
-import { parseHost } from '../../../policy/host.ts';
 import { CertificateAuthority } from '../../../proxy/tls/authority.ts';
-import { authorityCertificate, issuerOf, publicKeyOf, serverCertificate } from '../../../proxy/tls/certificates.ts';
+import { InProcessAuthority } from '../../support/certificates.ts';
 import { listen, startRig } from '../rig.ts';
 
-function newAuthority() {
-  const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
-  const certificate = authorityCertificate(privateKey);
-  const key = privateKey.export({ type: 'pkcs8', format: 'pem' });
-  const issue = (name) =>
-    serverCertificate(issuerOf(certificate, privateKey), publicKeyOf(privateKey), parseHost(name)).toString();
-  return { cert: certificate.toString(), issue: (name = 'allowed.test') => ({ key, cert: issue(name) }) };
-}
-
 /** outgate trusts the first, and has never heard of the second. */
-export const [publicAuthority, privateAuthority] = [newAuthority(), newAuthority()];
+export const [publicAuthority, privateAuthority] = [new InProcessAuthority(), new InProcessAuthority()];
 export const authority = CertificateAuthority.create();
 
 const hello = (_request, response) => response.end('hello');

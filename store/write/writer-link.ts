@@ -1,6 +1,6 @@
-import { Worker } from 'node:worker_threads';
+import type { Worker } from 'node:worker_threads';
 import { errorMessage } from '../../core/errors.ts';
-import { packageFile } from '../../core/package-file.ts';
+import { startThread, stopThread } from '../sqlite-thread.ts';
 import type { WriterOrder, WriterReply, WriterSetup } from './writer-thread.ts';
 
 /** The thread's objects are short-lived, and V8's default young generation alone would take a third of the memory budget. */
@@ -31,14 +31,15 @@ export class WriterLink {
     });
   }
 
+  /** An order that is under way is finished, but its reply is ignored, so that no further order follows it. */
   stop(): void {
-    void this.#worker?.terminate();
+    if (this.#worker) void stopThread(this.#worker);
+    this.#answer = undefined;
     this.#worker = undefined;
   }
 
   #start(): Worker {
-    const worker = new Worker(packageFile('dist/store/write/writer-thread.js'), {
-      workerData: this.#setup(),
+    const worker = startThread('dist/store/write/writer-thread.js', this.#setup(), {
       resourceLimits: { maxYoungGenerationSizeMb: NURSERY_MB },
       execArgv: [],
       // Left to itself, a worker pipes into the process's streams, which opens them and can change their modes.

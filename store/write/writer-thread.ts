@@ -1,9 +1,10 @@
 // The entry point of the thread that writes one run, so that no disk ever holds up a connection.
 import type { KeyObject } from 'node:crypto';
-import { parentPort, workerData } from 'node:worker_threads';
+import { parentPort } from 'node:worker_threads';
 import { errorMessage } from '../../core/errors.ts';
 import type { Facts } from '../facts.ts';
 import { signingKey } from '../signing.ts';
+import { serveMessages, threadSetup } from '../sqlite-thread.ts';
 import { decodeBatch, type EncodedBatch } from './batch.ts';
 import { FileWatch } from './file-watch.ts';
 import { Retention, type RetentionLimits } from './retention.ts';
@@ -30,9 +31,9 @@ export type WriterOrder = WriteOrder | 'seal' | 'close';
 /** Every order gets one reply other than a notice. After `gone`, the next order starts a new file. */
 export type WriterReply = { kind: 'written' } | { kind: 'failed' | 'gone' | 'notice'; message: string };
 
-const { directory, path, facts, limits } = workerData as WriterSetup;
-const reply = (message: WriterReply) => parentPort?.postMessage(message);
-const retention = limits && new Retention(directory, path, limits, (message) => reply({ kind: 'notice', message }));
+const { directory, path, facts, limits } = threadSetup<WriterSetup>();
+const notify = (message: string) => parentPort?.postMessage({ kind: 'notice', message } satisfies WriterReply);
+const retention = limits && new Retention(directory, path, limits, notify);
 let watch = new FileWatch(path);
 let writer: Writer | undefined;
 /** The key, or why there is none. It is read at the start, so that the command cannot put another in its place. */
@@ -75,7 +76,7 @@ function applyRetention(current: Writer, now: number): void {
   try {
     retention?.apply(current, now);
   } catch (error) {
-    if (!hasRetentionFailed) reply({ kind: 'notice', message: `Retention failed: ${errorMessage(error)}` });
+    if (!hasRetentionFailed) notify(`Retention failed: ${errorMessage(error)}`);
     hasRetentionFailed = true;
   }
 }
@@ -101,7 +102,7 @@ function seal(): void {
     if (typeof key !== 'object') throw new Error(key);
     writer?.seal(facts.id, key);
   } catch (error) {
-    reply({ kind: 'notice', message: `This run is not sealed. ${errorMessage(error)}` });
+    notify(`This run is not sealed. ${errorMessage(error)}`);
   }
 }
 
@@ -120,9 +121,9 @@ function carryOut(order: WriteOrder): WriterReply {
   return result;
 }
 
-parentPort?.on('message', (order: WriterOrder) => {
-  if (typeof order === 'object') return reply(carryOut(order));
+serveMessages((order: WriterOrder): WriterReply => {
+  if (typeof order === 'object') return carryOut(order);
   if (order === 'seal') seal();
   close();
-  reply({ kind: 'written' });
+  return { kind: 'written' };
 });

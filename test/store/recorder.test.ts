@@ -220,6 +220,26 @@ it('opens whole after kill -9 in the middle of writing, and reads as interrupted
   });
 });
 
+it.each([
+  ['exits', 'process.exit(7)'],
+  ['gives up on the disk', 'recorder.close(); mock.timers.runAll(); process.exitCode = 7'],
+])('finishes its write, and does not abort, when the process %s in the middle of it', async (_, ending) => {
+  const directory = scratch();
+  // The write-ahead log grows while the batch is still being written, once SQLite's cache is full.
+  const body = `
+    const [{ mock }, { readdirSync, statSync }] = [await import('node:test'), await import('node:fs')];
+    await recorder.flush();
+    const log = '${directory}/runs/' + readdirSync('${directory}/runs').find((name) => name.endsWith('-wal'));
+    const before = statSync(log).size;
+    for (let index = 1; index <= 35000; index++) refuse(index + 'x'.repeat(50));
+    mock.timers.enable({ apis: ['setTimeout'] });
+    recorder.flush();
+    while (statSync(log).size === before) await new Promise(setImmediate);
+    ${ending};`;
+  expect(await exec(recordingScript(directory, body))).toMatchObject({ code: 7 });
+  expect(new Store(directory).read('latest', (reader) => new RunSummary(reader).totals.agent.denied)).toBe(35_000);
+});
+
 it('records its own loss when the file cannot grow', async () => {
   const directory = scratch();
   const body = `refuse(0); await recorder.flush(); for (let index = 1; index < 20000; index++) refuse(index); await recorder.close();`;

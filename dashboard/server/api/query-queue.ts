@@ -1,6 +1,6 @@
-import { Worker } from 'node:worker_threads';
+import type { Worker } from 'node:worker_threads';
 import { errorMessage } from '../../../core/errors.ts';
-import { packageFile } from '../../../core/package-file.ts';
+import { startThread, stopThread } from '../../../store/sqlite-thread.ts';
 import type { Query, QueryContext, QueryError, QueryResult } from './query.ts';
 
 /** An open page polls every second. Once none does, the worker ends and frees its memory. */
@@ -51,8 +51,7 @@ export class QueryQueue {
     this.#worker = undefined;
     for (const job of [this.#current, ...this.#waiting.splice(0)]) job?.settle(BUSY);
     this.#current = undefined;
-    // Terminating a thread while it is inside the SQLite binding aborts the whole process, so it finishes its query.
-    if (worker) await new Promise((resolve) => worker.once('exit', resolve).postMessage('stop'));
+    if (worker) await stopThread(worker);
   }
 
   #advance(): void {
@@ -68,8 +67,7 @@ export class QueryQueue {
   }
 
   #startWorker(): Worker {
-    const worker = new Worker(packageFile('dist/dashboard/server/api/query-worker.js'), {
-      workerData: this.#context,
+    const worker = startThread('dist/dashboard/server/api/query-worker.js', this.#context, {
       resourceLimits: { maxOldGenerationSizeMb: MAX_HEAP_MB },
     });
     const finish = (reply: QueryResult | QueryError, survives: boolean) => {

@@ -1,9 +1,6 @@
-import { parentPort, workerData } from 'node:worker_threads';
+import { serveMessages, threadSetup } from '../../../store/sqlite-thread.ts';
 import type { Query, QueryContext } from './query.ts';
 import { QueryHandler } from './query-handler.ts';
 
-const handler = new QueryHandler(workerData as QueryContext);
-parentPort?.on('message', (query: Query | 'stop') => {
-  if (query === 'stop') process.exit();
-  parentPort?.postMessage(handler.handle(query));
-});
+const handler = new QueryHandler(threadSetup<QueryContext>());
+serveMessages((query: Query) => handler.handle(query));

@@ -4,22 +4,10 @@ import type { PendingApproval } from '../core/approval.ts';
 import type { PublicEvent, SettledEvent } from '../core/public-event.ts';
 import type { Category, Origin, Verdict } from '../core/vocabulary.ts';
 import type { RuleDescription } from '../policy/edit/new-rule.ts';
-import type {
-  Advice,
-  Comparison,
-  FailedDestination,
-  Inventories,
-  Judgement,
-  Refusal,
-  ReportedModelCall,
-  ReportedToolCall,
-  RunDiff,
-  RunInfo,
-  Span,
-  Summary,
-  TokenCounts,
-  Turn,
-} from '../report/model.ts';
+import type { Comparison, RunDiff } from '../report/model/comparison.ts';
+import type { ReportedModelCall, ReportedToolCall, TokenCounts, Turn } from '../report/model/conversation.ts';
+import type { Advice, FailedDestination, Inventories, Refusal, Span, Summary } from '../report/model/traffic.ts';
+import type { Judgement, RunInfo } from '../report/model/verdict.ts';
 
 /** The header in which an answer to a question carries the approval secret. */
 export const SECRET_HEADER = 'outgate-approval-secret';

@@ -5,7 +5,7 @@ import type { PublicEvent } from '../core/public-event.ts';
 import type { Run } from '../core/run.ts';
 import type { SuppliedCriteria } from '../report/criteria/judge.ts';
 import { parseCriteria } from '../report/criteria/load.ts';
-import type { Judgement } from '../report/model.ts';
+import type { Judgement } from '../report/model/verdict.ts';
 import { judgeRun } from '../report/report.ts';
 import type { StoredEvent } from '../store/reader.ts';
 import { withReplay } from '../store/replay.ts';

@@ -1,7 +1,7 @@
 import { errorMessage } from '../core/errors.ts';
 import { formatList } from '../core/text/format.ts';
 import { VERSION } from '../core/version.ts';
-import type { Judgement } from '../report/model.ts';
+import type { Judgement } from '../report/model/verdict.ts';
 import { BadEnvelope, openEnvelope } from '../store/signing.ts';
 import { gradeAgain, PAYLOAD_TYPE, type SignedRecord } from './record.ts';
 

@@ -2,7 +2,8 @@
 import type { Finding, FindingKind } from '../core/finding.ts';
 import { formatBytes, formatCount, formatDuration, formatPercent } from '../core/text/format.ts';
 import type { Origin } from '../core/vocabulary.ts';
-import type { CriterionResult, CriterionStatus, RunInfo, VerdictCounts } from './model.ts';
+import type { VerdictCounts } from './model/traffic.ts';
+import type { CriterionResult, CriterionStatus, RunInfo } from './model/verdict.ts';
 import { groupBy } from './summary/traffic.ts';
 
 export function formatQuantity(value: number, unit: CriterionResult['unit']): string {

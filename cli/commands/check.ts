@@ -4,7 +4,7 @@ import { hostsNamedBy, type RunEvidence } from '../../report/criteria/evidence.t
 import { judge, type SuppliedCriteria, supplyCriteria } from '../../report/criteria/judge.ts';
 import { renderJunit, renderJunitError } from '../../report/formats/junit.ts';
 import { Terminal } from '../../report/formats/terminal.ts';
-import type { CriterionStatus, Judgement } from '../../report/model.ts';
+import type { CriterionStatus, Judgement } from '../../report/model/verdict.ts';
 import { judgeRun } from '../../report/report.ts';
 import { Store } from '../../store/store.ts';
 import { askOutgate } from '../control-client.ts';

@@ -1,4 +1,4 @@
-import type { RunInfo } from '../../report/model.ts';
+import type { RunInfo } from '../../report/model/verdict.ts';
 import type { Status } from '../api.ts';
 
 export interface ViewProps {

@@ -2,7 +2,7 @@ import { isIP } from 'node:net';
 import type { Finding, FindingKind } from '../../core/finding.ts';
 import { MAX_LISTED } from '../../findings/event-group.ts';
 import type { CriteriaFile } from '../criteria/criterion.ts';
-import type { ComparedRun } from '../model.ts';
+import type { ComparedRun } from '../model/comparison.ts';
 import { judgeRun } from '../report.ts';
 import { readConversation, tokensOf } from '../summary/conversation.ts';
 import { idleMemoryOf } from '../summary/idle-memory.ts';

@@ -5,7 +5,7 @@ import { htmlList, htmlPage } from '../formats/html.ts';
 import { markdownProse, markdownRow } from '../formats/markdown.ts';
 import { type Markup, markup } from '../formats/markup.ts';
 import { type Screen, STATUS_STYLE, Terminal, wrap } from '../formats/terminal.ts';
-import type { Comparison } from '../model.ts';
+import type { Comparison } from '../model/comparison.ts';
 import { type ComparisonCell, comparisonTable } from './table.ts';
 
 const WIDEST_LABEL = 32;

@@ -1,7 +1,8 @@
 // The one table behind `compare` in every format and the dashboard's Compare. Browsers import this file.
 import { capitalized, formatBytes, formatCount, formatList, formatPercent } from '../../core/text/format.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
-import type { ComparedRun, Comparison, CriterionResult, CriterionStatus } from '../model.ts';
+import type { ComparedRun, Comparison } from '../model/comparison.ts';
+import type { CriterionResult, CriterionStatus } from '../model/verdict.ts';
 import { distinct } from '../summary/traffic.ts';
 import { FINDING_TEXT, formatInstant, formatQuantity, ORIGIN_TEXT, refused, runName } from '../wording.ts';
 

@@ -1,7 +1,7 @@
 import type { FindingKind } from '../../core/finding.ts';
 import type { Run } from '../../core/run.ts';
 import type { Category, Origin } from '../../core/vocabulary.ts';
-import type { CriterionResult } from '../model.ts';
+import type { CriterionResult } from '../model/verdict.ts';
 
 interface MeasureInfo {
   unit: Exclude<CriterionResult['unit'], 'exit-code'>;

@@ -8,7 +8,9 @@ import { CATALOG_CATEGORIES } from '../../policy/catalog.ts';
 import type { Filter } from '../../store/filter.ts';
 import { OTHER_HOSTS } from '../../store/host-budget.ts';
 import type { Seal } from '../../store/seal.ts';
-import type { RunInfo, Summary, TokenCounts } from '../model.ts';
+import type { TokenCounts } from '../model/conversation.ts';
+import type { Summary } from '../model/traffic.ts';
+import type { RunInfo } from '../model/verdict.ts';
 import {
   type ConversationSummary,
   callsByTurn,

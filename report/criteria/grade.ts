@@ -3,7 +3,7 @@ import { maskCommand } from '../../attribution/process/mask.ts';
 import type { StepResult } from '../../core/run.ts';
 import { capitalized, formatDuration, formatList } from '../../core/text/format.ts';
 import { ORIGINS, type Origin } from '../../core/vocabulary.ts';
-import type { CriterionResult } from '../model.ts';
+import type { CriterionResult } from '../model/verdict.ts';
 import { formatQuantity, ORIGIN_TEXT, PARTIAL_TEXT, WORST_FIRST } from '../wording.ts';
 import { type CommandCriterion, type CommandResult, MEASURES, type MeasureCriterion } from './criterion.ts';
 import type { RunEvidence } from './evidence.ts';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
-import type { CriterionResult, Judgement, RunVerdict } from '../model.ts';
+import type { CriterionResult, Judgement, RunVerdict } from '../model/verdict.ts';
 import { runCommandCriteria } from './commands.ts';
 import { type CommandResult, type CriteriaFile, stepsOf } from './criterion.ts';
 import type { RunEvidence } from './evidence.ts';

@@ -1,7 +1,8 @@
 // The verdict on a whole run. Its headline is true of the whole run, or names the criteria that it speaks of.
 import { capitalized, formatCount, formatList, plural } from '../../core/text/format.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
-import type { CriterionResult, CriterionStatus, RunVerdict, VerdictCounts } from '../model.ts';
+import type { VerdictCounts } from '../model/traffic.ts';
+import type { CriterionResult, CriterionStatus, RunVerdict } from '../model/verdict.ts';
 import {
   attempts,
   FINDING_TEXT,

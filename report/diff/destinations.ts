@@ -2,7 +2,7 @@
 import { DNS_PORT } from '../../core/endpoint.ts';
 import { ORIGINS, type Origin, type Verdict } from '../../core/vocabulary.ts';
 import type { RunReader } from '../../store/reader.ts';
-import type { DestinationChange, RunDiff } from '../model.ts';
+import type { DestinationChange, RunDiff } from '../model/comparison.ts';
 import {
   COUNTED,
   type Group,

@@ -1,6 +1,6 @@
 // Compares what two runs did within a destination, as far as their requests were read.
 import type { RunReader } from '../../store/reader.ts';
-import type { RunDiff } from '../model.ts';
+import type { RunDiff } from '../model/comparison.ts';
 import { inventoriesOf } from '../summary/inventories.ts';
 import { COUNTED, distinct, REFUSED } from '../summary/traffic.ts';
 

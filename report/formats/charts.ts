@@ -2,7 +2,7 @@
 import { scaleLinear } from 'd3-scale';
 import { formatCount } from '../../core/text/format.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
-import type { Summary, VerdictCounts } from '../model.ts';
+import type { Summary, VerdictCounts } from '../model/traffic.ts';
 import { attempts, refused } from '../wording.ts';
 import { type Markup, markup } from './markup.ts';
 

@@ -1,6 +1,7 @@
 import type { Finding } from '../../core/finding.ts';
 import { formatBytes, formatCount, formatList } from '../../core/text/format.ts';
-import type { CriterionChange, CriterionResult, DestinationChange, RunDiff } from '../model.ts';
+import type { CriterionChange, DestinationChange, RunDiff } from '../model/comparison.ts';
+import type { CriterionResult } from '../model/verdict.ts';
 import { sum } from '../summary/traffic.ts';
 import { formatDestination, formatInstant, formatQuantity, runName } from '../wording.ts';
 import { type Screen, Terminal } from './terminal.ts';

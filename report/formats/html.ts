@@ -1,6 +1,7 @@
 import type { Finding } from '../../core/finding.ts';
 import { capitalized, formatDuration } from '../../core/text/format.ts';
-import type { CriterionResult, Report } from '../model.ts';
+import type { Report } from '../model/report.ts';
+import type { CriterionResult } from '../model/verdict.ts';
 import { FINDING_TEXT, formatInstant, formatQuantity, groupFindings, splitCode } from '../wording.ts';
 import { gauge, originChart } from './charts.ts';
 import { STYLE } from './html-style.ts';

@@ -1,4 +1,4 @@
-import type { CriterionResult, CriterionStatus, Judgement } from '../model.ts';
+import type { CriterionResult, CriterionStatus, Judgement } from '../model/verdict.ts';
 import { identifyRun } from '../wording.ts';
 import { lines, type Markup, markup } from './markup.ts';
 

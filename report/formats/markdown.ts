@@ -1,6 +1,7 @@
 import type { Finding } from '../../core/finding.ts';
 import { printable } from '../../core/text/printable.ts';
-import type { CriterionResult, Report } from '../model.ts';
+import type { Report } from '../model/report.ts';
+import type { CriterionResult } from '../model/verdict.ts';
 import { groupFindings, splitCode } from '../wording.ts';
 import { describeFinding, type Format, outline } from './outline.ts';
 import { sparklines } from './sparklines.ts';

@@ -1,7 +1,9 @@
 // What a report says and in which order, once for text, Markdown and HTML.
 import type { Finding } from '../../core/finding.ts';
 import { capitalized, formatBytes, formatCount, formatDuration, plural } from '../../core/text/format.ts';
-import type { CriterionResult, Report, RunInfo, RunVerdict, Summary } from '../model.ts';
+import type { Report } from '../model/report.ts';
+import type { Summary } from '../model/traffic.ts';
+import type { CriterionResult, RunInfo, RunVerdict } from '../model/verdict.ts';
 import { sum } from '../summary/traffic.ts';
 import { formatInstant, formatQuantity, identifyRun, runName } from '../wording.ts';
 import {

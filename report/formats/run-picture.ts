@@ -2,7 +2,8 @@
 import { type ScaleLinear, scaleLinear, scaleSqrt } from 'd3-scale';
 import { formatBytes, formatCount, formatDuration, formatPercent } from '../../core/text/format.ts';
 import { ORIGINS, type Origin } from '../../core/vocabulary.ts';
-import type { Report, VerdictCounts } from '../model.ts';
+import type { Report } from '../model/report.ts';
+import type { VerdictCounts } from '../model/traffic.ts';
 import { attempts, FINDING_TEXT } from '../wording.ts';
 import { figure, inWords, LEFT, px, splitBar, WIDTH } from './charts.ts';
 import { type Markup, markup } from './markup.ts';

@@ -1,7 +1,8 @@
 // The picture of a run for a fixed-width font, one character for each bucket of its timeline.
 import { formatBytes, formatDuration, formatPercent } from '../../core/text/format.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
-import type { Report, VerdictCounts } from '../model.ts';
+import type { Report } from '../model/report.ts';
+import type { VerdictCounts } from '../model/traffic.ts';
 import { refused } from '../wording.ts';
 
 const BARS = '▁▂▃▄▅▆▇█';

@@ -4,16 +4,8 @@ import { FAILURE_TEXT } from '../../core/text/failure-text.ts';
 import { formatBytes, formatCount, formatDuration } from '../../core/text/format.ts';
 import { REFUSAL_TEXT } from '../../core/text/refusal-text.ts';
 import { ORIGINS, type Origin } from '../../core/vocabulary.ts';
-import type {
-  DestinationTotals,
-  FailedDestination,
-  Inventories,
-  Refusal,
-  ReportedModelCall,
-  Summary,
-  TokenCounts,
-  Turn,
-} from '../model.ts';
+import type { ReportedModelCall, TokenCounts, Turn } from '../model/conversation.ts';
+import type { DestinationTotals, FailedDestination, Inventories, Refusal, Summary } from '../model/traffic.ts';
 import { groupBy, mostNotable } from '../summary/traffic.ts';
 import { formatDestination, refused } from '../wording.ts';
 

@@ -2,7 +2,7 @@
 import { styleText } from 'node:util';
 import type { Finding } from '../../core/finding.ts';
 import { printable } from '../../core/text/printable.ts';
-import type { CriterionResult, CriterionStatus, Judgement, RunVerdict } from '../model.ts';
+import type { CriterionResult, CriterionStatus, Judgement, RunVerdict } from '../model/verdict.ts';
 import { groupFindings, identifyRun } from '../wording.ts';
 import type { Table } from './tables.ts';
 

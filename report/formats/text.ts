@@ -1,4 +1,4 @@
-import type { Report } from '../model.ts';
+import type { Report } from '../model/report.ts';
 import { describeFinding, type Format, outline } from './outline.ts';
 import { sparklines } from './sparklines.ts';
 import { originTable } from './tables.ts';

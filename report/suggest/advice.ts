@@ -6,7 +6,7 @@ import { encodedCharacters } from '../../findings/encoded-names.ts';
 import { scopeOf } from '../../policy/address-scope.ts';
 import { isLocalhost, parseHost } from '../../policy/host.ts';
 import { coversHost, yamlHost } from '../hosts.ts';
-import type { Advice } from '../model.ts';
+import type { Advice } from '../model/traffic.ts';
 
 export type AttemptedDestination = Pick<
   DecisionEvent,

@@ -1,7 +1,7 @@
 import type { Run } from '../../core/run.ts';
 import { formatCount, plural } from '../../core/text/format.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
-import type { BlindSpot, Report } from '../model.ts';
+import type { BlindSpot, Report } from '../model/report.ts';
 import { attempts } from '../wording.ts';
 
 /** What is peculiar to this run comes first, and what holds for every run last. */

@@ -1,6 +1,6 @@
 // The model calls, tool calls and turns of a run.
 import type { ModelCall, ToolCallSpan } from '../../core/conversation.ts';
-import type { ReportedModelCall, ReportedToolCall, TokenCounts, Turn } from '../model.ts';
+import type { ReportedModelCall, ReportedToolCall, TokenCounts, Turn } from '../model/conversation.ts';
 import { COUNTED, countsOf, distinct, type Group, groupBy, type RunRecord, sum } from './traffic.ts';
 
 export interface ConversationSummary {

@@ -1,7 +1,7 @@
 // What a run's traffic shows besides its destinations: packages, secrets, approvals, and what outgate did not read.
 import type { Filter } from '../../store/filter.ts';
 import type { Tally } from '../../store/tally.ts';
-import type { Inventories } from '../model.ts';
+import type { Inventories } from '../model/traffic.ts';
 import {
   COUNTED,
   countsOf,

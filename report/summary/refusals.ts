@@ -1,7 +1,7 @@
 // One attempt leaves several refusals: its DNS queries, its connections, its packets. They make one row of a report.
 import type { Finding } from '../../core/finding.ts';
 import { formatList, plural } from '../../core/text/format.ts';
-import type { Refusal, RefusalStep } from '../model.ts';
+import type { Refusal, RefusalStep } from '../model/traffic.ts';
 import { adviseOn, tunnelAround } from '../suggest/advice.ts';
 import {
   distinct,

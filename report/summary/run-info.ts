@@ -1,5 +1,5 @@
 import type { Run } from '../../core/run.ts';
-import type { RunInfo } from '../model.ts';
+import type { RunInfo } from '../model/verdict.ts';
 import { COUNTED, type RunRecord } from './traffic.ts';
 
 export function runInfoOf(run: Run): RunInfo {

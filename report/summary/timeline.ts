@@ -2,7 +2,7 @@ import type { Run } from '../../core/run.ts';
 import { perOrigin } from '../../core/vocabulary.ts';
 import type { Filter } from '../../store/filter.ts';
 import type { RunReader } from '../../store/reader.ts';
-import type { Timeline } from '../model.ts';
+import type { Timeline } from '../model/traffic.ts';
 import { firstModelCallOf } from './run-info.ts';
 import { COUNTED, COUNTED_AS, countsOf } from './traffic.ts';
 

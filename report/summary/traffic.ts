@@ -3,7 +3,7 @@ import { type Ending, UPSTREAM_FAILURES, type UpstreamFailure, type Verdict } fr
 import type { Filter } from '../../store/filter.ts';
 import type { RunReader } from '../../store/reader.ts';
 import type { Tally } from '../../store/tally.ts';
-import type { Span, VerdictCounts } from '../model.ts';
+import type { Span, VerdictCounts } from '../model/traffic.ts';
 
 /** The part of a stored run that totals and grading read. */
 export type RunRecord = Pick<RunReader, 'run' | 'findings' | 'tally' | 'modelCalls' | 'toolCalls' | 'seal'>;

@@ -1,5 +1,5 @@
 import type { ToolCallSpan } from '../../../core/conversation.ts';
-import type { Turn } from '../../../report/model.ts';
+import type { Turn } from '../../../report/model/conversation.ts';
 import {
   readConversation,
   reportedModelCall,

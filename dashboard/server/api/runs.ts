@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { UsageError } from '../../../core/errors.ts';
-import type { RunInfo } from '../../../report/model.ts';
+import type { RunInfo } from '../../../report/model/verdict.ts';
 import { runInfoOf } from '../../../report/summary/run-info.ts';
 import { RunReader, UnreadableRun } from '../../../store/reader.ts';
 import { listRunFiles, type RunFile } from '../../../store/run-files.ts';

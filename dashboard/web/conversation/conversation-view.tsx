@@ -1,5 +1,5 @@
 import { formatCount, formatDuration, formatList, plural } from '../../../core/text/format.ts';
-import type { ReportedModelCall, TokenCounts } from '../../../report/model.ts';
+import type { ReportedModelCall, TokenCounts } from '../../../report/model/conversation.ts';
 import { distinct } from '../../../report/summary/traffic.ts';
 import type { ConversationPage, ToolTraffic, TurnTraffic } from '../../api.ts';
 import { runPath, useResource } from '../state/resource.ts';

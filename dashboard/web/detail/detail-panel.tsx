@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Refusal } from '../../../report/model.ts';
+import type { Refusal } from '../../../report/model/traffic.ts';
 import type { EventDetail, RefusalDetail, RefusalVariant, RuleChoices } from '../../api.ts';
 import { runPath, usePeriod, useResource } from '../state/resource.ts';
 import { closePanel, route } from '../state/route.ts';

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { capitalized, plural } from '../../../core/text/format.ts';
 import type { Reason } from '../../../core/vocabulary.ts';
-import type { Refusal } from '../../../report/model.ts';
+import type { Refusal } from '../../../report/model/traffic.ts';
 import type { EventDetail } from '../../api.ts';
 import { formatChannel } from '../events/event-table.tsx';
 import { causeOf } from '../overview/refusals.tsx';

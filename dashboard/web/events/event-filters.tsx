@@ -1,5 +1,5 @@
 import { CATEGORIES, CHANNELS, ORIGINS, REASONS } from '../../../core/vocabulary.ts';
-import type { RunInfo } from '../../../report/model.ts';
+import type { RunInfo } from '../../../report/model/verdict.ts';
 import { FILTER_KEYS, type FilterKey, filterOf, inView, navigate, route, withFilter } from '../state/route.ts';
 import { FilterChips } from '../ui/filter-chips.tsx';
 import { Link } from '../ui/link.tsx';

@@ -1,5 +1,6 @@
 import { useState } from 'preact/hooks';
-import type { Report, RunInfo } from '../../../report/model.ts';
+import type { Report } from '../../../report/model/report.ts';
+import type { RunInfo } from '../../../report/model/verdict.ts';
 import { runPath, useResource } from '../state/resource.ts';
 import { Loading } from '../ui/card.tsx';
 import { Icon } from '../ui/icon.tsx';

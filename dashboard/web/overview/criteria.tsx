@@ -1,4 +1,4 @@
-import type { CriterionResult, Judgement } from '../../../report/model.ts';
+import type { CriterionResult, Judgement } from '../../../report/model/verdict.ts';
 import { Card } from '../ui/card.tsx';
 import { Badge, StatusMark } from '../ui/marks.tsx';
 import { Prose } from '../ui/text.tsx';

@@ -1,4 +1,4 @@
-import type { RunVerdict } from '../../../report/model.ts';
+import type { RunVerdict } from '../../../report/model/verdict.ts';
 import { FilterChips } from '../ui/filter-chips.tsx';
 import { StatusMark } from '../ui/marks.tsx';
 import { Prose } from '../ui/text.tsx';

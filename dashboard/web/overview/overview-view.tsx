@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { Judgement } from '../../../report/model.ts';
+import type { Judgement } from '../../../report/model/verdict.ts';
 import { attempts } from '../../../report/wording.ts';
 import type { Overview } from '../../api.ts';
 import { runPath, useResource } from '../state/resource.ts';

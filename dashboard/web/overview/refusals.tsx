@@ -1,7 +1,8 @@
 import { capitalized, formatCount } from '../../../core/text/format.ts';
 import { REFUSAL_TEXT } from '../../../core/text/refusal-text.ts';
 import { ORIGINS, type Origin, type Reason } from '../../../core/vocabulary.ts';
-import type { Refusal, RunInfo } from '../../../report/model.ts';
+import type { Refusal } from '../../../report/model/traffic.ts';
+import type { RunInfo } from '../../../report/model/verdict.ts';
 import { refused } from '../../../report/wording.ts';
 import type { Overview } from '../../api.ts';
 import { route, withParams } from '../state/route.ts';

@@ -1,5 +1,5 @@
 import { formatBytes, formatCount } from '../../../core/text/format.ts';
-import type { DestinationChange, RunDiff } from '../../../report/model.ts';
+import type { DestinationChange, RunDiff } from '../../../report/model/comparison.ts';
 import { formatDestination, groupFindings } from '../../../report/wording.ts';
 import { FindingItem } from '../overview/findings.tsx';
 import { Card, Empty } from '../ui/card.tsx';

@@ -1,5 +1,6 @@
 import { plural } from '../../../core/text/format.ts';
-import type { RunDiff, RunInfo } from '../../../report/model.ts';
+import type { RunDiff } from '../../../report/model/comparison.ts';
+import type { RunInfo } from '../../../report/model/verdict.ts';
 import type { RunPair } from '../../api.ts';
 import { runPath, useResource } from '../state/resource.ts';
 import { inView, navigate, route, withParams } from '../state/route.ts';

@@ -1,5 +1,5 @@
 import { type ComparisonCell, comparisonTable } from '../../../report/compare/table.ts';
-import type { Comparison } from '../../../report/model.ts';
+import type { Comparison } from '../../../report/model/comparison.ts';
 import { Card } from '../ui/card.tsx';
 import { StatusMark } from '../ui/marks.tsx';
 import { Prose, Time } from '../ui/text.tsx';

@@ -1,5 +1,5 @@
 import { formatCount } from '../../../core/text/format.ts';
-import type { RunInfo } from '../../../report/model.ts';
+import type { RunInfo } from '../../../report/model/verdict.ts';
 import type { Status } from '../../api.ts';
 import { inView, navigate } from '../state/route.ts';
 import { type Choice, Select } from '../ui/select.tsx';

@@ -1,4 +1,4 @@
-import type { Judgement, RunInfo } from '../../../report/model.ts';
+import type { Judgement, RunInfo } from '../../../report/model/verdict.ts';
 import type { RunList } from '../../api.ts';
 import { CriteriaList } from '../overview/criteria.tsx';
 import { Grade, Qualifications } from '../overview/headline.tsx';

@@ -1,5 +1,5 @@
 import { formatDuration, plural } from '../../../core/text/format.ts';
-import type { RunInfo } from '../../../report/model.ts';
+import type { RunInfo } from '../../../report/model/verdict.ts';
 import { RunPicker } from '../runs/run-picker.tsx';
 import { connected } from '../state/resource.ts';
 import { navigate, route } from '../state/route.ts';

@@ -2,7 +2,7 @@ import { signal } from '@preact/signals';
 import { LRUCache } from 'lru-cache';
 import { useEffect, useState } from 'preact/hooks';
 import { printable } from '../../../core/text/printable.ts';
-import type { RunInfo } from '../../../report/model.ts';
+import type { RunInfo } from '../../../report/model/verdict.ts';
 import { queryString, route } from './route.ts';
 
 const POLL_MS = 1000;

@@ -1,5 +1,5 @@
 import { ORIGINS, type Origin } from '../../../core/vocabulary.ts';
-import type { Timeline } from '../../../report/model.ts';
+import type { Timeline } from '../../../report/model/traffic.ts';
 import { refused } from '../../../report/wording.ts';
 
 /** Each origin has a lane of its own, so that position tells them apart as well as colour. */

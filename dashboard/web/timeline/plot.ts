@@ -1,6 +1,6 @@
 import UPlot from 'uplot';
 import 'uplot/dist/uPlot.min.css';
-import type { Timeline } from '../../../report/model.ts';
+import type { Timeline } from '../../../report/model/traffic.ts';
 import { formatTime } from '../ui/text.tsx';
 import { type Lane, lanesOf } from './lanes.ts';
 import type { Range } from './range.ts';

@@ -1,5 +1,6 @@
 import { formatDuration } from '../../../core/text/format.ts';
-import type { RunInfo, Timeline } from '../../../report/model.ts';
+import type { Timeline } from '../../../report/model/traffic.ts';
+import type { RunInfo } from '../../../report/model/verdict.ts';
 import { navigate, route, withParams } from '../state/route.ts';
 import { Card } from '../ui/card.tsx';
 import { IconButton } from '../ui/icon.tsx';

@@ -1,7 +1,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type UPlot from 'uplot';
 import { formatCount } from '../../../core/text/format.ts';
-import type { Timeline } from '../../../report/model.ts';
+import type { Timeline } from '../../../report/model/traffic.ts';
 import { theme } from '../state/theme.ts';
 import { OriginMark } from '../ui/marks.tsx';
 import { formatTime } from '../ui/text.tsx';

@@ -1,5 +1,5 @@
 import { formatBytes, formatCount } from '../../../core/text/format.ts';
-import type { DestinationTotals, Summary } from '../../../report/model.ts';
+import type { DestinationTotals, Summary } from '../../../report/model/traffic.ts';
 import { distinct, type Group, groupBy, sum } from '../../../report/summary/traffic.ts';
 import { formatDestination } from '../../../report/wording.ts';
 import { usePeriod } from '../state/resource.ts';

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { formatBytes, formatCount, formatList } from '../../../core/text/format.ts';
 import type { Origin } from '../../../core/vocabulary.ts';
-import type { Inventories } from '../../../report/model.ts';
+import type { Inventories } from '../../../report/model/traffic.ts';
 import { type FilterParams, inView } from '../state/route.ts';
 import { Card } from '../ui/card.tsx';
 import { Link } from '../ui/link.tsx';

@@ -2,7 +2,7 @@
 import type { ComponentChildren } from 'preact';
 import type { Severity } from '../../../core/finding.ts';
 import type { Origin, Verdict } from '../../../core/vocabulary.ts';
-import type { CriterionStatus } from '../../../report/model.ts';
+import type { CriterionStatus } from '../../../report/model/verdict.ts';
 import { Icon, type IconName } from './icon.tsx';
 
 export type Tone = 'good' | 'warn' | 'bad' | 'plain';

@@ -1,5 +1,5 @@
 import { useRef } from 'preact/hooks';
-import type { RunInfo } from '../../../report/model.ts';
+import type { RunInfo } from '../../../report/model/verdict.ts';
 import { navigate, route, withFilter } from '../state/route.ts';
 import { Icon } from './icon.tsx';
 

@@ -67,10 +67,11 @@ export function tally<By extends Dimension>(database: Database, query: TallyQuer
 
 export function timeline(database: Database, query: TimelineQuery, trimmedUntil: number | undefined): Bucket[] {
   const { bucketMs, filter = {} } = query;
-  const { from, to, origin, verdict, searchTry, ...others } = filter;
-  if (others.inStep === false && !hasTally(database, 'step IS NOT NULL')) others.inStep = undefined;
+  const { from, to, origin, verdict, searchTry, inStep, ...others } = filter;
+  const wantsSteps = inStep ?? hasTally(database, 'step IS NOT NULL');
   const fits = (step: number) => [bucketMs, from ?? 0, to ?? 0].every((time) => time % step === 0);
-  const step = Object.values(others).every((value) => value === undefined) && [MINUTE, SECOND].find(fits);
+  const step =
+    !wantsSteps && Object.values(others).every((value) => value === undefined) && [MINUTE, SECOND].find(fits);
   const where = step
     ? allOf([
         step === MINUTE ? condition(`step = ${MINUTE}`) : secondsWhereKept(trimmedUntil),

@@ -89,7 +89,9 @@ export class RollUps {
     change.lastEvent = Math.max(change.lastEvent, id);
   }
 
-  addToTimeline({ time, count, event: { origin, verdict, searchSuffix } }: Row): void {
+  /** The timeline leaves out the traffic of steps, as every total does. */
+  addToTimeline({ time, count, event: { origin, verdict, searchSuffix, step } }: Row): void {
+    if (step !== undefined) return;
     const searchTry = searchSuffix === undefined ? 0 : 1;
     const key = `${origin}${verdict}${searchTry}${Math.floor(time / SECOND)}`;
     const moment = this.#moments.get(key);

@@ -211,6 +211,7 @@ it('has roll-ups that agree with the events, whatever they are', () => {
       origin: fc.constantFrom(...ORIGINS),
       ended: fc.constantFrom(undefined, ...ENDINGS),
       bytesSent: fc.nat(1000),
+      step: fc.constantFrom(undefined, undefined, 'Ready'),
     })
     .map((event) => {
       if (event.verdict === 'deny' || event.channel === 'packet') return { ...event, ended: undefined, bytesSent: 0 };
@@ -235,7 +236,10 @@ it('has roll-ups that agree with the events, whatever they are', () => {
       const failures = events.filter(({ ended }) => UPSTREAM_FAILURES.includes(ended));
       expect(sum(reader.tally({ by: [], filter: { failed: true } }))).toBe(failures.length);
       for (const bucketMs of [1000, 60_000]) {
-        expect(reader.timeline({ bucketMs })).toEqual(reader.timeline({ bucketMs, filter: { host: '*' } }));
+        for (const inStep of [undefined, false, true]) {
+          const fromEvents = reader.timeline({ bucketMs, filter: { inStep, host: '*' } });
+          expect(reader.timeline({ bucketMs, filter: { inStep } })).toEqual(fromEvents);
+        }
       }
     });
   fc.assert(fc.property(fc.array(anyEvent, { maxLength: 150, size: 'max' }), agrees), { seed: 1, numRuns: 30 });

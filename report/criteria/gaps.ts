@@ -66,7 +66,7 @@ function workGaps(evidence: RunEvidence, exitCodes: readonly number[]): MaybeGap
   ];
 }
 
-/** Empty where the run can prove a pass on traffic, time or resources. */
+/** The list is empty where the run can prove a pass. */
 export function gapsIn(evidence: RunEvidence, file: CriteriaFile | undefined = evidence.fixedCriteria): Gap[] {
   const ofKind = (kind: Gap['kind'], found: MaybeGap[]): Gap[] =>
     found.filter((gap) => gap !== false).map(([label, text]) => ({ kind, label, text }));

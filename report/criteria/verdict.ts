@@ -25,7 +25,7 @@ interface Grading {
   provenance: string[];
 }
 
-function gradedHeadline(status: CriterionStatus, { totals }: RunEvidence, { criteria }: Grading): string {
+function gradedHeadline(status: CriterionStatus, { totals }: RunEvidence, { criteria, gaps }: Grading): string {
   const names = criteria.filter((criterion) => criterion.status === status).map(({ name }) => `“${name}”`);
   if (status === 'partial') {
     const agentKeptWithin = refused(totals.agent) + refused(totals.unknown) === 0;
@@ -34,10 +34,11 @@ function gradedHeadline(status: CriterionStatus, { totals }: RunEvidence, { crit
   const which = criteria.length === 1 ? 'The criterion' : `${names.length} of ${criteria.length} criteria`;
   if (status === 'failed') return `${which} failed`;
   if (status === 'inconclusive') return `${which} could not be judged`;
+  const all = ['The criterion', 'Both criteria'][criteria.length - 1] ?? `All ${criteria.length} criteria`;
+  if (gaps.length > 0) return `${all} held, but the run proves no pass`;
   const narrow = criteria.filter((criterion) => criterion.narrow).length;
-  if (criteria.length === 1) return `The criterion held${narrow > 0 ? ' narrowly' : ''}`;
-  const all = criteria.length === 2 ? 'Both' : `All ${criteria.length}`;
-  return `${all} criteria held${narrow > 0 ? `, ${narrow} of them narrowly` : ''}`;
+  if (narrow === 0) return `${all} held`;
+  return criteria.length === 1 ? `${all} held narrowly` : `${all} held, ${narrow} of them narrowly`;
 }
 
 function ungradedHeadline({ run, totals, neverLeftStartup, attemptsDropped }: RunEvidence): string {
@@ -78,13 +79,14 @@ function describeTraffic({ totals, findings }: RunEvidence): string {
 export function reachVerdict(evidence: RunEvidence, grading: Grading): RunVerdict {
   const { run, seal } = evidence;
   const { criteria, gaps, criteriaFixed, provenance } = grading;
-  const status = WORST_FIRST.find((candidate) => criteria.some((criterion) => criterion.status === candidate)) ?? null;
+  const worst = WORST_FIRST.find((candidate) => criteria.some((criterion) => criterion.status === candidate)) ?? null;
+  // A command such as `test ! -d skills` also exits 0 after a crash, so commands alone cannot carry a run with a gap.
+  const status = worst === 'held' && gaps.length > 0 ? 'inconclusive' : worst;
   const soFar = run.state === 'live';
   const isUnsealed = seal.state === 'unsealed' && !soFar;
   const qualifications = [
     ...provenance,
-    gaps.length > 0 &&
-      `The run proves no pass on traffic, time or resources: ${formatList(gaps.map(({ text }) => text))}.`,
+    gaps.length > 0 && `The run proves no pass: ${formatList(gaps.map(({ text }) => text))}.`,
     isUnsealed && `The run is unsealed, so an edit of its record would not show: ${seal.detail}.`,
     isJudgedSoFar(evidence) && 'The run has not ended: this is the verdict so far.',
     !run.isolated && 'The run was not isolated: the verdict covers only what came through the proxy.',
@@ -101,7 +103,7 @@ export function reachVerdict(evidence: RunEvidence, grading: Grading): RunVerdic
     evidence.approvals > 0 && plural(evidence.approvals, 'approval'),
     !run.isolated && 'not isolated',
   ];
-  const headline = status ? gradedHeadline(status, evidence, grading) : ungradedHeadline(evidence);
+  const headline = worst ? gradedHeadline(worst, evidence, grading) : ungradedHeadline(evidence);
   return {
     status,
     headline:

@@ -2,14 +2,16 @@ import type { CriterionResult, CriterionStatus, Judgement } from '../model/verdi
 import { identifyRun } from '../wording.ts';
 import { lines, type Markup, markup } from './markup.ts';
 
-function testCase(criterion: CriterionResult, accepted: readonly CriterionStatus[]): Markup {
+type Outcome = Pick<CriterionResult, 'name' | 'status' | 'explanation' | 'output'>;
+
+function testCase(criterion: Outcome, accepted: readonly CriterionStatus[]): Markup {
   const { name, status, explanation, output } = criterion;
-  const told = lines([`${status}: ${explanation}`, output].filter(Boolean).join('\n'));
+  const text = lines([`${status}: ${explanation}`, output].filter(Boolean).join('\n'));
   // Not `skipped`, which CI systems show as a pass.
   const element = status === 'inconclusive' ? 'error' : 'failure';
   const result = accepted.includes(status)
-    ? markup`<system-out>${told}</system-out>`
-    : markup`<${element} type="${status}" message="${explanation}">${told}</${element}>`;
+    ? markup`<system-out>${text}</system-out>`
+    : markup`<${element} type="${status}" message="${explanation}">${text}</${element}>`;
   return markup`    <testcase classname="outgate.criteria" name="${name}" time="0">
       ${result}
     </testcase>
@@ -29,11 +31,19 @@ export function renderJunitError(message: string): string {
 `.source;
 }
 
+/** Where the verdict is worse than every criterion, it is a test case too, so that the file fails when `check` does. */
+function outcomesOf({ verdict: { status, headline, caveat }, criteria }: Judgement): Outcome[] {
+  if (status === null || criteria.some((criterion) => criterion.status === status)) return criteria;
+  return [...criteria, { name: 'The run proves a pass', status, explanation: `${headline}: ${caveat}.` }];
+}
+
 /** One test case for each criterion, which passes exactly when `check` accepts its status. */
-export function renderJunit({ run, verdict, criteria }: Judgement, accepted: readonly CriterionStatus[]): string {
-  const rejected = criteria.filter(({ status }) => !accepted.includes(status));
+export function renderJunit(judgement: Judgement, accepted: readonly CriterionStatus[]): string {
+  const { run, verdict } = judgement;
+  const outcomes = outcomesOf(judgement);
+  const rejected = outcomes.filter(({ status }) => !accepted.includes(status));
   const errors = rejected.filter(({ status }) => status === 'inconclusive').length;
-  const counts = markup`tests="${criteria.length}" failures="${rejected.length - errors}" errors="${errors}"`;
+  const counts = markup`tests="${outcomes.length}" failures="${rejected.length - errors}" errors="${errors}"`;
   return markup`<?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="outgate" ${counts}>
   <testsuite name="outgate ${run.name ?? run.id}" ${counts} skipped="0" time="0" timestamp="${run.startedAt.slice(0, 19)}">
@@ -43,7 +53,7 @@ export function renderJunit({ run, verdict, criteria }: Judgement, accepted: rea
       <property name="isolated" value="${String(run.isolated)}"/>
       <property name="criteriaFixed" value="${verdict.criteriaFixed}"/>
     </properties>
-${criteria.map((criterion) => testCase(criterion, accepted))}    <system-out>${lines([verdict.headline, identifyRun(run), verdict.summary, ...verdict.qualifications].join('\n'))}</system-out>
+${outcomes.map((outcome) => testCase(outcome, accepted))}    <system-out>${lines([verdict.headline, identifyRun(run), verdict.summary, ...verdict.qualifications].join('\n'))}</system-out>
   </testsuite>
 </testsuites>
 `.source;

@@ -49,7 +49,7 @@ export interface CriterionResult {
 }
 
 export interface RunVerdict {
-  /** The worst status among the criteria; null where there are none. */
+  /** The worst status among the criteria, and never `held` for a run that proves no pass. Null with no criteria. */
   status: CriterionStatus | null;
   /** A few words: "Held for the agent, not for the product". */
   headline: string;

@@ -60,6 +60,23 @@ describe('a run proves no pass', () => {
     expect(renderJunit(judgement, ['held'])).toContain('failures="0" errors="2"');
   });
 
+  it('where the command crashed and every criterion is a command that held', () => {
+    const commandResults = [{ name: 'No skills', command: 'test ! -d skills', exitCode: 0, output: '' }];
+    const facts = { ...fixed('{ name: No skills, command: test ! -d skills }'), commandResults };
+    expect(record([], facts).read(judgeRun).verdict.status).toBe('held');
+
+    const judgement = record([], { ...facts, exitCode: 1 }).read(judgeRun);
+    expect(judgement).toMatchObject({
+      criteria: [{ status: 'held' }],
+      verdict: {
+        status: 'inconclusive',
+        headline: 'The criterion held, but the run proves no pass',
+        caveat: 'exit code 1',
+      },
+    });
+    expect(renderJunit(judgement, ['held'])).toContain('tests="2" failures="0" errors="1"');
+  });
+
   it('from outside, while its command is still going', () => {
     const { verdict } = record([fetched], { ...FACTS, ...LIVE }).read((reader) => judgeRun(whileLive(reader)));
     expect(verdict).toMatchObject({ status: 'inconclusive', caveat: 'still running' });

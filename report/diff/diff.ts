@@ -5,16 +5,14 @@ import type { RunReader } from '../../store/reader.ts';
 import { gatherEvidence } from '../criteria/evidence.ts';
 import { gapsIn, sealGap } from '../criteria/gaps.ts';
 import { judge } from '../criteria/judge.ts';
-import type { CriterionChange, FindingChange, RunDiff } from '../model/comparison.ts';
-import type { CriterionResult, CriterionStatus } from '../model/verdict.ts';
+import type { FindingChange, RunDiff } from '../model/comparison.ts';
 import { RunSummary } from '../summary/summary.ts';
 import { distinct, groupBy } from '../summary/traffic.ts';
-import { WORST_FIRST } from '../wording.ts';
+import { compareCriteria, criteriaRegressions, isWorse } from './criteria.ts';
 import { compareDestinations, hasNewOrigin, isFolded, sightingsOf } from './destinations.ts';
 import { compareRequests, gained } from './requests.ts';
 
 const SEVERITIES: Severity[] = ['low', 'medium', 'high'];
-const NO_TRAFFIC = 'no traffic was seen at all';
 
 type Side = ReturnType<typeof readSide>;
 
@@ -23,26 +21,13 @@ function readSide(reader: RunReader) {
   const hasUnread = evidence.traffic.some(({ isUnread }) => isUnread);
   return {
     ...judge(evidence),
+    file: evidence.fixedCriteria,
     hasUnread,
     gaps: gapsIn(evidence),
     isTrusted: !sealGap(evidence),
     sightings: sightingsOf(reader),
     findings: reader.findings(),
   };
-}
-
-function isWorse(before?: CriterionStatus | null, after?: CriterionStatus | null): boolean {
-  return !!before && !!after && WORST_FIRST.indexOf(after) < WORST_FIRST.indexOf(before);
-}
-
-function compareCriteria(earlier: CriterionResult[], later: CriterionResult[]): CriterionChange[] {
-  const limitOf = (result: CriterionResult | null) => result && `${result.bound} ${result.threshold}`;
-  return distinct([...later, ...earlier].map(({ name }) => name)).flatMap((name) => {
-    const [before = null, after = null] = [earlier, later].map((all) => all.find((result) => result.name === name));
-    const isSame =
-      before?.status === after?.status && (before?.bound !== after?.bound || limitOf(before) === limitOf(after));
-    return isSame ? [] : { name, before, after, worse: isWorse(before?.status, after?.status) };
-  });
 }
 
 function additionsTo({ before, after }: FindingChange): string[] {
@@ -78,7 +63,7 @@ function compareFindings(earlier: Finding[], later: Finding[]): RunDiff['finding
 function weaknessesOf({ run, gaps, sightings, hasUnread }: Side): string[] {
   return [
     ...gaps.map(({ text }) => text),
-    sightings.length === 0 && NO_TRAFFIC,
+    sightings.length === 0 && 'no traffic was seen at all',
     !run.isolated && 'only what came through the proxy was seen',
     hasUnread && 'some connections were not inspected',
     run.mode === 'observe' && 'the policy was not enforced',
@@ -113,10 +98,10 @@ function cautionsOn(sides: Side[], except: string[]): string[] {
 
 export function diffRuns(earlier: RunReader, later: RunReader): RunDiff {
   const [before, after] = [readSide(earlier), readSide(later)];
-  const criteria = compareCriteria(before.criteria, after.criteria);
+  const criteria = compareCriteria(before, after);
   const destinations = compareDestinations(before.sightings, after.sightings);
   const findings = compareFindings(before.findings, after.findings);
-  const requests = compareRequests(earlier, later);
+  const { isIncomplete, ...requests } = compareRequests(earlier, later);
   const weaknesses = weaknessesGained(before, after);
 
   const counted = (items: unknown[], noun: string, one: string, many = one) =>
@@ -126,9 +111,10 @@ export function diffRuns(earlier: RunReader, later: RunReader): RunDiff {
     // Whatever was added to the earlier record would pass for known.
     !before.isTrusted && 'the earlier run was altered or has lost its seal, so it is no baseline',
     weaknesses.length > 0 && `in the later run, ${formatList(weaknesses)}`,
+    isIncomplete && 'some requests cannot be compared: there were too many, or retention removed them',
     isWorse(before.verdict.status, after.verdict.status) &&
       `the verdict went from ${before.verdict.status} to ${after.verdict.status}`,
-    ...criteria.map(({ name, worse, after }) => worse && `the criterion “${name}” is now ${after?.status}`),
+    ...criteriaRegressions(criteria, before, after),
     counted(destinations.new, 'destination', 'is new', 'are new'),
     counted(destinations.nowAllowed, 'refused destination', 'is now let through', 'are now let through'),
     counted(destinations.originChanged.filter(hasNewOrigin), 'destination', 'gained an origin'),

@@ -4,7 +4,7 @@ import type { RunDiff } from '../model/comparison.ts';
 import { inventoriesOf } from '../summary/inventories.ts';
 import { COUNTED, distinct, REFUSED } from '../summary/traffic.ts';
 
-/** The most frequent are compared. No honest run is refused as many different requests. */
+/** Only this many distinct requests of a run are compared, since they are all held in memory. */
 const MOST_REQUESTS = 50_000;
 
 export const gained = (before: string[] = [], after: string[] = []): string[] => {
@@ -13,20 +13,25 @@ export const gained = (before: string[] = [], after: string[] = []): string[] =>
 };
 
 /** Requests that a rule on methods, paths or packages refused, on a host whose other requests may have passed. */
-function nowAllowed(earlier: RunReader, later: RunReader): string[] {
+function nowAllowed(earlier: RunReader, later: RunReader) {
   const refused = earlier.requests(
     { ...COUNTED, ...REFUSED, reason: ['request', 'package', 'deny-rule'] },
     MOST_REQUESTS,
   );
-  if (refused.requests.length === 0) return [];
-  const label = ({ method, host, path }: (typeof refused.requests)[number]) => `${method} ${host}${path}`;
-  const allowedIn = (reader: RunReader) =>
-    reader.requests({ ...COUNTED, verdict: 'allow' }, MOST_REQUESTS).requests.map(label);
-  const wereRefused = new Set(refused.requests.map(label));
-  return gained(allowedIn(earlier), allowedIn(later)).filter((request) => wereRefused.has(request));
+  if (refused.requests.length === 0) return { nowAllowed: [], isIncomplete: false };
+  const allowedIn = (reader: RunReader) => reader.requests({ ...COUNTED, verdict: 'allow' }, MOST_REQUESTS);
+  const labelsOf = ({ requests }: typeof refused) =>
+    requests.map(({ method, host, path }) => `${method} ${host}${path}`);
+  const [before, after] = [allowedIn(earlier), allowedIn(later)];
+  const wereRefused = new Set(labelsOf(refused));
+  return {
+    nowAllowed: gained(labelsOf(before), labelsOf(after)).filter((request) => wereRefused.has(request)),
+    isIncomplete: refused.omitted + after.omitted + later.run().eventsTrimmed > 0,
+  };
 }
 
-export function compareRequests(earlier: RunReader, later: RunReader): RunDiff['requests'] {
+/** `isIncomplete` means that a request which is now allowed may be missing from the list. */
+export function compareRequests(earlier: RunReader, later: RunReader): RunDiff['requests'] & { isIncomplete: boolean } {
   const namedIn = (reader: RunReader) => {
     const { packages, secrets } = inventoriesOf(reader);
     const usesOf = (used: typeof secrets) =>
@@ -41,7 +46,7 @@ export function compareRequests(earlier: RunReader, later: RunReader): RunDiff['
   const usedRegistry = earlier.tally({ by: [], filter: { ...COUNTED, category: 'package-registry' } }).length > 0;
   const [before, after] = [namedIn(earlier), namedIn(later)];
   return {
-    nowAllowed: nowAllowed(earlier, later),
+    ...nowAllowed(earlier, later),
     newPackages: usedRegistry && before.packages.length === 0 ? [] : gained(before.packages, after.packages),
     // A host that got only the placeholder before is new to the real value.
     newSecretUses: distinct([

@@ -34,6 +34,9 @@ export interface CriterionChange {
   /** Null where that run had no criterion of this name. */
   before: CriterionResult | null;
   after: CriterionResult | null;
+  /** How the later run's criterion demands less, if it does. `redefined` is another command, measure or scope. */
+  weakened: 'removed' | 'loosened' | 'redefined' | null;
+  /** It was weakened, or its status is worse. */
   worse: boolean;
 }
 
@@ -41,7 +44,7 @@ export interface RunDiff {
   before: RunInfo;
   after: RunInfo;
   verdicts: { before: RunVerdict; after: RunVerdict };
-  /** Those whose status or threshold differs. */
+  /** The criteria whose status or definition differs. */
   criteria: CriterionChange[];
   destinations: Record<
     'new' | 'gone' | 'originChanged' | 'nowAllowed' | 'nowRefused' | 'sentMore',

@@ -162,6 +162,60 @@ describe('diff', () => {
     expect([diff.foundNew, renderDiff(diff)]).toEqual([true, expect.stringContaining(shown)]);
   });
 
+  describe('between criteria', () => {
+    const base = {
+      quiet: 'measure: denied, max: 0',
+      sent: 'measure: bytes-sent, min: 10, max: 1kB',
+      step: 'command: ./ask, max: 9s',
+      restart: 'restart,',
+      codes: '0',
+    };
+    const criteriaWith = (changes) => {
+      const { quiet, sent, step, restart, codes } = { ...base, ...changes };
+      const criteria = [quiet && `{ name: Quiet, ${quiet} }`, `{ name: Sent, ${sent} }`].filter(Boolean);
+      const text = `exit-codes: [${codes}]\ncriteria: [${criteria}]\nscenario: [${restart} { name: Ask, ${step} }]`;
+      return { criteria: { file: 'c.yaml', text }, stoppedBy: 'scenario' };
+    };
+    const sending = [allowed('a.test', { bytesSent: 20 })];
+    const diffTo = (laterRun) => compare(sending, sending, criteriaWith({}), laterRun);
+
+    it.each([
+      [{ quiet: 'measure: denied, max: 5' }, 'The criterion “Quiet” was loosened.'],
+      [{ quiet: '' }, 'The criterion “Quiet” was removed.'],
+      [{ quiet: 'measure: denied, origin: agent, max: 0' }, 'The criterion “Quiet” was redefined.'],
+      [{ sent: 'measure: bytes-sent, min: 1, max: 1kB' }, 'The criterion “Sent” was loosened.'],
+      [{ sent: 'measure: bytes-sent, min: 10' }, 'The criterion “Sent” was loosened.'],
+      [{ step: 'command: ./ask' }, 'The criterion “Ask” was loosened.'],
+      [{ step: 'command: "true", max: 9s' }, 'The criterion “Ask” was redefined.'],
+      [{ restart: '' }, 'The criterion “Ask” was loosened.'],
+      [{ codes: '0, 1' }, '`exit-codes` now also accepts 1.'],
+    ])('fails on %j', (changes, regression) => {
+      expect(diffTo(criteriaWith(changes))).toMatchObject({ foundNew: true, regressions: [regression] });
+    });
+
+    it('fails on a later run that has none', () => {
+      expect(diffTo({ criteria: undefined }).criteria.map(({ weakened }) => weakened)).toEqual(
+        Array(3).fill('removed'),
+      );
+    });
+
+    it('shows one that was tightened or added, and does not fail', () => {
+      const diff = compare(
+        sending,
+        sending,
+        criteriaWith({ quiet: '' }),
+        criteriaWith({ sent: 'measure: bytes-sent, min: 10, max: 500' }),
+      );
+      expect([diff.criteria.map(({ name }) => name), diff.regressions]).toEqual([['Quiet', 'Sent'], []]);
+    });
+  });
+
+  it('fails where a request that is now allowed may be hidden among too many others', () => {
+    const crawl = Array.from({ length: 50_000 }, (_, index) => ({ ...get, path: `/${index}`, time: at(0), count: 2 }));
+    const diff = compare([get, { ...push, verdict: 'deny', reason: 'request' }], [...crawl, { ...push, time: at(1) }]);
+    expect(diff.regressions).toEqual([expect.stringContaining('Some requests cannot be compared')]);
+  });
+
   it('calls no package new where the earlier run reached its registry unread', () => {
     const unread = allowed('a.test', { category: 'package-registry', inspection: 'off' });
     expect(compare([unread], [download('boto3')], { findings: [] }).regressions).toEqual([]);

@@ -105,6 +105,7 @@ function caveatsOf(reader: RunReader): string[] {
   const seal = reader.seal();
   return [
     seal.state === 'altered' && `altered: ${seal.detail}`,
+    seal.isMissing === true && `unsealed: ${seal.detail}`,
     !isolated && 'not isolated: only what came through outgate was seen',
     state === 'interrupted' && 'interrupted: its last second may be missing',
     eventsDropped > 0 && `${plural(eventsDropped, 'event')} lost`,

@@ -98,6 +98,12 @@ function timelineCaption({ timeline: { from, bucketMs, firstModelCallAt }, rowsN
   return `Traffic counts decisions in steps of ${formatDuration(bucketMs)}, on a square-root scale. ${firstCall}${cut}`;
 }
 
+/** `eventsNotListed` would not do here, since it also counts refusals. */
+function letThroughAndNotListed({ totals, destinations }: Summary): number {
+  const listed = destinations.filter(({ verdict }) => verdict !== 'deny');
+  return sum(Object.values(totals), 'allowed') + sum(Object.values(totals), 'wouldDeny') - sum(listed, 'count');
+}
+
 export function outline<Block>(report: Report, format: Format<Block>): Section<Block>[] {
   const { run, verdict, criteria, findings, refusals, upstreamFailures, turns, rowsNotListed } = report;
   const sawTraffic = report.destinations.length > 0;
@@ -112,6 +118,7 @@ export function outline<Block>(report: Report, format: Format<Block>): Section<B
   };
   const searchTries = `Not counted: ${plural(report.searchSuffixTries, 'DNS query', 'DNS queries')} for allowed names under a search-list suffix.`;
   const lookups = sum(precedingLookups(report.destinations), 'count');
+  const unlisted = letThroughAndNotListed(report);
 
   const sections: Record<string, (Block | false)[]> = {
     Verdict: [
@@ -135,11 +142,11 @@ export function outline<Block>(report: Report, format: Format<Block>): Section<B
       rowsNotListed.refusals,
     ),
     'Destinations let through': [
-      ...table(
-        reachedTable(report.destinations),
-        sawTraffic ? 'Nothing was let through.' : '',
-        rowsNotListed.destinations,
-      ),
+      ...table(reachedTable(report.destinations), sawTraffic ? 'Nothing was let through.' : ''),
+      unlisted > 0 &&
+        format.note(
+          `Further destinations, with ${plural(unlisted, 'event')}, are in no list. \`outgate events\` has them.`,
+        ),
       lookups > 0 &&
         format.note(`The totals also count ${plural(lookups, 'DNS query', 'DNS queries')} for these names.`),
     ],

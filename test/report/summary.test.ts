@@ -6,6 +6,7 @@ import { closingSummary } from '../../report/formats/closing-summary.ts';
 import { renderHtml } from '../../report/formats/html.ts';
 import { summarize } from '../../report/summary/summary.ts';
 import { Store } from '../../store/store.ts';
+import { editRun } from '../store/sample-run.ts';
 import { allowed, at, fixed, iso, modelCall, POC, record, UNASKED, WORK } from './sample-runs.ts';
 
 const tunnel = Array.from({ length: 30 }, (_, index) => ({
@@ -115,6 +116,21 @@ describe('a report', () => {
     expect(destinations.at(-1).host).toBe('a.test');
     expect([totals.agent.denied, eventsNotListed]).toEqual([6000, 1000]);
     expect(rowsNotListed).toMatchObject({ destinations: 500, refusals: 500, upstreamFailures: 0 });
+  });
+
+  it('says that destinations let through are missing only where they are', () => {
+    const flood = (fields) =>
+      Array.from({ length: 2_600 }, (_, index) => ({ host: `www.site${index}.test`, time: at(0), ...fields }));
+    const section = (events) =>
+      /Destinations let through.*?<\/section>/s.exec(renderHtml(record(events, { findings: [] }).report()))[0];
+    expect(section([...flood({}), allowed('a.test')])).not.toContain('in no list');
+    expect(section(flood({ verdict: 'allow', ended: 'closed' }))).toContain('with 100 events, are in no list');
+  });
+
+  it('keeps its timeline whole in a run with a step, after retention has removed the events', () => {
+    const run = record([{}, { step: 'Ready' }, {}], { eventsTrimmed: 3 });
+    editRun(run.data, 'DELETE FROM events');
+    expect(sum(run.report().timeline.buckets.map(({ agent }) => agent.denied))).toBe(2);
   });
 
   it("keeps one origin's refusal in sight behind another's flood", () => {

@@ -1,8 +1,8 @@
-// Measures, origins, findings and failures as every view words them. Browsers import this file.
+// The words that every view uses for measures, origins and findings. Browsers import this file.
 import type { Finding, FindingKind } from '../core/finding.ts';
 import { formatBytes, formatCount, formatDuration, formatPercent } from '../core/text/format.ts';
 import type { Origin } from '../core/vocabulary.ts';
-import type { VerdictCounts } from './model/traffic.ts';
+import type { Inventories, VerdictCounts } from './model/traffic.ts';
 import type { CriterionResult, CriterionStatus, RunInfo } from './model/verdict.ts';
 import { groupBy } from './summary/traffic.ts';
 
@@ -17,11 +17,11 @@ export function formatInstant(iso: string): string {
   return `${iso.slice(0, 10)} ${iso.slice(11, 19)} UTC`;
 }
 
-export function runName({ id, name }: Pick<RunInfo, 'id' | 'name'>): string {
+export function runName({ id, name }: { id: string; name?: string | null }): string {
   return name ? `${name} (${id})` : id;
 }
 
-/** Goes with every verdict, so that none can pass for that of another run. */
+/** This sentence goes with every verdict, so that a reader cannot mistake it for another run's. */
 export function identifyRun(run: RunInfo): string {
   return `Run ${runName(run)}, started ${formatInstant(run.startedAt)}.`;
 }
@@ -47,7 +47,7 @@ export const ORIGIN_TEXT: Record<Origin, string> = {
   unknown: 'an unknown origin',
 };
 
-/** A doubt outranks `partial`, which `check --allow-partial` accepts. */
+/** `inconclusive` is worse than `partial`, which `check --allow-partial` accepts. */
 export const WORST_FIRST: readonly CriterionStatus[] = ['failed', 'inconclusive', 'partial', 'held'];
 
 export const PARTIAL_TEXT = 'held for the agent, not for the product';
@@ -70,6 +70,12 @@ export const FINDING_TEXT: Record<FindingKind, string> = {
   'unasked-contact': 'unasked contact',
   'not-inspected': 'not inspected',
   'secret-misuse': 'secret misuse',
+};
+
+export const NOT_INSPECTED_TEXT: Record<Inventories['notInspected'][number]['cause'], string> = {
+  off: 'inspection was off for this host',
+  'not-http': 'it did not carry HTTP',
+  unverified: "outgate could not verify the server's certificate",
 };
 
 /** Cuts a sentence at the backticks that mark its settings and commands. One without a partner stays text. */

@@ -30,6 +30,8 @@ export interface Seal {
   detail?: string;
   /** The run ended in order and should have a seal. Removing one must not undo what it would have shown. */
   isMissing?: true;
+  /** The check left out the large tables. */
+  isPartlyChecked?: true;
 }
 
 interface Statement {
@@ -64,7 +66,7 @@ export function checkSeal(database: Database, id: string, envelope: string, skip
   const changed = tableNames()
     .filter((table) => !(skipsEvents && LARGE_TABLES.includes(table)))
     .filter((table) => digests?.[table] !== digestOf(database, 'run', table));
-  if (changed.length === 0) return { state: 'sealed', fingerprint };
+  if (changed.length === 0) return { state: 'sealed', fingerprint, ...(skipsEvents && { isPartlyChecked: true }) };
   const detail = `its ${formatList(changed.map((table) => TABLES[table]))} changed after it ended`;
   return { state: 'altered', fingerprint, detail };
 }
@@ -94,7 +96,7 @@ function layoutOf(database: Database, schema: Schema): string {
   return createHash('sha256').update(JSON.stringify(layout)).digest('hex');
 }
 
-/** Of the rows and not of the file's bytes, which change whenever SQLite moves its log into the file. */
+/** The digest covers the rows, because the file's bytes change whenever SQLite moves its log into the file. */
 function digestOf(database: Database, schema: Schema, table: Table): string {
   const columns = database.prepare('SELECT name, pk FROM pragma_table_info(?, ?)').all(table, schema);
   const quoted = (list: { name: string }[]) => list.map(({ name }) => `"${name.replaceAll('"', '""')}"`);

@@ -27,7 +27,7 @@ export const SECURITY_HEADERS = {
 
 /**
  * A web page can point a name of its own at this server and then read from it (DNS rebinding). That takes a name,
- * so only the names that the operator gave are served. Off loopback any address is, as NAT hides which are ours.
+ * so only the names that the operator gave are served. Off loopback any address is served too, since NAT hides ours.
  */
 export function hostGuard(names: readonly string[], onLoopback: boolean): onRequestHookHandler {
   const known = new Set(['localhost', ...names.map((name) => hostnameOf(name) ?? name)]);

@@ -7,9 +7,9 @@ import { ORIGINS, type Origin } from '../../core/vocabulary.ts';
 import type { ReportedModelCall, TokenCounts, Turn } from '../model/conversation.ts';
 import type { DestinationTotals, FailedDestination, Inventories, Refusal, Summary } from '../model/traffic.ts';
 import { groupBy, mostNotable } from '../summary/traffic.ts';
-import { formatDestination, refused } from '../wording.ts';
+import { formatDestination, NOT_INSPECTED_TEXT, refused } from '../wording.ts';
 
-/** More than anyone reads; the JSON report has the rest. */
+/** A longer table would not be read. The JSON report has the rest. */
 const MOST_ROWS = 100;
 const MOST_NAMES_IN_A_CELL = 3;
 
@@ -165,12 +165,6 @@ export function modelTable(calls: readonly ReportedModelCall[]): Table {
     ['Tokens out', 'number', (group) => total(group, 'outputTokens')],
   );
 }
-
-const NOT_INSPECTED_TEXT: Record<Inventories['notInspected'][number]['cause'], string> = {
-  off: 'inspection was off for it',
-  'not-http': 'it does not carry HTTP',
-  unverified: "outgate could not verify the server's certificate",
-};
 
 export function notInspectedTable(tunnels: Inventories['notInspected']): Table {
   return excerpt(

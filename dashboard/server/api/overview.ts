@@ -12,6 +12,7 @@ const EVENTS_READ_FOR_VARIANTS = 1000;
 export function overviewOf(reader: RunReader, { limit, ...period }: ParametersOf<'overview'>): Overview {
   // Checking a large run's whole seal takes seconds, so the page asks for the full verdict afterwards.
   const { verdict, criteria } = judgeRun(reader.withQuickSeal());
+  if (reader.seal().isPartlyChecked) verdict.caveat = distinct([verdict.caveat, 'seal not fully checked']).join(', ');
   const summary = new RunSummary(reader, period);
   const { listed, counts, hosts } = summary.refusals(limit);
   return {

@@ -65,7 +65,7 @@ function TurnItem({ turn, modelCalls, tools, meanwhile, eventsNotListed }: TurnT
       </header>
       <div class="tools">
         <h4>Tool calls</h4>
-        {tools.length === 0 && <p class="aside">{turn ? 'None.' : 'None yet.'}</p>}
+        {tools.length === 0 && <p class="aside">None.</p>}
         {tools.map((tool, index) => (
           <ToolItem key={index} {...tool} isAllTied={eventsNotListed === 0 && tools.every(({ call }) => call)} />
         ))}

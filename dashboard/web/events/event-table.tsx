@@ -12,8 +12,10 @@ export function formatChannel({ channel, queryType, method, protocol }: ShownEve
   return [channel, queryType ?? method ?? (channel === 'packet' && protocol)].filter(Boolean).join(' ');
 }
 
-function reasonOf({ reason, searchSuffix, ended, status = 0 }: ShownEvent) {
+function reasonOf({ reason, searchSuffix, step, ended, status = 0 }: ShownEvent) {
+  // No total counts these two kinds, so their rows say what they are.
   if (searchSuffix) return 'search suffix';
+  if (step !== undefined) return `${reason}, in a step`;
   const failure = ended && ended in FAILURE_TEXT ? ended : status >= 500 && status;
   return failure ? (
     <Badge tone="warn" icon="warning">

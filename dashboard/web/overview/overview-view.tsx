@@ -41,10 +41,11 @@ export function OverviewView({ run, status }: ViewProps) {
 
   const isNarrowed = Boolean(from || to);
   const overview = part.data ?? whole;
+  const failure = checked.error ?? part.error;
   return (
     <>
       <Headline verdict={verdict} isNarrowed={isNarrowed} />
-      {part.error && <Loading error={part.error} />}
+      {failure && <Loading error={failure} />}
       <OriginCards overview={overview} mode={run.mode} />
       <div class={`overview ${part.isStale ? 'stale' : ''}`}>
         <div>

@@ -20,6 +20,13 @@ export function causeOf(reason: Reason): string {
   return reason === 'listed' ? 'On the allowlist' : capitalized(REFUSAL_TEXT[reason]);
 }
 
+function emptyText({ state, eventsDropped }: RunInfo, isFiltered: boolean): string {
+  if (isFiltered) return 'No refusal matches these filters.';
+  return state === 'interrupted' || eventsDropped > 0
+    ? 'The record is incomplete, so a refusal may be missing from it.'
+    : 'Traffic came through outgate, and all of it was allowed.';
+}
+
 interface RefusalsCardProps {
   run: RunInfo;
   overview: Overview;
@@ -74,9 +81,7 @@ export function RefusalsCard({ run, overview: { refusals, refusalCounts, totals 
         />
       ) : (
         <Empty icon="allowed" tone="good" title="Nothing refused">
-          {origin || from || to
-            ? 'No refusal matches these filters.'
-            : 'Traffic came through outgate, and all of it was on the allowlist.'}
+          {emptyText(run, Boolean(origin || from || to))}
         </Empty>
       )}
     </Card>

@@ -3,13 +3,10 @@ import type { DestinationChange, RunDiff } from '../../../report/model/compariso
 import { formatDestination, groupFindings } from '../../../report/wording.ts';
 import { FindingItem } from '../overview/findings.tsx';
 import { Card, Empty } from '../ui/card.tsx';
-import type { IconName } from '../ui/icon.tsx';
 import { Link } from '../ui/link.tsx';
-import { Badge, OriginMark, type Tone, VerdictMark } from '../ui/marks.tsx';
+import { badgeOf, type Look, OriginMark, VerdictMark } from '../ui/marks.tsx';
 import { type Column, Table } from '../ui/table.tsx';
 import { Destination } from '../ui/text.tsx';
-
-type Look = [text: string, tone: Tone, icon: IconName];
 
 const DESTINATION_CHANGES: Record<keyof RunDiff['destinations'], Look> = {
   new: ['New', 'bad', 'plus'],
@@ -59,21 +56,12 @@ export function FindingChanges({ diff }: { diff: RunDiff }) {
   });
 }
 
-function ChangeMark({ change }: Pick<Row, 'change'>) {
-  const [text, tone, icon] = DESTINATION_CHANGES[change];
-  return (
-    <Badge tone={tone} icon={icon}>
-      {text}
-    </Badge>
-  );
-}
-
 export function DestinationChanges({ diff }: { diff: RunDiff }) {
   const rows = keysOf(DESTINATION_CHANGES).flatMap((change) =>
     diff.destinations[change].map((row): Row => ({ ...row, change })),
   );
   const columns: Column<Row>[] = [
-    { title: 'Change', cell: ({ change }) => <ChangeMark change={change} /> },
+    { title: 'Change', cell: ({ change }) => badgeOf(DESTINATION_CHANGES[change]) },
     {
       title: 'Destination',
       class: 'main',

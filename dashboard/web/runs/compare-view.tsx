@@ -1,4 +1,3 @@
-import { plural } from '../../../core/text/format.ts';
 import type { RunDiff } from '../../../report/model/comparison.ts';
 import type { RunInfo } from '../../../report/model/verdict.ts';
 import type { RunPair } from '../../api.ts';
@@ -85,6 +84,6 @@ export function CompareView({ run, status }: ViewProps) {
   );
 }
 
-function headlineOf({ regressions }: RunDiff): string {
-  return regressions.length === 0 ? 'No change for the worse' : `${plural(regressions.length, 'change')} for the worse`;
+function headlineOf({ foundNew }: RunDiff): string {
+  return foundNew ? 'Changed for the worse' : 'No change for the worse';
 }

@@ -8,7 +8,7 @@ import { queryString, route } from './route.ts';
 const POLL_MS = 1000;
 /** A slow query is followed by a pause this many times as long, so that an open tab never keeps a core busy. */
 const PAUSE_FACTOR = 4;
-const MULTILINE_KEYS = ['yaml', 'output', 'policyError'];
+const MULTILINE_KEYS = ['yaml', 'policyError'];
 
 export const connected = signal(true);
 

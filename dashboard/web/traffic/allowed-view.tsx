@@ -26,7 +26,7 @@ const ORDERS = [
 ] as const;
 
 export function AllowedView({ run }: ViewProps) {
-  const { origin, sort } = route.value;
+  const { origin, sort, from, to } = route.value;
   const { data: summary, error } = usePeriod<Summary>(run, 'summary', { verdict: 'allow,would-deny', origin });
   if (!summary) return <Loading error={error} />;
 
@@ -47,7 +47,12 @@ export function AllowedView({ run }: ViewProps) {
     </>
   );
   return (
-    <Card title="Allowed destinations" count={rows.length} hint="what outgate let through" actions={actions}>
+    <Card
+      title="Allowed destinations"
+      count={summary.eventsNotListed > 0 ? undefined : rows.length}
+      hint="what outgate let through"
+      actions={actions}
+    >
       {rows.length > 0 ? (
         <Table
           label="Allowed destinations"
@@ -56,7 +61,10 @@ export function AllowedView({ run }: ViewProps) {
           keyOf={([first]) => formatDestination(first)}
         />
       ) : (
-        <Empty icon="info" title="Nothing was let through" />
+        <Empty
+          icon="info"
+          title={origin || from || to ? 'No destination matches these filters' : 'Nothing was let through'}
+        />
       )}
       <NotListed events={summary.eventsNotListed} />
     </Card>

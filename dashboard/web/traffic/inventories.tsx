@@ -1,7 +1,8 @@
 import type { ComponentChildren } from 'preact';
-import { formatBytes, formatCount, formatList } from '../../../core/text/format.ts';
+import { capitalized, formatBytes, formatCount, formatList } from '../../../core/text/format.ts';
 import type { Origin } from '../../../core/vocabulary.ts';
 import type { Inventories } from '../../../report/model/traffic.ts';
+import { NOT_INSPECTED_TEXT } from '../../../report/wording.ts';
 import { type FilterParams, inView } from '../state/route.ts';
 import { Card } from '../ui/card.tsx';
 import { Link } from '../ui/link.tsx';
@@ -11,12 +12,6 @@ import { Destination } from '../ui/text.tsx';
 
 const ROWS_AT_FIRST = 8;
 const HOSTS_NAMED = 3;
-
-const WHY_NOT_INSPECTED: Record<Inventories['notInspected'][number]['cause'], string> = {
-  off: 'Inspection was off for this host',
-  'not-http': 'It did not carry HTTP',
-  unverified: "outgate could not verify the server's certificate",
-};
 
 interface Entry {
   name: ComponentChildren;
@@ -68,7 +63,8 @@ function Inventory({ title, entries, none }: { title: string; entries: Entry[]; 
 const named = (text: string) => <span class="destination">{text}</span>;
 const at = ({ host, port }: { host: string; port: number | null }) => ({ host, port: port?.toString() });
 
-export function InventoryCards({ inventories }: { inventories: Inventories }) {
+export function InventoryCards({ inventories, isFiltered }: { inventories: Inventories; isFiltered: boolean }) {
+  const none = (text: string) => (isFiltered ? 'none matches these filters' : text);
   const packages = inventories.packages.map((row) => ({
     ...row,
     name: named(row.name),
@@ -91,7 +87,7 @@ export function InventoryCards({ inventories }: { inventories: Inventories }) {
   const notInspected = inventories.notInspected.map((row) => ({
     ...row,
     name: <Destination {...row} />,
-    detail: `${WHY_NOT_INSPECTED[row.cause]}; ${formatBytes(row.bytesSent)} sent`,
+    detail: `${capitalized(NOT_INSPECTED_TEXT[row.cause])}; ${formatBytes(row.bytesSent)} sent`,
     events: at(row),
   }));
   const approvals = inventories.approvals.map((row) => ({
@@ -109,9 +105,9 @@ export function InventoryCards({ inventories }: { inventories: Inventories }) {
   }));
   return (
     <>
-      <Inventory title="Packages" entries={packages} none="none in the requests that were read" />
-      <Inventory title="Secrets used" entries={secrets} none="no placeholder was seen" />
-      <Inventory title="Not inspected" entries={notInspected} none="no tunnel was relayed unread" />
+      <Inventory title="Packages" entries={packages} none={none('none in the requests that were read')} />
+      <Inventory title="Secrets used" entries={secrets} none={none('no placeholder was seen')} />
+      <Inventory title="Not inspected" entries={notInspected} none={none('no tunnel was relayed unread')} />
       <Inventory title="Approvals" entries={approvals} />
       <Inventory title="Traffic of steps" entries={steps} />
     </>

@@ -40,7 +40,8 @@ const COLUMNS: Column<RequestRow>[] = [
 ];
 
 export function RequestsView({ run }: ViewProps) {
-  const { origin, search } = route.value;
+  const { origin, search, from, to } = route.value;
+  const isFiltered = Boolean(origin || search || from || to);
   const [limit, setLimit] = useState(ROWS_AT_FIRST);
   const { data: page, error, isStale } = usePeriod<RequestsPage>(run, 'requests', { origin, search, limit });
   return (
@@ -68,14 +69,14 @@ export function RequestsView({ run }: ViewProps) {
                   onNeedRows={setLimit}
                 />
               ) : (
-                <Empty icon="info" title="No request was read">
+                <Empty icon="info" title={isFiltered ? 'No request matches these filters' : 'No request was read'}>
                   outgate sees the requests of plain HTTP, and those inside TLS that it inspects.
                 </Empty>
               )}
             </Card>
           </div>
           <div>
-            <InventoryCards inventories={page} />
+            <InventoryCards inventories={page} isFiltered={isFiltered} />
           </div>
         </div>
       ) : (

@@ -6,7 +6,7 @@ import type { CriterionStatus } from '../../../report/model/verdict.ts';
 import { Icon, type IconName } from './icon.tsx';
 
 export type Tone = 'good' | 'warn' | 'bad' | 'plain';
-type Look = readonly [text: string, tone: Tone, icon: IconName];
+export type Look = readonly [text: string, tone: Tone, icon: IconName];
 
 export const ORIGIN_NAMES: Record<Origin, string> = { agent: 'Agent', runtime: 'Runtime', unknown: 'Unknown' };
 
@@ -38,7 +38,7 @@ export function Badge(props: { tone?: Tone; icon?: IconName; hint?: string; chil
   );
 }
 
-const badgeOf = ([text, tone, icon]: Look) => (
+export const badgeOf = ([text, tone, icon]: Look) => (
   <Badge tone={tone} icon={icon}>
     {text}
   </Badge>

@@ -25,7 +25,7 @@ export function Time({ at, as = 'day' }: { at: string; as?: TimeStyle }) {
 
 /** A sentence whose backticks mark settings and commands. */
 export function Prose({ text }: { text: string }) {
-  return <>{splitCode(text).map((part) => (part.isCode ? <code key={part.text}>{part.text}</code> : part.text))}</>;
+  return <>{splitCode(text).map((part, index) => (part.isCode ? <code key={index}>{part.text}</code> : part.text))}</>;
 }
 
 export function Destination({ host, port }: { host: string; port?: number | null }) {

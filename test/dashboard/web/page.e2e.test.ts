@@ -125,7 +125,7 @@ describe.runIf(needs('chromium'))('the page', () => {
     await page.getByRole('row', { name: /New pypi\.org.*not seen.*Runtime/ }).waitFor();
     await page.getByRole('row', { name: 'Refusals of the runtime 0 9' }).waitFor();
     await page.getByRole('row', { name: /^No install Held 0.*Partial 6/ }).waitFor();
-    await page.getByRole('heading', { name: /changes for the worse/ }).waitFor();
+    await page.getByRole('heading', { name: 'Changed for the worse' }).waitFor();
     await page.getByRole('region', { name: 'New findings' }).waitFor();
   });
 

@@ -44,9 +44,27 @@ describe.runIf(needs('chromium'))('the page', () => {
     });
     editRun(dataDir, "UPDATE events SET host = 'other.test' WHERE id = 1");
     const { url, json } = await admin({ dataDir });
-    expect((await json('/api/runs/latest/overview')).verdict.status).toBe('held');
+    const { verdict } = await json('/api/runs/latest/overview');
+    expect(verdict).toMatchObject({ status: 'held', caveat: 'seal not fully checked' });
     const page = await open(url);
     await expect.poll(() => region(page, 'Verdict')).toMatch(/Inconclusive\s+altered/);
+  });
+
+  test('says so when the full check of a run fails', async () => {
+    const page = await open(await serveRun([allowed()], { criteria, exitCode: 0 }));
+    await page.route('**/verdict', (route) => route.fulfill({ status: 500, json: { error: 'It cannot be read.' } }));
+    await page.reload();
+    await expect.poll(() => page.getByRole('main').innerText()).toContain('It cannot be read.');
+  });
+
+  test('does not claim that nothing happened where a filter or a loss hides it', async () => {
+    const events = [allowed({ channel: 'http', method: 'GET', path: '/' }), allowed({ inspection: 'off' })];
+    const url = await serveRun(events, { eventsDropped: 1 });
+    const page = await open(url);
+    expect(await region(page, 'Refusals')).toContain('a refusal may be missing');
+    await page.goto(`${url}?view=requests&origin=runtime`);
+    expect(await region(page, 'Requests')).toContain('No request matches these filters');
+    expect(await region(page, 'Not inspected')).toContain('none matches these filters');
   });
 
   test("links a count to exactly its events, without a step's own traffic", async () => {

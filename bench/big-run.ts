@@ -1,6 +1,8 @@
 import type { ProcessInfo } from '../core/event.ts';
+import { packageFile } from '../core/package-file.ts';
 import type { SettledEvent } from '../core/public-event.ts';
 import type { Category } from '../core/vocabulary.ts';
+import { readText } from '../policy/files/text-file.ts';
 import { type RunSketch, writeRun } from './stored-run.ts';
 
 /** Three hours, as a POC might last. */
@@ -20,6 +22,15 @@ export interface BigRunOptions {
   /** Every refused name of the agent differs, as in a DNS tunnel. */
   distinctNames?: boolean;
   run?: RunSketch;
+}
+
+/** The runs that the report and the dashboard are measured on, by their names in the results. */
+export function bigRunShapes(): [shape: string, options: BigRunOptions][] {
+  const run = { criteria: { file: 'criteria.yaml', text: readText(packageFile('examples/criteria.yaml')) } };
+  return [
+    ['2,000 hosts', { run }],
+    ['every refused name different', { run, distinctNames: true }],
+  ];
 }
 
 /** Stores a long, mixed run in which no two events fold, and returns its id. */
@@ -64,7 +75,7 @@ function nthEvent(index: number, time: number, distinctNames: boolean): SettledE
     process: isRuntime
       ? RUNTIME
       : { pid: 1_000 + call, command: `python3 crawl.py --part ${call}`, parents: [RUNTIME] },
-    // Keeps the few hosts of the runtime from folding.
+    // A distinct detail keeps the events of the runtime's few hosts from folding.
     detail: isRuntime ? `attempt ${index}` : undefined,
     count: 1,
     tool: isRuntime || call % 50 > 0 ? undefined : { name: 'terminal', turn: String(call), session: 'first' },

@@ -1,19 +1,16 @@
-// From asking for the page to seeing its refusals, with a new server and an empty browser cache each time.
+// Measures the time from asking for the page to seeing its refusals, with a new server and an empty browser cache each time.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import type { Browser } from 'playwright-core';
-import { packageFile } from '../core/package-file.ts';
 import { startAdmin } from '../dashboard/server/admin.ts';
-import { readText } from '../policy/files/text-file.ts';
-import { fillBigRun } from './big-run.ts';
+import { bigRunShapes, fillBigRun } from './big-run.ts';
 import { launchChromium } from './browser.ts';
 import { type Figure, median } from './figure.ts';
 import { program } from './programs.ts';
 
 const ROUNDS = 5;
-const SHAPES = { '2,000 hosts': false, 'every refused name different': true };
 const LOOPBACK = { address: '127.0.0.1', port: 0 };
 /** Runs in the page, whose clock starts with the navigation. It stops at the frame after the one that draws the screen. */
 const NOTE_FIRST_SCREEN = `window.firstScreen = new Promise(function look(resolve) {
@@ -53,13 +50,12 @@ async function longestStall(dataDir: string): Promise<Figure> {
 }
 
 export async function measure(): Promise<Figure[]> {
-  const criteria = { file: 'criteria.yaml', text: readText(packageFile('examples/criteria.yaml')) };
   const browser = await launchChromium(program('chromium'));
   const folder = mkdtempSync(join(tmpdir(), 'outgate-bench-'));
   const figures: Figure[] = [];
   try {
-    for (const [shape, distinctNames] of Object.entries(SHAPES)) {
-      fillBigRun(folder, { distinctNames, run: { criteria } });
+    for (const [shape, options] of bigRunShapes()) {
+      fillBigRun(folder, options);
       const times: number[] = [];
       while (times.length < ROUNDS) times.push(await secondsToFirstScreen(browser, folder));
       figures.push({

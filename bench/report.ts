@@ -1,16 +1,14 @@
-// The whole command, from the start of its process to its last byte.
+// Measures `outgate report` from the start of its process to its last byte.
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { packageFile } from '../core/package-file.ts';
-import { readText } from '../policy/files/text-file.ts';
-import { fillBigRun } from './big-run.ts';
+import { bigRunShapes, fillBigRun } from './big-run.ts';
 import { type Figure, median } from './figure.ts';
 
 const FORMATS = ['text', 'json', 'markdown', 'html'];
 const ROUNDS = 3;
-const SHAPES = { '2,000 hosts': false, 'every refused name different': true };
 
 function secondsToReport(data: string, format: string): number {
   const started = performance.now();
@@ -20,11 +18,10 @@ function secondsToReport(data: string, format: string): number {
 }
 
 export async function measure(): Promise<Figure[]> {
-  const criteria = { file: 'criteria.yaml', text: readText(packageFile('examples/criteria.yaml')) };
-  return Object.entries(SHAPES).map(([shape, distinctNames]) => {
+  return bigRunShapes().map(([shape, options]) => {
     const data = mkdtempSync(join(tmpdir(), 'outgate-bench-'));
     try {
-      fillBigRun(data, { distinctNames, run: { criteria } });
+      fillBigRun(data, options);
       const times = FORMATS.map((format) =>
         median(Array.from({ length: ROUNDS }, () => secondsToReport(data, format))),
       );

@@ -65,7 +65,7 @@ export function allOf(parts: (Condition | false)[]): Condition {
   return join(parts, 'AND', '1');
 }
 
-/** For a filter with no time, pid, method, tool id, `unanswered` or search, which only single events know. */
+/** The filter must have no time, pid, method, tool id, `unanswered` or search, since tallies do not record those. */
 export function onTallies(filter: Filter): Condition {
   return allOf([
     ...sharedFields(filter),

@@ -23,7 +23,7 @@ import {
 import { CLOSED_DIMENSIONS, type Dimension, fromRow, type Tally } from './tally.ts';
 
 const PAGE = 1_000;
-/** So many events are checked against a seal in a tenth of a second. */
+/** Checking this many events against a seal takes under a tenth of a second. */
 const QUICK_SEAL_EVENTS = 50_000;
 /** Pids are reused, so a much later event with the same pid may be another process's. */
 const TRIED_NEXT_MS = 10 * 60_000;

@@ -13,7 +13,7 @@ import { Outbox, type RecorderOptions } from './write/outbox.ts';
 
 /** How long an event waits when little is going on. */
 const QUIET_DELAY_MS = 50;
-/** Under load a longer wait folds more, and still leaves half of the promised second for the write. */
+/** Under load a longer wait folds more events. Each must be on disk within a second, which leaves half for the write. */
 const BUSY_DELAY_MS = 500;
 const BUSY_DECISIONS = 100;
 /** A queue this full is written at once: its events are not folding anyway. */
@@ -24,7 +24,7 @@ const DISK_TIMEOUT_MS = 8_000;
 /** Sealing reads the whole file, which may be a gigabyte. */
 const SEAL_TIMEOUT_MS = 60_000;
 
-/** Why the next write is due. `fixed` is under way or waits to try again, and new events do not move it. */
+/** How the next write was scheduled. A `fixed` one is under way or is a retry, and new events do not reschedule it. */
 type Plan = 'heartbeat' | 'soon' | 'fixed';
 
 /** Records one run. Once it is open, no method throws or blocks, whatever happens to the disk. */
@@ -53,7 +53,7 @@ export class Recorder implements Required<EventSink> {
     return this.#outbox.dropped;
   }
 
-  /** For a run that must not start unrecorded. Where its file cannot be written, this leaves only the mark of its start, and rejects. */
+  /** Rejects if the run's file cannot be written, so that `run` starts nothing unrecorded. Only its start marker is then left. */
   async open(): Promise<void> {
     const outbox = this.#outbox;
     outbox.isQuiet = true;
@@ -116,7 +116,7 @@ export class Recorder implements Required<EventSink> {
     return (await within(DISK_TIMEOUT_MS, this.#closing?.then(() => this.dropped === 0) ?? this.#write())) ?? false;
   }
 
-  /** Ends and seals the run, now unless the patch says when. What could not be stored is then counted in `dropped`, and reported. */
+  /** Ends and seals the run. Whatever could not be stored is counted in `dropped`, and reported. */
   close(patch: RunPatch = {}): Promise<void> {
     this.#closing ??= this.#finish(patch);
     return this.#closing;

@@ -21,7 +21,7 @@ export function runsFolder(directory: string): string {
   return join(directory, 'runs');
 }
 
-/** Private keys and other secrets lie in here, which a sandbox hides. */
+/** This folder holds private keys and other secrets, and the sandbox hides it. */
 export function keysFolder(directory: string): string {
   return join(directory, 'keys');
 }
@@ -31,7 +31,7 @@ export function runFilePath(directory: string, { id, startedAt }: Pick<RunFacts,
   return join(runsFolder(directory), `${new Date(startedAt).toISOString().replace(/[-:.]/g, '')}-${id}.db`);
 }
 
-/** The same for a run that starts now. It sorts after every other, even if the wall clock has since been set back. */
+/** The path for a run that starts now. It sorts after every other, even if the wall clock has since been set back. */
 export function nextRunFilePath(directory: string, run: Pick<RunFacts, 'id' | 'startedAt'>): string {
   let startedAt = run.startedAt;
   try {

@@ -40,7 +40,7 @@ export class Store {
     return { runs, unreadable };
   }
 
-  /** Removes runs that are over or cannot be read, and yields each. One wrong reference, and none is removed. */
+  /** Removes runs that are over or cannot be read, and yields each. If any reference is wrong, nothing is removed. */
   *delete(references: string[]): Generator<{ id: string; name?: string }> {
     const files = new Map(references.map((reference) => this.#find(reference)).map((file) => [file.path, file]));
     const runs = [...files.values()].map((file) => {
@@ -94,7 +94,7 @@ export class Store {
   }
 }
 
-/** The newest run of that name, and the first newer one whose name neither its start nor its file tells. */
+/** Finds the newest run of that name, and any newer run that is unreadable and so may have the name too. */
 function findByName(files: (RunFile | RunStart)[], name: string): { named?: RunFile; unreadable?: UnreadableRun } {
   const digest = name === '' ? undefined : digestOfName(name);
   let unreadable: UnreadableRun | undefined;

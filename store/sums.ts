@@ -55,7 +55,7 @@ export function tally<By extends Dimension>(database: Database, query: TallyQuer
   const columns = DIMENSIONS.filter((name) => by.some((asked) => asked === name));
   const source = sourceOf(database, columns, filter, everyHost);
   const fields = [...columns, ...Object.keys(SUMMED)];
-  // As one JSON text a row: the binding is slower to hand over the same columns one by one.
+  // Each row comes as one JSON text, because the binding is slower to hand over the columns one by one.
   const rows = database
     .prepare(`
       SELECT json_array(${[...columns, ...Object.values(SUMMED)]}) json

@@ -1,34 +1,29 @@
 import type { Command } from 'commander';
 import { errorMessage, UsageError } from '../../core/errors.ts';
 import { hostsNamedBy, type RunEvidence } from '../../report/criteria/evidence.ts';
-import { judge, type SuppliedCriteria, supplyCriteria } from '../../report/criteria/judge.ts';
+import { judge, supplyCriteria } from '../../report/criteria/judge.ts';
 import { renderJunit, renderJunitError } from '../../report/formats/junit.ts';
 import { Terminal } from '../../report/formats/terminal.ts';
 import type { CriterionStatus, Judgement } from '../../report/model/verdict.ts';
 import { judgeRun } from '../../report/report.ts';
-import { Store } from '../../store/store.ts';
 import { askOutgate } from '../control-client.ts';
 import { dataFlag, flag, runFlag } from '../flags.ts';
+import { criteriaFlag, type GradedRunFlags, readGraded } from '../graded-run.ts';
 import { writeOutput } from '../output-file.ts';
 
 /** outgate first writes what it has queued, and waits some seconds for a slow disk. */
 const PATIENCE_MS = 30_000;
 
-interface Flags {
-  data: string;
-  run: string;
-  criteria?: string;
+interface Flags extends GradedRunFlags {
   junit?: string;
   allowPartial?: boolean;
 }
-
-type Judge = (supplied?: SuppliedCriteria) => Judgement | Promise<Judgement>;
 
 export function define(command: Command): void {
   command
     .addOption(dataFlag())
     .addOption(runFlag())
-    .addOption(flag('--criteria <file>', 'grade by this file and run its commands (default: those fixed for the run)'))
+    .addOption(criteriaFlag())
     .addOption(flag('--junit <file>', 'also write the results as JUnit XML'))
     .addOption(flag('--allow-partial', 'accept a limit on refusals that only the runtime broke'))
     .addHelpText('after', '\nInside `outgate run` it judges that run, as far as it has come.')
@@ -49,24 +44,17 @@ async function askCurrentRun(proxy: string, hosts: string[]): Promise<RunEvidenc
   }
 }
 
-/** A sandbox hides the store, so there the outgate around it is asked. */
-async function findRun({ data, run }: Flags): Promise<Judge> {
-  const proxy = process.env.OUTGATE_CONTROL;
-  if (proxy) {
-    const current = run === 'latest' ? undefined : (await askCurrentRun(proxy, [])).run;
-    if (!current || current.id === run || current.name === run) {
-      return async (supplied) => judge(await askCurrentRun(proxy, hostsNamedBy(supplied?.criteria)), supplied);
-    }
-  }
-  const store = new Store(data);
-  const id = store.read(run, (reader) => reader.run().id);
-  return (supplied) => store.read(id, (reader) => judgeRun(reader, supplied));
+/** A sandbox hides the store, so the outgate around it is asked. The result is undefined if another run is meant. */
+async function judgeCurrentRun(proxy: string, { run, criteria }: Flags): Promise<Judgement | undefined> {
+  const current = run === 'latest' ? undefined : (await askCurrentRun(proxy, [])).run;
+  if (current && current.id !== run && current.name !== run) return undefined;
+  const supplied = criteria === undefined ? undefined : await supplyCriteria(criteria);
+  return judge(await askCurrentRun(proxy, hostsNamedBy(supplied?.criteria)), supplied);
 }
 
 async function grade(flags: Flags): Promise<Judgement> {
-  const judgeBy = await findRun(flags);
-  const supplied = flags.criteria === undefined ? undefined : await supplyCriteria(flags.criteria);
-  const judgement = await judgeBy(supplied);
+  const proxy = process.env.OUTGATE_CONTROL;
+  const judgement = (proxy && (await judgeCurrentRun(proxy, flags))) || (await readGraded(flags, judgeRun));
   if (judgement.verdict.status !== null) return judgement;
   throw new UsageError(`No criteria were fixed for run ${judgement.run.id}. Name a file with --criteria.`);
 }
@@ -78,7 +66,7 @@ async function check(flags: Flags): Promise<void> {
   });
   const { verdict } = judgement;
   const accepted: CriterionStatus[] = flags.allowPartial ? ['held', 'partial'] : ['held'];
-  // Set first: a reader that closes the pipe early ends the process.
+  // The exit code is set first, because a reader that closes the pipe early ends the process.
   if (!accepted.some((status) => status === verdict.status)) process.exitCode = 1;
   if (flags.junit !== undefined) writeOutput(flags.junit, renderJunit(judgement, accepted));
   console.log(new Terminal(process.stdout).judgement(judgement, verdict.qualifications).join('\n'));

@@ -15,7 +15,7 @@ const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /** The end of the output says why a command failed; a report has no room for more. */
 const KEPT_CHARACTERS = 2000;
-/** More than is kept, since a secret is recognised by the text before it. */
+/** More is scanned than is kept, since a secret is recognised by the text before it. */
 const SCANNED_CHARACTERS = 16_000;
 const PRIVATE_KEY = /(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----)[\s\S]*?(?=-----END |$)/g;
 
@@ -31,7 +31,7 @@ class CommandOutput {
   }
 
   masked(): string {
-    // A line that has lost its start may hold a secret that has lost its name.
+    // The first line is dropped if it was cut, because a secret in it can no longer be recognised by its key.
     const wholeLines = this.#isCut ? this.#tail.replace(/^[^\n]*/, '…') : this.#tail;
     const lines = wholeLines.replace(PRIVATE_KEY, '$1 *** ').split('\n');
     return lines

@@ -119,7 +119,7 @@ function findingEvidenceOf(record: RunRecord, findings: readonly Finding[]): Fin
   });
 }
 
-/** An answered DNS query is no success where a connection was its purpose. */
+/** If the run made connections, only those count: a name that resolved does not show that its host was reached. */
 function allFailedUpstream(record: RunRecord): boolean {
   const passed = record.tally({
     by: ['channel', 'ended', 'inspection'],
@@ -153,7 +153,7 @@ export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = [
   const run = record.run();
   const fixedCriteria = run.criteria && parseCriteria(run.criteria.text, run.criteria.file);
   const asked = distinct([...hosts, ...hostsNamedBy(fixedCriteria?.criteria)]);
-  // After a flood only single events know every host, and retention may have removed some of those.
+  // After a flood only the single events hold every host name, and retention may have removed some of those.
   const hostsAreLost =
     run.eventsTrimmed > 0 && record.tally({ by: ['host'] }).some(({ host }) => host.startsWith(OTHER_HOSTS));
   const traffic = countTraffic(record);
@@ -173,7 +173,7 @@ export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = [
     findings: findingEvidenceOf(record, summary.findings),
     approvals: record.tally({ by: ['host', 'port'], filter: { reason: 'approved' } }).length,
     allFailedUpstream: allFailedUpstream(record),
-    // A run that does not say so shows it by a model host that was let through.
+    // Release 0.1.0 did not record this, so for its runs an allowed model host is the sign.
     namesModel: run.namesModel ?? record.tally({ by: [], filter: { category: 'model', verdict: 'allow' } }).length > 0,
     firstModelCallAt,
     missedStart: run.missedStart ?? false,

@@ -16,7 +16,7 @@ export interface SuppliedCriteria extends CriteriaFile {
   commandResults?: CommandResult[];
 }
 
-/** The one way by which `report` and `check` run a command: from a file that their own caller named. */
+/** Loads a file that the user named, and runs its commands. Criteria that come from the store never run a command. */
 export async function supplyCriteria(path: string): Promise<SuppliedCriteria> {
   const file = loadCriteria(path);
   return { ...file, commandResults: await runCommandCriteria(file.criteria) };

@@ -23,7 +23,7 @@ export type Measurement =
   /** Why the measure was not taken. */
   | { missing: string };
 
-/** Only a catalogue or a profile tells these kinds, so a contact that neither knows may be any of them. */
+/** These kinds are recognised only by the catalogue or a profile, so a contact that neither knows may be any of them. */
 const KINDS_BY_CATALOGUE: FindingKind[] = ['telemetry', 'update-check', 'package-install', 'second-model'];
 const UNASKED_CONTACT = 'the runtime contacted a host whose purpose is not known';
 

@@ -108,7 +108,7 @@ export function diffRuns(earlier: RunReader, later: RunReader): RunDiff {
     items.length > 0 && `${plural(items.length, noun)} ${items.length === 1 ? one : many}`;
   const reassigned = findings.originChanged.filter((change) => change.before.origin !== 'unknown');
   const regressions = [
-    // Whatever was added to the earlier record would pass for known.
+    // A destination that was added to the earlier record would not show as new.
     !before.isTrusted && 'the earlier run was altered or has lost its seal, so it is no baseline',
     weaknesses.length > 0 && `in the later run, ${formatList(weaknesses)}`,
     isIncomplete && 'some requests cannot be compared: there were too many, or retention removed them',

@@ -8,7 +8,7 @@ import { type Markup, markup } from './markup.ts';
 
 export const WIDTH = 760;
 export const LEFT = 112;
-/** So that one refusal among a million requests still shows. */
+/** A bar has a minimum length, so that one refusal among a million requests still shows. */
 const SMALLEST_MARK = 2.5;
 
 export const px = (value: number): string => value.toFixed(1);

@@ -22,7 +22,7 @@ function code(text: string): string {
   return longestRun === 0 ? fence + content + fence : `${fence} ${content} ${fence}`;
 }
 
-/** Word by word, with code spans set apart by spaces wherever two would touch and so change each other's fences. */
+/** Escapes a sentence word by word. Two code spans that would touch get a space, or their fences would merge. */
 function prose(text: string): string {
   const word = (letters: string): string =>
     LINKABLE.test(letters) ? code(letters) : letters.replace(INLINE_SYNTAX, '\\$&');

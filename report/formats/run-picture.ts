@@ -13,11 +13,11 @@ const [TOP, AXIS_ROOM, LANE_GAP] = [22, 24, 12];
 const [TRACK_HEIGHT, BAR_ROOM, CURVE_ROOM] = [14, 34, 30];
 /** Spans that overlap more deeply than this share the last track. */
 const MOST_TRACKS = 5;
-/** Of the labels' font. SVG cannot measure text before it is drawn. */
+/** Label widths are estimated from this, since SVG cannot measure text before it is drawn. */
 const CHARACTER_WIDTH = 5.4;
 const LONGEST_LABEL = 28;
 
-/** From milliseconds since the start of the run. */
+/** Maps milliseconds since the start of the run to an x coordinate. */
 type TimeScale = ScaleLinear<number, number>;
 
 interface Lane {
@@ -166,7 +166,7 @@ ${call !== undefined && markup`<path class="mark" d="M${px(right)} ${TOP - 4}V${
   });
 }
 
-/** Round numbers of the unit in which such a span is spoken of. */
+/** The ticks fall on round hours, minutes or milliseconds, depending on the run's length. */
 function timeAxis(x: TimeScale, spanMs: number, y: number): Markup[] {
   const unit = [3_600_000, 60_000].find((candidate) => spanMs >= 4 * candidate) ?? 1;
   return scaleLinear([0, spanMs / unit], [0, 1])

@@ -26,7 +26,7 @@ export interface CarriedOver
   extends Pick<PolicyDocument, 'deny' | 'catalog' | 'inspect' | 'secrets' | 'require-client'> {
   requestRules: RequestRule[];
   clients: CarriedClient[];
-  /** Such paths are relative to the policy. */
+  /** Whether any kept entry names a file, whose path is relative to the policy. */
   namesFiles: boolean;
 }
 
@@ -79,7 +79,7 @@ export function carryOver(policyText = ''): CarriedOver {
   return { ...kept, namesFiles: namesFile(kept) };
 }
 
-/** Of a mapping, it leaves out the keys that say nothing. */
+/** Keys whose value is missing or an empty list are left out. */
 export function yamlLines(content: Record<string, unknown> | unknown[]): string[] {
   const given = Object.entries(content).filter(([, value]) => [value ?? []].flat().length > 0);
   if (given.length === 0) return [];

@@ -43,7 +43,7 @@ function proposeFor(rows: Group<TrafficRow>): Proposal[] {
   return groupBy(connections, scopeOf).map((alike) => {
     const scope = scopeOf(alike[0]);
     const origin = scope === 'unknown' ? undefined : scope;
-    // A name leads to the same address whoever asks, and only those who got as far as the DNS query showed which.
+    // A name resolves alike for every origin, so one origin's private address makes each of the host's rules private.
     return {
       rule: { host, ports: distinct(alike.map(portOf)), origin, private: connections.some(needsPrivate) },
       rows: alike,

@@ -18,23 +18,23 @@ import {
   type TrafficRow,
   wentAroundResolver,
 } from '../summary/traffic.ts';
-import { formatDestination, ORIGIN_TEXT } from '../wording.ts';
+import { formatDestination, ORIGIN_TEXT, runName } from '../wording.ts';
 import { findingFor, formatRule } from './advice.ts';
 import { type CarriedClient, carryOver, type RequestRule, yamlLines } from './carried-over.ts';
 import { type Omission, type PolicyPlan, type Proposal, planPolicy } from './plan.ts';
 
 const MOST_HOSTS_IN_A_COMMENT = 10;
-/** Where such a host gets a rule, it may be a model that is in use, or the contact may have been a tool's. */
+/** A host with one of these findings can still get a rule: it may be a model in use, or a tool may have contacted it. */
 const PERHAPS_UNASKED: FindingKind[] = ['update-check', 'second-model', 'unasked-contact'];
 
-/** The only way by which free text gets into the policy. With no line break left in it, it cannot end its comment. */
+/** All free text enters the policy through here. Line breaks are escaped, so the agent's text cannot end its comment. */
 const comment = (text: string): string => `# ${printable(text).replace(/[\ufffe\uffff]/g, '\ufffd')}`.trimEnd();
 const indented = (lines: string[]): string[] => lines.map((line) => line && `  ${line}`);
 const section = (title: string, lines: string[]): string[] => (lines.length > 0 ? ['', comment(title), ...lines] : []);
 
 function preamble(run: Run, gaps: Gap[], sawTraffic: boolean, namesFiles: boolean): string[] {
   const remarks = [
-    `Suggested by outgate from run ${run.name ? `${run.name} (${run.id})` : run.id}.`,
+    `Suggested by outgate from run ${runName(run)}.`,
     run.command && `Command: ${run.command}`,
     'Read every rule before you use it: whatever the agent tried is here, wanted or not.',
     !sawTraffic && 'That run saw no traffic.',

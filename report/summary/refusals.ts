@@ -16,7 +16,7 @@ import {
   wentAroundResolver,
 } from './traffic.ts';
 
-/** A port scan is one row too, and must stay one line. */
+/** These limits keep the row of a port scan short. */
 const MOST_STEPS = 20;
 const MOST_HOSTS = 32;
 const MOST_NAMED = 3;
@@ -36,7 +36,7 @@ function attemptFinder(rows: Refused[], findings: readonly Finding[], searchSuff
       connections.set(`${row.origin} ${row.verdict} ${place}`, row);
   }
 
-  // Only suffixes that allowed names were tried under are believed: any other could hide a name behind a harmless one.
+  // Only a suffix that was also seen on an allowed name is stripped. Any other could hide a name behind a harmless one.
   const nameSought = ({ origin, host }: TrafficRow): string =>
     searchSuffixes
       .filter((suffix) => host.endsWith(`.${suffix}`))

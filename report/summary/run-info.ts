@@ -26,8 +26,8 @@ export function runInfoOf(run: Run): RunInfo {
 }
 
 /**
- * In a sandbox every exchange is watched, and one that got no further than a handshake is no call. Elsewhere a client
- * may be out of sight, and its first connection to a model host that got an answer stands in.
+ * In a sandbox outgate sees every model call, so only the recorded time counts. Elsewhere it may miss one, and uses the
+ * first connection to a model host that got a response.
  */
 export function firstModelCallOf(record: RunRecord, run: Run): string | null {
   if (run.firstModelCallAt || (run.isolated && run.processLookup !== false)) return run.firstModelCallAt ?? null;

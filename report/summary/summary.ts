@@ -27,7 +27,7 @@ import {
   type TrafficRow,
 } from './traffic.ts';
 
-/** Of each list. Destinations have so many of each verdict and refusals of each origin, so that a flood hides no other. */
+/** A list holds this many rows. Destinations count per verdict and refusals per origin, so that a flood hides no other kind. */
 export const MOST_LISTED = 2_500;
 
 function toDestination(rows: Group<TrafficRow>): DestinationTotals {
@@ -89,7 +89,7 @@ export class RunSummary {
       .filter((finding) => origin === undefined || [origin].flat().includes(finding.origin));
   }
 
-  /** Every sum that the store tells apart, in order of appearance. */
+  /** The store's tallies, in order of appearance. */
   get rows(): TrafficRow[] {
     this.#traffic ??= readTraffic(this.record, this.#filter);
     return this.#traffic.rows;

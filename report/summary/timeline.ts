@@ -12,9 +12,9 @@ const WIDTHS = [
   ...[SECOND, MINUTE].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((count) => count * unit)),
   ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
 ];
-/** As many as fit a terminal beside their labels. */
+/** This many buckets fit in a terminal beside their labels. */
 const MOST_BUCKETS = 72;
-/** Up to here the single events are read, for their exact times. Beyond, the store's sums by the second. */
+/** A run up to this size is drawn from its events' exact times, and a larger one from the store's sums per second. */
 const SMALL_RUN_EVENTS = 20_000;
 
 /** A live run's clock stops at its last event, so that asking twice gives the same answer. */
@@ -33,7 +33,7 @@ export function timelineOf(reader: RunReader, filter: Filter = {}): Timeline {
   const narrowest = readsEvents ? (to - wanted) / MOST_BUCKETS : Math.max(SECOND, (to - wanted) / (MOST_BUCKETS - 1));
   const bucketMs = WIDTHS.find((width) => width >= narrowest) ?? Math.ceil(narrowest / DAY) * DAY;
 
-  // A sum of the store's cannot be split, so every bucket starts on a whole second or minute, as those sums do.
+  // A stored sum cannot be split, so every bucket starts on a whole second or minute, as those sums do.
   const grain = readsEvents ? 1 : bucketMs < MINUTE ? SECOND : MINUTE;
   const from = wanted - (wanted % grain);
   const buckets = Array.from({ length: Math.ceil((to - from) / bucketMs) }, () => perOrigin(() => countsOf([])));

@@ -35,7 +35,7 @@ export interface Traffic {
   searchTries: TrafficRow[];
 }
 
-/** Never empty. */
+/** A group is never empty. */
 export type Group<Item> = [Item, ...Item[]];
 
 export const COUNTED_AS = { allow: 'allowed', deny: 'denied', 'would-deny': 'wouldDeny' } as const satisfies Record<
@@ -75,12 +75,12 @@ export function isRequest({ channel }: Pick<TrafficRow, 'channel'>): boolean {
   return channel === 'http' || channel === 'https';
 }
 
-/** Such a row often names an allowed host. What is wrong with it is its address. */
+/** Such a row often names an allowed host, because it was refused for its address. */
 export function wentAroundResolver({ reason }: Pick<TrafficRow, 'reason'>): boolean {
   return reason === 'address-mismatch' || reason === 'outside-resolver';
 }
 
-/** A DNS query's own port, if it has one, is the resolver's and says nothing of the name. */
+/** A DNS query counts as having no port, since the port that it went to is the resolver's. */
 export function portOf({ channel, port }: Pick<TrafficRow, 'channel' | 'port'>): number | null {
   return channel === 'dns' ? null : (port ?? null);
 }

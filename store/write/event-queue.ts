@@ -90,7 +90,7 @@ export class EventQueue implements Required<EventSink> {
     this.#addCall({ kind: 'tool', key, time: call.startedAt, fields: JSON.stringify(call) });
   }
 
-  /** Nothing where nothing has happened since the last batch. */
+  /** Returns undefined if nothing has happened since the last batch. */
   take(): Batch | undefined {
     if (this.#bytes === 0 && this.#changed.size === 0) return undefined;
     const batch = {

@@ -19,7 +19,7 @@ export class FileWatch {
     this.#known = statSync(this.#path, { throwIfNoEntry: false }) ?? this.#known;
   }
 
-  /** What became of the file, if a new one is needed. */
+  /** If a new file is needed, returns a clause that says what happened to the old one. */
   inspect(): string | undefined {
     if (!this.#known) return undefined;
     const now = statSync(this.#path, { throwIfNoEntry: false });
@@ -30,7 +30,7 @@ export class FileWatch {
     return isUntouched || this.#isSound() ? undefined : this.#abandon();
   }
 
-  /** The same, judged from a write's error. */
+  /** Like `inspect`, but judges by the error of a failed write. */
   diagnose(error: unknown): string | undefined {
     return isDamage(error) ? this.#abandon() : undefined;
   }

@@ -7,7 +7,7 @@ import type { EventQueue } from './event-queue.ts';
 import type { RetentionLimits } from './retention.ts';
 import { WriterLink } from './writer-link.ts';
 
-/** Each waits briefly for a lock, so together they outlast one that is only passing. */
+/** Each try waits briefly for a lock, so together they outlast another program's short transaction. */
 const LAST_TRIES = 3;
 
 export interface RecorderOptions {

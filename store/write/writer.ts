@@ -16,7 +16,7 @@ const WRITE_BUSY_MS = 250;
 const LOG_BYTES = 4 * 2 ** 20;
 /** Rows removed at a time: more than a batch can add, and still done in a small part of a second. */
 const TRIM_ROWS = 50_000;
-/** Readers take a run's model calls and tool calls as whole lists, so only the newest so many are kept. */
+/** Readers take a run's model calls and tool calls as whole lists, so only this many of the newest are kept. */
 const MOST_CALLS = 200_000;
 
 /** The one connection that writes a run's file. */
@@ -71,7 +71,7 @@ export class Writer {
     }
   }
 
-  /** Whether it was due. Nothing else writes to the file itself, so any other change to it is another program's. */
+  /** Moves a large log into the file, and returns whether it tried. Any other change to the file is another program's. */
   checkpoint(): boolean {
     if ((statSync(`${this.#path}-wal`, { throwIfNoEntry: false })?.size ?? 0) <= LOG_BYTES) return false;
     try {

@@ -106,7 +106,7 @@ services:
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${OUTGATE_ADMIN_TOKEN}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/outgate.json
-      # Grafana has unasked traffic of its own.
+      # These turn off the requests that Grafana would make unasked.
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"

@@ -65,7 +65,7 @@ async function trySandbox(): Promise<CheckResult[]> {
     tried(seen.packet, 'a datagram from inside'),
     sandbox.hasIpv6
       ? ok('IPv6 is covered too')
-      : { status: 'note', text: 'this kernel has no IPv6, so nor has the sandbox' },
+      : { status: 'note', text: 'this kernel has no IPv6, so the sandbox has none' },
     ...limits(),
   ];
 }

@@ -27,8 +27,10 @@ const AWAIT_MAPPING = ['/bin/sh', '-c', 'echo >&6 && read -r _ <&6 && exec "$@" 
 
 type InitReport<Type> = Extract<FromInit, { type: Type }>;
 
+export type OpenSocket = InsideSocket & { fd: number };
+
 export interface InsideProcess extends StartedProcess {
-  /** As outgate sees it. */
+  /** The process id as outgate sees it. */
   pid: number;
   /** Steps only: the pipe that holds their standard output and error. */
   outputFd: number | undefined;
@@ -41,7 +43,7 @@ export class InitProcess {
   readonly #channel: number;
   readonly #ended: Promise<void>;
   readonly #capabilities = keptCapabilities();
-  /** Each takes the socket or an error code. */
+  /** The connections that the init has yet to answer, each with a socket or an error code. */
   readonly #connecting = new Map<number, (result: Socket | string | undefined) => void>();
   #lastConnectId = 0;
   #stderr = '';
@@ -77,13 +79,13 @@ export class InitProcess {
     this.#ended = Promise.all([closed(this.#child, 'exit'), closed(this.#child.stderr, 'close')]).then(() => {});
   }
 
-  /** As outgate sees it. The init is the only child of `unshare`. */
+  /** The process id as outgate sees it. The init is the only child of `unshare`. */
   get pid(): number {
     return childrenOf(this.#child.pid ?? 0)[0] ?? 0;
   }
 
-  /** Yields the sockets that were made inside. */
-  async build(plan: SandboxPlan): Promise<(InsideSocket & { fd: number })[]> {
+  /** Builds the sandbox, and returns the sockets that were made inside. */
+  async build(plan: SandboxPlan): Promise<OpenSocket[]> {
     void this.send({ type: 'build', plan, programs: this.#programs, capabilities: this.#capabilities });
     const { sockets } = await this.next('built');
     const descriptors = receiveDescriptors(this.#channel, sockets.length);
@@ -114,7 +116,7 @@ export class InitProcess {
     }
   }
 
-  /** Yields a socket of the sandbox's network, connected to the first of these addresses that accepts. */
+  /** Returns a socket of the sandbox's network, connected to the first of these addresses that accepts. */
   async connect(addresses: string[], port: number): Promise<Socket> {
     const id = ++this.#lastConnectId;
     void this.send({ type: 'connect', id, addresses, port });
@@ -124,7 +126,7 @@ export class InitProcess {
     throw Object.assign(new Error(`no server inside the sandbox accepts on port ${port}`), { code: result });
   }
 
-  /** Never rejects: an init that is gone shows in `next`. */
+  /** Never rejects. If the init is gone, `next` reports that. */
   send(request: ToInit): Promise<void> {
     return new Promise((resolve) => this.#child.send(request, () => resolve()));
   }

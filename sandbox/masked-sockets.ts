@@ -1,9 +1,8 @@
 // A Unix socket with a path crosses network namespaces. These belong to services that would act for the command outside.
-import { readdirSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { homeFolders, ofEveryAccount } from './root.ts';
 
-/** A folder is better than the socket in it, since it outlasts a restart of the service. A final `*` takes sockets. */
+/** A masked folder outlasts a restart of its service, so it is preferred to the socket. A final `*` matches sockets. */
 function knownPaths(env: NodeJS.ProcessEnv): string[] {
   const uid = process.getuid?.();
   const under = (folders: (string | undefined)[], names: string): string[] =>
@@ -50,18 +49,6 @@ const SOCKET_VARIABLES = [
   'WEZTERM_UNIX_SOCKET',
   'VSCODE_IPC_HOOK_CLI',
 ];
-
-/** The sockets that a path with a final `*` matches. */
-export function socketsMatching(pattern: string): string[] {
-  const [folder, prefix] = [dirname(pattern), basename(pattern).slice(0, -1)];
-  try {
-    return readdirSync(folder, { withFileTypes: true })
-      .filter((entry) => entry.isSocket() && entry.name.startsWith(prefix))
-      .map((entry) => join(folder, entry.name));
-  } catch {
-    return [];
-  }
-}
 
 /** Paths and patterns, most of which match nothing on any one machine. */
 export function socketsToMask(env: NodeJS.ProcessEnv): string[] {

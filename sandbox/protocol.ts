@@ -36,7 +36,7 @@ export interface SandboxPlan {
   replaced?: Record<string, Uint8Array>;
   /** Sockets that lead outside, and folders of them. A final `*` matches sockets. The command may make its own there. */
   masked: string[];
-  /** Real paths that stay open, and with them the masked folder that they lie in. */
+  /** Real paths that stay open, with all that they hold and any masked folder that holds them. */
   unmasked: string[];
   /** Stays open even where a pattern matches it: the agent signs and connects nowhere, and git over ssh needs it. */
   sshAgent?: string;

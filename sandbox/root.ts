@@ -1,8 +1,9 @@
 // Root's work on files and users, such as `apt-get`, needs every account mapped into the sandbox and a few capabilities.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { CAPABILITY, capabilityMask, effectiveCapabilities } from '../linux/capabilities.ts';
+import { entriesOf, ifThere } from './paths.ts';
 
 /** None of these gives power over the network, the mounts or another process's memory. */
 const FOR_FILES_AND_USERS = capabilityMask(
@@ -28,14 +29,16 @@ export function mapAllIds(pid: number): void {
 /** The entries of a folder that has one for each account, such as /home, if root could use them. */
 export function ofEveryAccount(folder: string, prefix = ''): string[] {
   if (process.getuid?.() !== 0) return [];
-  try {
-    return readdirSync(folder).flatMap((name) => (name.startsWith(prefix) ? join(folder, name) : []));
-  } catch {
-    return [];
-  }
+  return entriesOf(folder).flatMap(({ name }) => (name.startsWith(prefix) ? join(folder, name) : []));
+}
+
+/** Empty for an account with no home, such as a bare user id in a container. */
+export function ownHome(): string[] {
+  const home = ifThere(homedir);
+  return home ? [home] : [];
 }
 
 /** The home folders that the command can enter. */
 export function homeFolders(): string[] {
-  return [homedir(), ...ofEveryAccount('/home')];
+  return [...ownHome(), ...ofEveryAccount('/home')];
 }

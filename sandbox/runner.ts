@@ -5,7 +5,7 @@ import type { Connection } from '../net/connection.ts';
 import type { Rejection } from './network/rejected-packets.ts';
 import type { Exit, Usage } from './protocol.ts';
 
-/** Takes whatever the command sends. Each `Peer` is the client's socket as it was before any redirect. */
+/** Receives the command's traffic. Each `Peer` is the client's socket as it was before any redirect. */
 export interface TrafficHandlers {
   proxy(connection: Connection, peer: Peer): void;
   captured(connection: Connection, peer: Peer): void;

@@ -11,9 +11,9 @@ import { listeningPorts } from '../linux/netlink/sock-diag.ts';
 import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../linux/netlink/socket.ts';
 import type { AcceptHandler, Listener } from '../net/connection.ts';
 import { listen } from '../net/sockets.ts';
-import type { InitProcess, InsideProcess } from './init-process.ts';
+import type { InitProcess, InsideProcess, OpenSocket } from './init-process.ts';
 import { JobControl } from './job-control.ts';
-import { InsideNetwork } from './network/inside.ts';
+import { InsideNetwork, type NameFilter } from './network/inside.ts';
 import { PublishedPorts, type PublishedRange } from './network/publish.ts';
 import { RejectedPackets } from './network/rejected-packets.ts';
 import { CLOSED_PORTS_SET, LOG_GROUP, PROXY_PORT, TABLE } from './network/rules.ts';
@@ -29,21 +29,21 @@ import {
 } from './runner.ts';
 
 const LOOPBACK = { 4: '127.0.0.1', 6: '::1' };
-/** What becomes of the command if the init dies. */
+/** The kernel kills every process inside when the init dies. */
 const KILLED: Exit = { code: 128 + constants.signals.SIGKILL, signal: constants.signals.SIGKILL };
 /** Turns of the event loop with no new connection or query, after which the queues count as empty. */
 const QUIET_TURNS = 3;
 
-/** A sandbox from outside. Its listeners were bound inside and are served from here, with no relay between. */
+/** The sandbox, as outgate drives it from outside. Its listeners were bound inside and are served from here, with no relay between. */
 export class Sandbox implements Runner {
   readonly proxyPort = PROXY_PORT;
   readonly sockDiag: NetlinkSocket;
   readonly inside: InsideNetwork;
-  /** Process ids as this process sees them. The command's is known before anything reaches the handlers. */
+  /** The init's process id, as outgate sees it. */
   readonly initPid: number;
 
   readonly #init: InitProcess;
-  readonly #sockets: (InsideSocket & { fd: number })[];
+  readonly #sockets: OpenSocket[];
   readonly #netfilter: NetlinkSocket;
   readonly #log: NetlinkSocket;
   readonly #servers: Listener[] = [];
@@ -54,16 +54,16 @@ export class Sandbox implements Runner {
   #quietTurns = 0;
 
   /** Rejects with a `SandboxError`. */
-  static async build(init: InitProcess, plan: SandboxPlan): Promise<Sandbox> {
+  static async build(init: InitProcess, plan: SandboxPlan, meansSandbox: NameFilter = () => true): Promise<Sandbox> {
     const sockets = await init.build(plan);
     try {
-      return new Sandbox(init, plan, sockets);
+      return new Sandbox(init, plan, sockets, meansSandbox);
     } catch (error) {
       throw diagnose(errorMessage(error));
     }
   }
 
-  private constructor(init: InitProcess, plan: SandboxPlan, sockets: (InsideSocket & { fd: number })[]) {
+  private constructor(init: InitProcess, plan: SandboxPlan, sockets: OpenSocket[], meansSandbox: NameFilter) {
     const netlink = (role: InsideSocket['role']): NetlinkSocket =>
       new NetlinkSocket(sockets.find((inside) => inside.role === role)?.fd ?? -1);
     this.#init = init;
@@ -71,7 +71,7 @@ export class Sandbox implements Runner {
     this.sockDiag = netlink('sock-diag');
     this.#netfilter = netlink('netfilter');
     this.#log = netlink('packet-log');
-    this.inside = new InsideNetwork(init, this.sockDiag, plan);
+    this.inside = new InsideNetwork(init, this.sockDiag, plan, meansSandbox);
     this.initPid = init.pid;
     subscribeToLog(this.#log, LOG_GROUP);
     // A kernel that cannot answer this must fail now, and not at the command's first connection.

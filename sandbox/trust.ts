@@ -1,8 +1,9 @@
 // The files and variables that make clients trust the inspecting authority, beside every root that they trust already.
 import { createHash } from 'node:crypto';
-import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { rootCertificates } from 'node:tls';
+import { entriesOf, readRegularFile } from './paths.ts';
 
 const BUNDLE = 'bundle.pem';
 const EXTRA_ROOTS = 'extra.pem';
@@ -59,14 +60,7 @@ const DER_CERTIFICATE = /0\x82(..)0\x82..(?:\xa0|\cB)/gs;
 /** A certificate's DER bytes in base64. */
 type Certificate = string;
 
-/** Empty unless the path is a readable regular file: reading a pipe would block. */
-function readFile(path: string | undefined): string {
-  try {
-    return path && statSync(path, { bigint: true }).isFile() ? readFileSync(path, 'latin1') : '';
-  } catch {
-    return '';
-  }
-}
+const readFile = (path: string | undefined): string => (path && readRegularFile(path)) ?? '';
 
 /** Takes certificates alone, so a private key in the same file is never copied. */
 const fromPem = (text: string): Certificate[] =>
@@ -111,8 +105,11 @@ function callersRoots(env: NodeJS.ProcessEnv): Certificate[] {
   const configured = [...HOME_SETTINGS.map((path) => join(home, path)), ...OTHER_SETTINGS]
     .flatMap((file) => [...readFile(file).matchAll(ROOTS_SETTING)])
     .map(([, path = '']) => path.trim().replace(/^~(?=\/)/, home));
-  const paths = new Set([...[...BUNDLE_VARIABLES, ...EXTRA_VARIABLES].map((name) => env[name]), ...configured]);
-  return [...paths].flatMap((path) => fromPem(readFile(path)));
+  const named = [...BUNDLE_VARIABLES, ...EXTRA_VARIABLES].map((name) => env[name]);
+  const inFolders = (env.SSL_CERT_DIR?.split(delimiter) ?? []).flatMap((folder) =>
+    entriesOf(folder).map(({ name }) => join(folder, name)),
+  );
+  return [...new Set([...named, ...configured, ...inFolders])].flatMap((path) => fromPem(readFile(path)));
 }
 
 function javaRoots(env: NodeJS.ProcessEnv): Certificate[] {
@@ -125,13 +122,13 @@ function javaRoots(env: NodeJS.ProcessEnv): Certificate[] {
   return [chosen, ...stores].flatMap((path) => fromJavaStore(readFile(path)));
 }
 
-/** In PEM, the roots that clients would have trusted by themselves. outgate verifies servers on their behalf. */
+/** The roots that clients would have trusted by themselves, in PEM. outgate verifies servers on their behalf. */
 export function trustedRoots(env: NodeJS.ProcessEnv): string {
   const system = fromPem(readFile(SYSTEM_BUNDLES.find(existsSync)));
-  return toPem([...callersRoots(env), ...system, ...fromPem(rootCertificates.join('\n'))]);
+  return toPem([...callersRoots(env), ...system, ...fromPem(rootCertificates.join('\n')), ...javaRoots(env)]);
 }
 
-/** By file name. `authority` is in PEM, and `env` is the environment that the clients would have had. */
+/** The bundles, by file name. `authority` is in PEM, and `env` is the environment that the clients would have had. */
 export function trustFiles(authority: string, env: NodeJS.ProcessEnv): Record<string, string | Buffer> {
   const system = fromPem(readFile(SYSTEM_BUNDLES.find(existsSync)) || rootCertificates.join('\n'));
   const own = [...fromPem(authority), ...callersRoots(env)];

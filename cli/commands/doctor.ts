@@ -3,6 +3,8 @@ import { checkMachine } from '../../sandbox/doctor.ts';
 
 export function define(command: Command): void {
   command.action(async () => {
+    // The answer is about the machine, and must not depend on a working folder that this account cannot enter.
+    process.chdir('/');
     const results = await checkMachine();
     for (const { status, text, fix } of results) {
       console.log(`${status.padEnd(6)}${text}`);

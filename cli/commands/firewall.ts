@@ -13,7 +13,7 @@ interface Flags {
   dns: Endpoint | false;
 }
 
-/** The largest is kept back by the kernel to mean "no user". */
+/** The kernel reserves the largest 32-bit id to mean "no user". */
 const LAST_UID = 2 ** 32 - 2;
 const SUBORDINATE_IDS = '/etc/subuid';
 

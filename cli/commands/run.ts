@@ -1,13 +1,17 @@
+import { accessSync, constants as files } from 'node:fs';
 import { constants } from 'node:os';
 import type { Command } from 'commander';
-import { UsageError } from '../../core/errors.ts';
+import { errorCode, UsageError } from '../../core/errors.ts';
 import { InitProcess } from '../../sandbox/init-process.ts';
 import type { Exit } from '../../sandbox/protocol.ts';
 import { EXIT_NO_SANDBOX, SandboxError } from '../../sandbox/requirements.ts';
 import { expectRun, UnwritableStore } from '../../store/run-files.ts';
 import { type RunFlags, runFlags } from '../run/flags.ts';
 
-/** A shell tells these from an exit code: it abandons a script whose command died of Ctrl-C. None dumps core. */
+/**
+ * When one of these signals ends the command, outgate ends by it too, since a shell abandons a script only if its command
+ * died of the Ctrl-C. None of them dumps core.
+ */
 const MIRRORED_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGKILL'] as const;
 
 function exitAs({ code, signal }: Exit): never {
@@ -17,12 +21,19 @@ function exitAs({ code, signal }: Exit): never {
   process.exit(code);
 }
 
+/** `sudo -u` keeps the caller's folder, which the other account often cannot reach. No policy there could be guarded. */
 function checkWorkingFolder(): void {
   try {
-    process.cwd();
-  } catch {
-    throw new UsageError('The working folder no longer exists. Start from another.');
+    accessSync(process.cwd(), files.X_OK);
+  } catch (error) {
+    const fault = errorCode(error) === 'EACCES' ? 'is closed to this account' : 'no longer exists';
+    throw new UsageError(`The working folder ${fault}. Start from another.`);
   }
+}
+
+function notStarted(lack: string, cause: string, fix: string): Exit {
+  process.stderr.write(`outgate: ${lack}, so the command was not started: ${cause}\nFix: ${fix}\n`);
+  return { code: EXIT_NO_SANDBOX };
 }
 
 async function run(argv: string[], flags: RunFlags): Promise<Exit> {
@@ -37,13 +48,10 @@ async function run(argv: string[], flags: RunFlags): Promise<Exit> {
     return await supervise(argv, flags, init);
   } catch (error) {
     if (error instanceof UnwritableStore) {
-      const fix = 'Make room there, or name another folder with --data.';
-      process.stderr.write(`outgate: no record, so the command was not started: ${error.message}\nFix: ${fix}\n`);
-      return { code: EXIT_NO_SANDBOX };
+      return notStarted('no record', error.message, 'Make room there, or name another folder with --data.');
     }
-    if (!(error instanceof SandboxError)) throw error;
-    process.stderr.write(`outgate: no sandbox, so the command was not started: ${error.message}\nFix: ${error.fix}\n`);
-    return { code: EXIT_NO_SANDBOX };
+    if (error instanceof SandboxError) return notStarted('no sandbox', error.message, error.fix);
+    throw error;
   }
 }
 

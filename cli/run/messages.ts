@@ -53,14 +53,14 @@ export function unlistedPort(port: number): string {
   return `The command found no server at localhost:${port}, because the sandbox has a localhost of its own. ${fix}`;
 }
 
-/** What outgate has to say while the command runs. Most of it waits for the end. */
+/** outgate's warnings while the command runs. Those that are held are printed when it has ended. */
 export class Warnings {
   readonly #held = new Set<string>();
   #lastSaid: string | undefined;
 
   readonly hold = (text: string): void => void this.#held.add(text);
 
-  /** A log gets a warning at once. A terminal belongs to the command, which may be drawing on it. */
+  /** Prints at once, unless standard error is a terminal, on which the command may be drawing. */
   readonly add = (text: string): void => {
     if (process.stderr.isTTY) this.hold(text);
     else if (text !== this.#lastSaid) say(text);

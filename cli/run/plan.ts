@@ -1,24 +1,24 @@
-import { existsSync, realpathSync, statSync } from 'node:fs';
-import { homedir, hostname } from 'node:os';
+import { existsSync, realpathSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { join, resolve } from 'node:path';
 import { UsageError } from '../../core/errors.ts';
 import { makeFolder } from '../../core/make-folder.ts';
 import { packageFile } from '../../core/package-file.ts';
 import { DEFAULT_POLICY_FILE, type LoadedPolicy } from '../../policy/load.ts';
 import { socketsToMask } from '../../sandbox/masked-sockets.ts';
+import { contains, fileSize, realPaths } from '../../sandbox/paths.ts';
 import type { SandboxPlan } from '../../sandbox/protocol.ts';
-import { homeFolders } from '../../sandbox/root.ts';
+import { homeFolders, ownHome } from '../../sandbox/root.ts';
 import { keysFolder, runsFolder } from '../../store/run-files.ts';
 import type { RunFlags } from './flags.ts';
 import type { HostPorts } from './host-ports.ts';
 import { filesWithPlaceholders, type SecretWithPlaceholder } from './secrets.ts';
 
-/** Such a path means another file to each process, and so to the init. */
+/** These paths name a descriptor of whichever process opens them, so the init would find another file there. */
 const OWN_DESCRIPTOR = /^\/(dev\/(stdin$|fd\/)|proc\/self\/)/;
 const OWN_CODE = ['package.json', 'dist', 'node_modules', 'policy/data', 'attribution/profiles'];
 
-const holds = (outer: string, inner: string): boolean => join(inner, '/').startsWith(join(outer, '/'));
-const isFile = (path: string): boolean => existsSync(path) && statSync(path, { bigint: true }).isFile();
+const isFile = (path: string): boolean => fileSize(path) !== undefined;
 const privateFolders = (dataDir: string): string[] => [runsFolder(dataDir), keysFolder(dataDir)];
 
 /** Every file that configures this run, or would configure the next one started here. Some may not exist. */
@@ -33,22 +33,17 @@ function realPathsOf(flag: string, paths: string[] = []): string[] {
   return paths.map((path) => realpathSync.native(path));
 }
 
-/** A process keeps its working folder even when a folder above is covered, and with it all that lies inside. */
+/** The working folder cannot be hidden, because the command has to start in it. */
 function hiddenPaths(paths: string[] | undefined): string[] {
   const hidden = realPathsOf('--hide', paths);
-  const around = hidden.find((path) => holds(path, process.cwd()));
+  const around = hidden.find((path) => contains(path, process.cwd()));
   if (around !== undefined) throw new UsageError(`--hide: ${around} holds the working folder. Start from another.`);
   return hidden;
 }
 
 /** Replaces a descriptor's path with that of its file. A pipe has none, and is left out. */
 function pathsForInit(path: string): string[] {
-  if (!OWN_DESCRIPTOR.test(path)) return [path];
-  try {
-    return [realpathSync.native(path)];
-  } catch {
-    return [];
-  }
+  return OWN_DESCRIPTOR.test(path) ? realPaths([path]) : [path];
 }
 
 /** The runs and keys of this run's store. They are made now, since only a folder that exists can be hidden. */
@@ -79,7 +74,7 @@ const hasOwnDependencies = (root: string): boolean => existsSync(join(root, 'nod
 export function isProjectDependency(root = packageFile('.'), workingFolder = process.cwd()): boolean {
   const project = installedIn(root);
   if (project === undefined) return false;
-  return holds(project, workingFolder) || (holds(workingFolder, project) && !hasOwnDependencies(root));
+  return contains(project, workingFolder) || (contains(workingFolder, project) && !hasOwnDependencies(root));
 }
 
 /** outgate's code and dependencies. They run outside the sandbox, and decide what a later `check` says. */
@@ -89,10 +84,9 @@ export function ownCode(root = packageFile('.'), workingFolder = process.cwd()):
   return shared === undefined ? OWN_CODE.map((path) => join(root, path)) : [join(shared, 'node_modules')];
 }
 
-/** A rule that lists the machine's name asks for the machine itself. */
-function sandboxName({ policy }: LoadedPolicy): string | undefined {
-  const name = hostname();
-  return policy.decideLookup(name.toLowerCase()).verdict === 'allow' ? undefined : name;
+/** A name for this machine means the sandbox, unless a rule allows it: such a rule asks for the machine itself. */
+export function meansSandbox({ policy }: LoadedPolicy, name: string): boolean {
+  return policy.decideLookup(name.toLowerCase()).verdict !== 'allow';
 }
 
 export function planSandbox(
@@ -103,13 +97,13 @@ export function planSandbox(
 ): SandboxPlan {
   return {
     hostPorts: hostPorts.endpoints,
-    hostname: sandboxName(policy),
+    hostname: meansSandbox(policy, hostname()) ? hostname() : undefined,
     queriesMayWait: flags.ask,
     readOnly: [...configurationFiles(flags, policy).flatMap(pathsForInit).filter(isFile), ...ownCode()],
     hidden: [...storeFolders(flags), ...otherStoreFolders(), ...hiddenPaths(flags.hide)],
     replaced: filesWithPlaceholders(
       secrets.map((secret) => ({ ...secret, file: secret.file && pathsForInit(secret.file)[0] })),
-      [process.cwd(), homedir()],
+      [process.cwd(), ...ownHome()],
     ),
     masked: socketsToMask(process.env),
     unmasked: realPathsOf('--unmask', flags.unmask),

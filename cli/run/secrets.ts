@@ -1,6 +1,6 @@
 // Keeps the real values of a policy's secrets out of what the command is given, and out of the files that it can read.
-import { type Dirent, readdirSync, readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
+import { entriesOf, fileSize, readRegularFile } from '../../sandbox/paths.ts';
 
 export interface SecretWithPlaceholder {
   name: string;
@@ -12,7 +12,7 @@ export interface SecretWithPlaceholder {
 /** A shorter value would be found by chance in unrelated text. It is replaced only where it stands alone. */
 const LEAST_SEARCHED_LENGTH = 8;
 /** The search must not hold up the start. Files of settings are small and near the top. */
-const SEARCH = { files: 2000, fileBytes: 256 * 1024, depth: 3 };
+const SEARCH = { folders: 2000, files: 2000, fileBytes: 256 * 1024, depth: 3 };
 const HOLDS_NO_SETTINGS = ['.cache', '.npm', 'node_modules', 'objects'];
 
 export function withPlaceholders(text: string, secrets: readonly SecretWithPlaceholder[]): string {
@@ -39,45 +39,31 @@ export function environmentWithPlaceholders(
   ]);
 }
 
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
-}
-
-/** The files in these folders and below their dot-folders, the nearest first. */
+/** The files in these folders and below their dot-folders, as many as are searched, the likeliest first. */
 function settingsFiles(tops: string[]): string[] {
-  const files: string[] = [];
+  const filesByFolder: string[][] = [];
   const folders = [...new Set(tops)].map((path) => ({ path, depth: 1 }));
   for (const { path, depth } of folders) {
-    if (files.length >= SEARCH.files) break;
-    for (const entry of entriesOf(path)) {
-      const isSearched = depth < SEARCH.depth && (depth > 1 || entry.name.startsWith('.'));
-      if (!entry.isDirectory()) files.push(join(path, entry.name));
-      else if (isSearched && !HOLDS_NO_SETTINGS.includes(entry.name)) {
+    const entries = entriesOf(path);
+    filesByFolder.push(entries.filter((entry) => !entry.isDirectory()).map(({ name }) => join(path, name)));
+    if (filesByFolder.length === SEARCH.folders) break;
+    if (depth === SEARCH.depth) continue;
+    for (const entry of entries) {
+      // A link may lead to a folder, as it does where a tool manages the dot-files.
+      const mayBeFolder = entry.isDirectory() || entry.isSymbolicLink();
+      if (mayBeFolder && (depth > 1 || entry.name.startsWith('.')) && !HOLDS_NO_SETTINGS.includes(entry.name)) {
         folders.push({ path: join(path, entry.name), depth: depth + 1 });
       }
     }
   }
-  // In a large folder, its dot-files are the likeliest.
-  const isDotFile = (path: string): number => Number(path.includes('/.'));
-  return files.sort((a, b) => isDotFile(b) - isDotFile(a)).slice(0, SEARCH.files);
-}
-
-/** Reads bytes as Latin-1, so that a file in any encoding is written back as it was. */
-function smallFile(path: string): string {
-  try {
-    const stats = statSync(path, { bigint: true });
-    return stats.isFile() && stats.size <= SEARCH.fileBytes ? readFileSync(path, 'latin1') : '';
-  } catch {
-    return '';
-  }
+  // Dot-files and small folders come first, so that one folder of logs or downloads cannot use up the search.
+  const files = filesByFolder.sort((a, b) => a.length - b.length).flat();
+  const dotFiles = files.filter((path) => basename(path).startsWith('.'));
+  return [...new Set([...dotFiles, ...files])].slice(0, SEARCH.files);
 }
 
 /**
- * By path, what the command is shown in place of each file that holds a secret: the secret's own file, and any copy
+ * Returns, by path, what the command is shown in place of each file that holds a secret: the secret's own file, and any copy
  * near the top of these folders, such as `.env` or `~/.config/gh/hosts.yml`.
  */
 export function filesWithPlaceholders(
@@ -86,12 +72,12 @@ export function filesWithPlaceholders(
 ): Record<string, Buffer> {
   if (secrets.length === 0) return {};
   const copies = settingsFiles(folders).flatMap((path) => {
-    const text = smallFile(path);
+    const text = readRegularFile(path, SEARCH.fileBytes) ?? '';
     const masked = withPlaceholders(text, secrets);
     return masked === text ? [] : [[path, Buffer.from(masked, 'latin1')]];
   });
   const sources = secrets.flatMap(({ file, placeholder }) =>
-    file && smallFile(file) ? [[file, Buffer.from(`${placeholder}\n`)]] : [],
+    file && fileSize(file) ? [[file, Buffer.from(`${placeholder}\n`)]] : [],
   );
   return Object.fromEntries([...copies, ...sources]);
 }

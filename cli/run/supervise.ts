@@ -21,7 +21,7 @@ import { recordRejection } from '../engine/rejections.ts';
 import type { RunFlags } from './flags.ts';
 import { HostPorts } from './host-ports.ts';
 import { announce, announceCopies, announceQuestion, unlistedPort, Warnings } from './messages.ts';
-import { configurationFiles, isProjectDependency, planSandbox, storeFolders } from './plan.ts';
+import { configurationFiles, isProjectDependency, meansSandbox, planSandbox, storeFolders } from './plan.ts';
 import { environmentWithPlaceholders, withPlaceholders } from './secrets.ts';
 import { watchFolders, watchPolicyFiles } from './tampering.ts';
 import { UsageHistory } from './usage-history.ts';
@@ -63,7 +63,7 @@ function openRecord({ journal }: Engine, flags: RunFlags, criteria: CriteriaFile
   return journal.begin().open();
 }
 
-/** Without an init there is no sandbox. */
+/** `init` is undefined under `--no-sandbox`. */
 export async function supervise(typed: string[], flags: RunFlags, init: InitProcess | undefined): Promise<Exit> {
   const policy = await loadPolicy({ ...flags, sandboxed: init !== undefined });
   const criteria = await criteriaOf(flags);
@@ -75,7 +75,7 @@ export async function supervise(typed: string[], flags: RunFlags, init: InitProc
 
   // The init builds the sandbox while the engine is loaded.
   const [sandbox, { startEngine }, authority] = await Promise.all([
-    init && plan && Sandbox.build(init, plan),
+    init && plan && Sandbox.build(init, plan, (name) => meansSandbox(policy, name)),
     import('../engine/engine.ts'),
     authorityFor(policy),
   ]);
@@ -93,7 +93,7 @@ export async function supervise(typed: string[], flags: RunFlags, init: InitProc
     engine.asking.approvals.on('asked', (question) => announceQuestion(question, engine.dataDir));
   }
   const admin = await listenAsAdmin(engine, flags);
-  // The store's thread takes a while to open the run, and this one has other work meanwhile.
+  // The store's thread takes a while to open the run, so the certificates are installed meanwhile.
   const [, trustVariables, { summarise }] = await Promise.all([
     openRecord(engine, flags, criteria),
     authority && import('./trust.ts').then(({ installTrust }) => installTrust(authority.certificate, sandbox)),
@@ -114,7 +114,7 @@ export async function supervise(typed: string[], flags: RunFlags, init: InitProc
     // Nothing captures Node's fetch without a sandbox. From 22.21 on it can be told to use the proxy.
     ...(!sandbox && { NODE_USE_ENV_PROXY: '1' }),
   };
-  // Nothing passes without a decision, so going on is safe, and the command keeps its network and its record.
+  // After an internal error outgate goes on serving. That is safe, because no traffic passes without a decision.
   process.on('uncaughtException', engine.onFault);
   await runner.serve(runnerListener(engine, hostPorts, warnings.add));
   notifySystemd('READY=1');

@@ -1,31 +1,13 @@
 // Mounts keep the command from the policy and the store, with two gaps. They cannot cover a file that is not there yet,
 // and a command with a mount namespace of its own can rename what they cover. These checks keep later commands from being
 // fooled by either.
-import {
-  closeSync,
-  lstatSync,
-  openSync,
-  readFileSync,
-  readlinkSync,
-  realpathSync,
-  renameSync,
-  statSync,
-} from 'node:fs';
+import { closeSync, lstatSync, openSync, readlinkSync, realpathSync, renameSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { errorMessage } from '../../core/errors.ts';
 import { makeFolder } from '../../core/make-folder.ts';
+import { readRegularFile } from '../../sandbox/paths.ts';
 
 const exists = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
-
-function contentOf(path: string): string | undefined {
-  try {
-    // Reading a pipe a second time would wait for ever. Without `bigint`, Node's module loader takes this result for its
-    // own, and after a pipe's it stops following links, such as a linked node_modules.
-    return statSync(path, { bigint: true }).isFile() ? readFileSync(path, 'latin1') : undefined;
-  } catch {
-    return undefined;
-  }
-}
 
 function setAside(path: string, run: string): string {
   const aside = `${path}.unreviewed-${run}`;
@@ -39,22 +21,23 @@ function setAside(path: string, run: string): string {
 }
 
 export interface PolicyFileWatch {
-  /** Makes an edit of outgate's own, which is no tampering. A change that came before it still is. */
+  /** Runs an edit that outgate itself makes, so that it is not reported. An earlier change by another still is. */
   allowing<Result>(edit: () => Promise<Result>): Promise<Result>;
-  /** Call once the command has ended, for a sentence on each file that changed. */
+  /** Returns a warning for each file that changed. Call it once the command has ended. */
   changes(run: string): string[];
 }
 
 /** Call before the command starts. */
 export function watchPolicyFiles(files: readonly string[], defaultFile: string): PolicyFileWatch {
-  const expected = new Map(files.map((path) => [path, contentOf(path)]));
+  const expected = new Map(files.map((path) => [path, readRegularFile(path)]));
   const hadDefault = exists(defaultFile);
-  const isUnchanged = (path: string) => expected.get(path) === undefined || contentOf(path) === expected.get(path);
+  const isUnchanged = (path: string) =>
+    expected.get(path) === undefined || readRegularFile(path) === expected.get(path);
   return {
     async allowing(edit) {
       const unchanged = files.filter(isUnchanged);
       const result = await edit();
-      for (const path of unchanged) expected.set(path, contentOf(path));
+      for (const path of unchanged) expected.set(path, readRegularFile(path));
       return result;
     },
     changes: (run) => [

@@ -18,7 +18,7 @@ function inTemporaryFolder(files: Record<string, string | Buffer>): Record<strin
   return trustVariables(folder, process.env);
 }
 
-/** Takes the authority's certificate in PEM, and yields the command's variables. Without a sandbox they are all there is. */
+/** Takes the authority's certificate in PEM, and returns the command's variables. A sandbox gets system files too. */
 export async function installTrust(authority: string, sandbox: Sandbox | undefined): Promise<Record<string, string>> {
   const files = trustFiles(authority, process.env);
   if (!sandbox) return inTemporaryFolder(files);

@@ -42,7 +42,7 @@ export class Workload {
     }
   }
 
-  /** Yields how `run` itself should exit. */
+  /** Returns how `run` itself should exit. */
   async run(): Promise<Exit> {
     const { exit, isScenarioComplete } = await this.#playScenario(await this.#start());
     const stoppedBy = isScenarioComplete ? 'scenario' : this.#signalThatCaused(exit);
@@ -87,7 +87,7 @@ export class Workload {
     return { exit, isScenarioComplete: exit.wasAsked };
   }
 
-  /** A signal to outgate leaves the rest without a result, and so inconclusive. */
+  /** After a signal to outgate the remaining criteria get no result, and so are inconclusive. */
   async #runCriteria(): Promise<void> {
     this.#interruption = new AbortController();
     const results: CommandResult[] = [];

@@ -56,7 +56,7 @@ function withholdDescriptors(): void {
 
 export function confine(keptCapabilities: bigint): void {
   withholdDescriptors();
-  // No tracing of the init, and no reading of its memory or descriptors.
+  // The command must not trace the init, or read its memory or descriptors.
   prctl(PR_SET_DUMPABLE, 0);
   dropCapabilities(keptCapabilities);
   filterSystemCalls();

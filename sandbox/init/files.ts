@@ -12,15 +12,14 @@ import {
   watch,
 } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
+import { contains, ifThere, realPaths } from '../paths.ts';
 import type { AddedFiles, SandboxPlan } from '../protocol.ts';
 import {
   type Access,
-  ifThere,
   makePrivate,
   makeReadOnly,
   mountTable,
   pin,
-  realPaths,
   replaceFile,
   replaceFolder,
   writeReadable,
@@ -28,9 +27,10 @@ import {
 import { MaskedSockets } from './sockets.ts';
 import { type Cover, lockKernelControls, systemCovers } from './system-files.ts';
 
-/** Catches what a file watch misses, as on a network file system or when watches have run out. */
+/** A periodic check catches what a file watch misses, as on a network file system or when watches have run out. */
 const RECHECK_INTERVAL_MS = 250;
 
+/** Differs once the file at this path has been replaced. */
 function identity(path: string): string | undefined {
   const stats = ifThere(() => lstatSync(path));
   return stats && `${stats.dev} ${stats.ino} ${stats.birthtimeMs}`;
@@ -41,11 +41,11 @@ function withAliases(paths: string[]): string[] {
   const mounts = mountTable();
   const aliasesOf = (path: string): string[] =>
     mounts
-      .filter(({ point }) => `${path}/`.startsWith(join(point, '/')))
+      .filter(({ point }) => contains(point, path))
       .flatMap(({ device, root, point }) => {
         const onDevice = join(root, relative(point, path));
         return mounts
-          .filter((other) => other.device === device && `${onDevice}/`.startsWith(join(other.root, '/')))
+          .filter((other) => other.device === device && contains(other.root, onDevice))
           .map((other) => join(other.point, relative(other.root, onDevice)));
       })
       .filter((alias) => identity(alias) === identity(path));
@@ -93,8 +93,17 @@ function keepInPlace({ path, apply }: Cover): () => void {
   return check;
 }
 
+/** A working folder that was entered before the mounts were made lies beneath them, and shows what they cover. */
+function enter(folder: string): void {
+  try {
+    process.chdir(folder);
+  } catch {
+    throw new Error(`the working folder ${folder} is hidden or closed inside the sandbox. Start from another.`);
+  }
+}
+
 export function arrangeFiles(plan: SandboxPlan): void {
-  const workingFolder = ifThere(process.cwd);
+  const workingFolder = process.cwd();
   const named = [...plan.readOnly, ...plan.hidden, ...Object.keys(plan.replaced ?? {})].filter(existsSync);
   const readOnly = withAliases(realPaths(plan.readOnly));
   const hidden = withAliases(realPaths(plan.hidden));
@@ -116,8 +125,7 @@ export function arrangeFiles(plan: SandboxPlan): void {
   lockKernelControls();
   pin(passed.filter(identity));
 
-  // The working folder was entered before these mounts were made, and lies beneath them until it is entered again.
-  if (workingFolder) ifThere(() => process.chdir(workingFolder));
+  enter(workingFolder);
   setInterval(() => {
     for (const check of checks) check();
   }, RECHECK_INTERVAL_MS);
@@ -128,7 +136,7 @@ export function arrangeFiles(plan: SandboxPlan): void {
 export function addFiles(files: AddedFiles): void {
   const nearestFolder = (path: string): string =>
     existsSync(dirname(path)) ? realpathSync.native(dirname(path)) : nearestFolder(dirname(path));
-  // A folder that is closed to the command is closed to its clients, too.
+  // A folder that cannot be read is skipped, since no client inside could read the file either.
   const added = Object.entries(files).filter(([path]) => ifThere(() => readdirSync(nearestFolder(path))));
   // Outer folders go first, since their copies show their subfolders as the host has them.
   for (const folder of [...new Set(added.map(([path]) => nearestFolder(path)))].sort()) makePrivate(folder);

@@ -10,12 +10,12 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
-  realpathSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { libc, systemError, tryLibc } from '../../linux/libc.ts';
+import { addressOf, libc, systemError, tryLibc } from '../../linux/libc.ts';
+import { ifThere } from '../paths.ts';
 
 const MS_RDONLY = 1;
 const MS_NOSUID = 2;
@@ -25,36 +25,24 @@ const MS_INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC;
 const MS_REMOUNT = 32;
 const MS_BIND = 4096;
 const MS_REC = 16_384;
+const MS_PRIVATE = 262_144;
 const MNT_DETACH = 2;
 const O_PATH = 0o10000000;
+const SYS_CHROOT = process.arch === 'x64' ? 161 : 51;
 
 /** A folder that every system has and nothing needs, borrowed for a moment to make files in. */
 const STAGING_FOLDER = '/proc/fs';
 
 export type Access = 'read-only' | 'writable';
 
-/** For paths that may be missing or closed to this user, and so to the command too. */
-export function ifThere<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
-
-/** Those of the paths that exist, with their links resolved, each once. */
-export function realPaths(paths: string[]): string[] {
-  return [...new Set(paths.flatMap((path) => ifThere(() => realpathSync.native(path)) ?? []))];
-}
-
 /** `root` is the folder of the file system that appears at `point`. */
-export function mountTable(): { device: string; root: string; point: string }[] {
+export function mountTable(): { device: string; root: string; point: string; isUnbindable: boolean }[] {
   const unescaped = (path = ''): string =>
     path.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
   const lines = readFileSync('/proc/self/mountinfo', 'utf8').trim().split('\n');
   return lines.map((line) => {
     const [, , device = '', root, point] = line.split(' ');
-    return { device, root: unescaped(root), point: unescaped(point) };
+    return { device, root: unescaped(root), point: unescaped(point), isUnbindable: / unbindable .*- /.test(line) };
   });
 }
 
@@ -63,13 +51,13 @@ function mount(source: string, target: string, type: string | null, flags: numbe
   if (result < 0) throw systemError(`mounting on ${target}`, result);
 }
 
-/** Names the directory entry itself, even where it is a symbolic link or is later covered. */
+/** Opens the directory entry itself, even where it is a symbolic link or is later covered. */
 function openEntry(path: string): { fd: number; target: string } {
   const fd = openSync(path, O_PATH | constants.O_NOFOLLOW);
   return { fd, target: `/proc/self/fd/${fd}` };
 }
 
-/** For a path that is a mount point already. */
+/** `path` must be a mount point already. */
 export function remountReadOnly(path: string): void {
   // Flags that the host set are locked and must be repeated. Only `noexec` would be missed if it were set needlessly.
   const flags = MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV;
@@ -95,7 +83,7 @@ export function replaceFile(path: string, content: string | Uint8Array, access: 
   if (access === 'read-only') remountReadOnly(path);
 }
 
-/** Whatever the caller's umask, since root's command may go on under another account. */
+/** Writes a file that all may read, whatever the caller's umask, since root's command may go on under another account. */
 export function writeReadable(path: string, content: string | Uint8Array): void {
   writeFileSync(path, content);
   chmodSync(path, 0o644);
@@ -126,18 +114,26 @@ export function makePrivate(folder: string): void {
 /**
  * Stops folders and symbolic links from being renamed or removed, which the kernel refuses for a mount point.
  *
- * A visible mount on each would make moves and hard links across it fail. So their top-level folders are first covered
- * with a copy of themselves, and the mounts go on the entries as they were before, out of sight beneath the copy.
+ * A visible mount would make `rename` and hard links across it fail. So this process moves into a copy of the whole
+ * tree, and the mounts go on the original, out of sight beneath the copy. The caller must enter its working folder again.
  */
 export function pin(paths: string[]): void {
-  const nested = [...new Set(paths)].filter((path) => path.lastIndexOf('/') > 0);
-  const entries = nested.toSorted((a, b) => b.length - a.length).map(openEntry);
-  for (const top of new Set(nested.map((path) => path.slice(0, path.indexOf('/', 1))))) {
-    mount(top, top, null, MS_BIND | MS_REC);
-  }
+  const entries = [...new Set(paths)].toSorted((a, b) => b.length - a.length).map(openEntry);
+  moveIntoCopyOfRoot();
   for (const { fd, target } of entries) {
     if (fstatSync(fd).isDirectory()) replaceFolder(target, 'read-only', 0o755);
     else mount('/dev/null', target, null, MS_BIND);
     closeSync(fd);
   }
+}
+
+/** The copy is mounted over `/` itself. The kernel counts any other root as a chroot, and refuses user namespaces there. */
+function moveIntoCopyOfRoot(): void {
+  // One unbindable mount would make the kernel refuse the whole copy.
+  for (const { point, isUnbindable } of mountTable())
+    if (isUnbindable) tryLibc('mount', 'none', point, null, MS_PRIVATE, null);
+  mount('/', '/', null, MS_BIND | MS_REC);
+  // `/` still names the original, whereas `..` leads to the topmost mount.
+  const copy = Buffer.from('/..\0');
+  libc('syscall', SYS_CHROOT, addressOf(copy), 0, 0);
 }

@@ -24,8 +24,8 @@ const IPV6 = `address add ${INSIDE_IPV6}/128 dev lo nodad
 route add local ::/0 dev lo src ${INSIDE_IPV6}
 `;
 
-/** Returns what went wrong, if anything did. */
-function feed(program: string, args: string[], input: string): string | undefined {
+/** Runs a program, and returns the first line of its error if it fails. */
+function tryRun(program: string, args: string[], input: string): string | undefined {
   const { status, stderr, error } = spawnSync(program, args, { input, encoding: 'utf8' });
   return status === 0 ? undefined : `${basename(program)}: ${stderr?.trim().split('\n')[0] || error?.message}`;
 }
@@ -46,16 +46,16 @@ export function buildNetwork(
   trySysctl('ipv6/conf/lo/disable_ipv6', '0');
   // Lets `ping` send without a capability, so that its packets are counted like any others.
   trySysctl('ipv4/ping_group_range', `${process.getgid?.()} ${process.getgid?.()}`);
-  // Root expects to be able to serve on port 80.
-  if (process.getuid?.() === 0) trySysctl('ipv4/ip_unprivileged_port_start', '0');
+  // Lets any account serve on port 80, as it can in most containers.
+  trySysctl('ipv4/ip_unprivileged_port_start', '0');
 
   // A kernel without veth gets a sandbox all the same.
-  feed(ip, ['-force', '-batch', '-'], LINK);
+  tryRun(ip, ['-force', '-batch', '-'], LINK);
   const device = readFileSync('/proc/net/dev', 'latin1').includes('eth0:') ? 'eth0' : 'lo';
   // The rules go in as an argument: some versions of nft will not read from the socket that Node gives as input.
-  const failure = feed(ip, ['-batch', '-'], ipv4(device)) ?? feed(nft, [sandboxRules(hostPorts)], '');
+  const failure = tryRun(ip, ['-batch', '-'], ipv4(device)) ?? tryRun(nft, [sandboxRules(hostPorts)], '');
   if (failure) throw new Error(failure);
-  const hasIpv6 = feed(ip, ['-6', '-batch', '-'], IPV6) === undefined;
+  const hasIpv6 = tryRun(ip, ['-6', '-batch', '-'], IPV6) === undefined;
 
   const families: (4 | 6)[] = hasIpv6 ? [4, 6] : [4];
   return [

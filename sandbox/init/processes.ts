@@ -1,4 +1,4 @@
-// The processes of the sandbox: the command's, which are measured and end with it, and the steps', which are neither.
+// The processes of the sandbox. The command's are measured, and end with it. Those of a step are left out of both.
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { listNumbered } from '../../linux/proc.ts';
@@ -66,7 +66,7 @@ export class Processes {
     signal(pid, name);
   }
 
-  /** This waits for the first start, because Node must reap `ip` and `nft` itself. */
+  /** Reaping begins only at the first start, because Node must reap `ip` and `nft` itself. */
   #listenForChildren(): void {
     if (process.listenerCount('SIGCHLD') === 0) process.on('SIGCHLD', () => this.#reap());
   }

@@ -1,9 +1,10 @@
 // The system's own files that must differ inside: name resolution, the kernel's controls and the raw disks.
-import { accessSync, constants, readdirSync, readFileSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { INSIDE_IPV4 } from '../network/rules.ts';
+import { contains, entriesOf, fileSize, ifThere } from '../paths.ts';
 import type { SandboxPlan } from '../protocol.ts';
-import { type Access, ifThere, makeReadOnly, mountTable, remountReadOnly, replaceFile } from './mounts.ts';
+import { type Access, makeReadOnly, mountTable, remountReadOnly, replaceFile } from './mounts.ts';
 
 const SSH_INCLUDES = '/etc/ssh/ssh_config.d';
 /** Root needs no capability to write these, and some start programs on the host. */
@@ -26,10 +27,12 @@ function rewritten(path: string, rewrite: (text: string) => string, access?: Acc
 }
 
 /** The host's search list and options still apply, so that short names work as they do outside. */
-function resolverSettings(hosts: string, queriesMayWait: boolean): string {
+function resolverSettings(original: string, queriesMayWait: boolean): string {
   // glibc waits at most 30 s for each attempt, and musl 60 s for all.
-  const patience = queriesMayWait ? ['options timeout:60 attempts:3'] : [];
-  return ['nameserver 127.0.0.1', ...(hosts.match(/^(search|domain|options)\s.*/gm) ?? []), ...patience, ''].join('\n');
+  const longTimeout = queriesMayWait ? ['options timeout:60 attempts:3'] : [];
+  return ['nameserver 127.0.0.1', ...(original.match(/^(search|domain|options)\s.*/gm) ?? []), ...longTimeout, ''].join(
+    '\n',
+  );
 }
 
 /** A host that leaves DNS to systemd-resolved alone would have no way to the stub. */
@@ -52,12 +55,12 @@ function ownName(hostname: string | undefined): Cover[] {
   return [rewritten('/etc/hosts', () => inside.join('\n'), isRoot() ? 'writable' : 'read-only')];
 }
 
-/** Inside, root's files appear to be nobody's, and ssh refuses to start over an included file of such an owner. */
+/** Inside, root's files appear to be nobody's, and ssh refuses to start if an included file has such an owner. */
 function sshIncludes(): Cover[] {
   if (isRoot()) return [];
-  return (ifThere(() => readdirSync(SSH_INCLUDES)) ?? [])
-    .map((name) => join(SSH_INCLUDES, name))
-    .filter((path) => ifThere(() => statSync(path).isFile()))
+  return entriesOf(SSH_INCLUDES)
+    .map(({ name }) => join(SSH_INCLUDES, name))
+    .filter((path) => fileSize(path) !== undefined)
     .map((path) => rewritten(path, (text) => text));
 }
 
@@ -65,7 +68,7 @@ function sshIncludes(): Cover[] {
 function rawDisks(): Cover[] {
   return ['/dev', '/dev/mapper']
     .flatMap((folder) =>
-      (ifThere(() => readdirSync(folder, { withFileTypes: true })) ?? [])
+      entriesOf(folder)
         .filter((entry) => entry.isBlockDevice() || DISK_CONTROLLER.test(entry.name))
         .map(({ name }) => join(folder, name)),
     )
@@ -85,10 +88,10 @@ export function systemCovers({ hostname, queriesMayWait = false }: SandboxPlan):
 
 /** A user's own cgroups would let the command freeze or kill outgate. Root could do more through the rest of /sys. */
 export function lockKernelControls(): void {
-  const top = isRoot() ? '/sys/' : '/sys/fs/cgroup/';
+  const top = isRoot() ? '/sys' : '/sys/fs/cgroup';
   for (const { point } of mountTable()) {
     // A mount that another has covered is still in the table.
-    if (`${point}/`.startsWith(top)) ifThere(() => remountReadOnly(point));
+    if (contains(top, point)) ifThere(() => remountReadOnly(point));
   }
-  for (const path of isRoot() ? PROC_CONTROLS : []) if (ifThere(() => statSync(path))) makeReadOnly(path);
+  if (isRoot()) for (const path of PROC_CONTROLS.filter(existsSync)) makeReadOnly(path);
 }

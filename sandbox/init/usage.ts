@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import { TICKS_PER_SECOND } from '../../linux/proc.ts';
+import { ifThere } from '../paths.ts';
 import type { Usage } from '../protocol.ts';
 import type { Resources } from './spawn.ts';
 
@@ -14,11 +15,7 @@ const TICK_MS = 1000 / TICKS_PER_SECOND;
 
 /** Empty where the process has ended, or has closed its details to others. */
 function readProc(pid: number, file: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, 'latin1');
-  } catch {
-    return '';
-  }
+  return ifThere(() => readFileSync(`/proc/${pid}/${file}`, 'latin1')) ?? '';
 }
 
 /** The fields of /proc/PID/stat that follow the program's name. */

@@ -66,7 +66,7 @@ export function firewallRules(uid: number, subordinate: string[], stub: Endpoint
 
 /**
  * Reports the packets that these rules reject, for any account, whether they are applied already or later.
- * Yields nothing without CAP_NET_ADMIN, or where another process is listening.
+ * Returns undefined without CAP_NET_ADMIN, or where another process is listening.
  */
 export function watchFirewall(report: (rejection: Rejection) => void): RejectedPackets | undefined {
   if (!(effectiveCapabilities() & CAPABILITY.netAdmin)) return undefined;

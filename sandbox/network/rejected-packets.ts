@@ -7,7 +7,7 @@ import type { NetlinkSocket } from '../../linux/netlink/socket.ts';
 import { addressText } from '../../linux/socket-address.ts';
 import { COUNTING_SETS, DESTINATIONS_PER_SET, TABLE } from './rules.ts';
 
-/** Read in one turn of the event loop. Each may cost a search for its process, and a flood must not starve the proxy. */
+/** The reads in one turn of the event loop. A packet may cost a search for its process, and must not starve the proxy. */
 const BATCH = 64;
 const RECONCILE_INTERVAL_MS = 1000;
 const MOST_DESTINATIONS = COUNTING_SETS.length * DESTINATIONS_PER_SET;
@@ -66,7 +66,7 @@ export class RejectedPackets {
     this.#log.close();
   }
 
-  /** Returns whether that emptied the log. */
+  /** Reports a batch of logged packets, and returns whether the log is now empty. */
   #readBatch(): boolean {
     const flows = new Map<string, Rejection & { target: Target }>();
     let emptied = false;

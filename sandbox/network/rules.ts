@@ -1,7 +1,7 @@
 // The sandbox's network. No interface leads out of it, so these rules decide only how a packet fails.
 import { DNS_PORT, type Endpoint } from '../../core/endpoint.ts';
 
-/** DNS queries with AI_ADDRCONFIG need an address off loopback. The first is the dummy address of RFC 7600. */
+/** getaddrinfo with AI_ADDRCONFIG needs an address off loopback. This is the dummy address of RFC 7600. */
 export const INSIDE_IPV4 = '192.0.0.8';
 /** A unique local address, so that clients go on preferring IPv4 for global destinations. */
 export const INSIDE_IPV6 = 'fd6f:7574:6761::8';

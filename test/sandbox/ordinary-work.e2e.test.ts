@@ -5,11 +5,12 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { createServer as createTlsServer } from 'node:tls';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { CLIENT_V4, USER, useLab } from '../support/lab.ts';
+import { AS_USER, CLIENT_V4, USER, useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
+import { OUTGATE } from '../support/outgate.ts';
 import { Running } from '../support/process.ts';
 import { scratch, scratchFile } from '../support/scratch.ts';
-import { countBy, node, runsIn, sh } from './runs.ts';
+import { ACCOUNTS, countBy, node, python, runsIn, sh } from './runs.ts';
 
 /** Serves port 8000 on every address while it runs the rest of the command line. */
 const WITH_SERVER = node(`const [program, ...args] = process.argv.slice(1);
@@ -57,6 +58,23 @@ describe.runIf(needs('lab', 'curl'))('servers inside', () => {
       expect(stored().events).toEqual([]);
     },
   );
+
+  test('a name that the hosts file gives to this machine leads inside, unless a rule allows it', async () => {
+    const lines = `127.0.0.1 localhost app.test listed.test\n${CLIENT_V4} box.corp.test ${hostname()}\n198.51.100.10 far.test`;
+    await lab.client.sh('echo "$1" > /etc/hosts', lines);
+    const urls = ['app.test', 'box.corp.test', 'far.test', 'listed.test'].map((host) => `${host}:8000`);
+    const { stdout, events } = await run(['--allow', 'listed.test'], [...WITH_SERVER, 'curl', '-fs', ...urls]);
+    expect(stdout).toBe('inside\ninside\n');
+    expect(events.map(({ host, verdict }) => `${host} ${verdict}`)).toEqual(['far.test deny', 'listed.test deny']);
+  });
+
+  test('an ordinary user can serve on port 80', async () => {
+    const { stdout } = await run(
+      [],
+      node(`const server = net.createServer().listen(80, () => server.close(() => console.log('bound')))`),
+    );
+    expect(stdout).toBe('bound\n');
+  });
 
   test("a host's port that no rule lists is out of reach, and the summary gives the rule", async () => {
     const [wanted, other] = [await onHost(), await onHost()];
@@ -120,6 +138,96 @@ describe.runIf(needs('lab', 'curl'))('servers inside', () => {
   });
 });
 
+describe.runIf(needs('lab', 'python3', 'tmux', 'socat')).each(ACCOUNTS)('files and sockets, as $who', ({ asUser }) => {
+  const lab = useLab();
+  const { run, start, folder } = runsIn(lab, asUser);
+
+  test('a file can be renamed or linked between any two folders of one disk, and the policy cannot', async ({
+    skip,
+  }) => {
+    const cwd = await folder('echo "allow: []" > outgate.yaml');
+    skip(statSync(cwd).dev !== statSync('/var/tmp').dev, 'the temporary folders are on different disks');
+    const attempts = python(`
+import os, tempfile
+with tempfile.TemporaryDirectory(dir='/var/tmp') as other:
+  open(other + '/a', 'w').close()
+  os.link(other + '/a', 'b'); os.rename(other + '/a', 'a'); print('moved')
+  for call in (os.link, os.rename):
+    try: call('outgate.yaml', other + '/policy')
+    except OSError: print('refused')`);
+    const { stdout, stderr } = await run([], attempts, { cwd });
+    expect(stdout, stderr).toBe('moved\nrefused\nrefused\n');
+  });
+
+  test('a mount that cannot be bound does not stop the sandbox, and one that the host makes later arrives', async () => {
+    const cwd = await folder('mkdir odd shared');
+    await lab.client.sh(
+      'cd "$1"; mount -t tmpfs --make-unbindable lab odd; mount -t tmpfs --make-shared lab shared; mkdir shared/late; echo early > odd/file',
+      cwd,
+    );
+    const running = start([], sh('cat odd/file; read _; cat shared/late/file'), { cwd });
+    await running.waitFor(/^early/m);
+    await lab.client.sh('cd "$1"/shared; mount -t tmpfs lab late; echo late > late/file', cwd);
+    running.child.stdin.end('\n');
+    expect((await running.exited).stdout).toBe('early\nlate\n');
+  });
+
+  /** Runs `after` once outgate has masked a new socket of the host's, which shows that it has searched since `before`. */
+  async function afterSearch(script: { before: string; after: string }, cwd: string, env: Record<string, string>) {
+    const waiting = `${script.before}; echo ready; until test -f nvim.host; do sleep 0.1; done; ${script.after}`;
+    const running = start([], sh(waiting), { cwd, env: { XDG_RUNTIME_DIR: cwd, TMUX_TMPDIR: cwd, ...env } });
+    await running.waitFor(/^ready/m);
+    lab.spawn(['socat', `UNIX-LISTEN:${cwd}/nvim.host`, '/dev/null'], { asUser });
+    return running.exited;
+  }
+  const LIST_SESSIONS = "tmux list-sessions -F '#S'";
+
+  test('tmux starts again over the socket that its first server left', async () => {
+    const before =
+      'tmux new -d cat; server=$(tmux display -p "#{pid}"); tmux kill-server; tail -s 0.05 --pid $server -f /dev/null';
+    const { stdout, stderr } = await afterSearch(
+      { before, after: `tmux new -d -s second cat; ${LIST_SESSIONS}` },
+      await folder(),
+      {},
+    );
+    expect(stdout, stderr).toBe('ready\nsecond\n');
+  });
+
+  test("from the host's tmux, the command gets a server of its own, and the host's only with --unmask", async () => {
+    const cwd = await folder();
+    const sockets = join(cwd, `tmux-${asUser ? USER.uid : 0}`);
+    const env = { TMUX: `${sockets}/default,1,0`, TMUX_TMPDIR: cwd };
+    const host = lab.spawn(['tmux', '-C', 'new', '-s', 'host', 'cat'], { asUser, env: { TMUX_TMPDIR: cwd } });
+    await host.waitFor(/%session-changed/);
+    const inside = await afterSearch({ before: 'tmux new -d -s own cat', after: LIST_SESSIONS }, cwd, env);
+    const unmasked = await run(['--unmask', sockets], sh(LIST_SESSIONS), { cwd, env });
+    await lab.exec(['tmux', 'kill-server'], { asUser, env });
+    expect([inside.stdout, unmasked.stdout], inside.stderr).toEqual(['ready\nown\n', 'host\n']);
+  });
+});
+
+describe.runIf(needs('lab', 'root'))('other accounts', () => {
+  const lab = useLab();
+
+  test('a user id with no name and no home can run a command', async () => {
+    const nameless = ['setpriv', '--reuid=5555', '--regid=5555', '--clear-groups', 'env', '-u', 'HOME'];
+    const argv = [...nameless, ...OUTGATE, 'run', '--data', 'store', '--', 'id', '-u'];
+    const { stdout, stderr } = await lab.exec(argv, { cwd: scratch() });
+    expect(stdout, stderr).toBe('5555\n');
+  });
+
+  test('from a folder that is closed to the account, as after sudo, run says so and doctor works', async () => {
+    const cwd = await runsIn(lab, false).folder('chmod 700 .');
+    const outgate = (...args: string[]) => lab.exec([...AS_USER, ...OUTGATE, ...args], { cwd });
+    expect(await outgate('run', '--data', scratch(), '--', 'echo', 'ran')).toMatchObject({
+      code: 2,
+      stdout: '',
+      stderr: expect.stringContaining('The working folder is closed to this account.'),
+    });
+    expect((await outgate('doctor')).stdout).toContain('This machine can sandbox.');
+  });
+});
+
 describe.runIf(needs('lab', 'chromium'))('Chromium', () => {
   const lab = useLab();
 
@@ -133,7 +241,7 @@ describe.runIf(needs('lab', 'chromium'))('Chromium', () => {
   });
 });
 
-describe.runIf(needs('lab', 'root', 'git', 'socat'))("root's work", () => {
+describe.runIf(needs('lab', 'root', 'python3', 'socat'))("root's work", () => {
   const lab = useLab();
   const { run, folder } = runsIn(lab, false);
   const asUser = `setpriv --reuid=${USER.uid} --regid=${USER.uid} --groups=7,8`;
@@ -146,6 +254,23 @@ describe.runIf(needs('lab', 'root', 'git', 'socat'))("root's work", () => {
     expect({ stdout, code }, stderr).toEqual({ stdout: `tester\n${USER.uid} 7 8\nnobody\n`, code: 0 });
     expect(readFileSync(join(cwd, 'file'), 'utf8')).toBe('new\n');
     expect(statSync(join(cwd, 'made'))).toMatchObject({ uid: 5, gid: 6 });
+  });
+
+  test("can use chroot, and climbing out of one leads only to the sandbox's own root", async () => {
+    const { stdout, stderr } = await run(
+      [],
+      python(`
+import os
+def mount_id():
+  return [line for line in open('/proc/self/fdinfo/%d' % os.open('/', os.O_PATH)) if 'mnt_id' in line]
+before = mount_id()
+os.chroot('/usr')
+print(os.path.exists('/proc'))
+for _ in range(50): os.chdir('..')
+os.chroot('.')
+print(mount_id() == before)`),
+    );
+    expect(stdout, stderr).toBe('False\nTrue\n');
   });
 
   test('gains no capability that outgate itself was started without', async () => {

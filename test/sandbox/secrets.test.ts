@@ -1,3 +1,4 @@
+import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { environmentWithPlaceholders, filesWithPlaceholders } from '../../cli/run/secrets.ts';
@@ -36,5 +37,16 @@ test("copies are found in settings files, and keep their other bytes; a secret's
     ['/.env', 'A=\xff\r\nKEY=<KEY>\r\n'],
     ['/.config/tool/hosts.yml', '<KEY>'],
     ['/deep/er/token', '<KEY>\n'],
+  ]);
+});
+
+test('crowded folders do not use up the search, and a linked dot-folder is searched too', () => {
+  const crowd = (folder: string) => Array.from({ length: 2001 }, (_, index) => [`${folder}${index}`, '']);
+  const work = scratch(Object.fromEntries([...crowd(''), ['.env', 'long-value']]));
+  const home = scratch(Object.fromEntries([...crowd('.agent/logs/'), ['dotfiles/gh/hosts.yml', 'long-value']]));
+  symlinkSync('dotfiles', join(home, '.config'));
+  expect(Object.keys(filesWithPlaceholders([secret('KEY', 'long-value')], [work, home]))).toEqual([
+    join(work, '.env'),
+    join(home, '.config/gh/hosts.yml'),
   ]);
 });

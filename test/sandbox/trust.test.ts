@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { trustFiles, trustVariables } from '../../sandbox/trust.ts';
+import { trustedRoots, trustFiles, trustVariables } from '../../sandbox/trust.ts';
 import { scratch } from '../support/scratch.ts';
 
 /** The bundles treat a certificate as opaque, so a framed name stands in for one. */
@@ -47,6 +47,13 @@ test("a root in Java's own store is kept, as are the caller's Java options", () 
   expect(trustVariables('/a b', { JAVA_TOOL_OPTIONS: '-Xmx1g' }).JAVA_TOOL_OPTIONS).toBe(
     '-Xmx1g -Djavax.net.ssl.trustStore="/a b/cacerts.jks"',
   );
+});
+
+test("outgate verifies servers against the roots in SSL_CERT_DIR and in Java's own store, and against no stranger's", () => {
+  const SSL_CERT_DIR = `/no/such/folder:${scratch({ '1a2b3c4d.0': company.pem })}`;
+  const JAVA_HOME = scratch({ 'lib/security/cacerts': trustFiles(company.pem, {})['cacerts.jks'] });
+  const trusted = [{ SSL_CERT_DIR }, { JAVA_HOME }, {}].map((env) => holds(trustedRoots(env), company));
+  expect(trusted).toEqual([true, true, false]);
 });
 
 test('a variable that names no readable file is passed over', () => {

@@ -67,7 +67,8 @@ export interface Attribution {
 
 /** Synchronous, because a short-lived client may be gone a moment after its refusal. No method throws. */
 export interface Attributor {
-  findProcess(peer: Peer): ClientProcess | undefined;
+  /** `heardAt` is when the client last spoke, by `performance.now()`. Nothing that was read before then is relied on. */
+  findProcess(peer: Peer, heardAt?: number): ClientProcess | undefined;
   attribute(clues: Clues): Attribution;
   /** Takes the JSON of a runtime's hook. The tool waits for the reply, so call this first. */
   hook(body: string, process: ClientProcess | undefined, source: string | undefined): void;

@@ -71,10 +71,10 @@ export function createAttributor(options: AttributorOptions): Attributor {
   });
 
   return {
-    findProcess(peer) {
+    findProcess(peer, heardAt) {
       try {
         if (finder && peer.transport === 'tcp') visibility.noteProxyPort(peer.remotePort);
-        return finder?.find(peer);
+        return finder?.find(peer, heardAt);
       } catch {
         // Out of descriptors, say. The origin is then unknown, which no allow rule favours.
         return undefined;

@@ -105,10 +105,10 @@ export class Gate {
     return this.#flows.open.size === 0 && this.#undecided.size === 0;
   }
 
-  identify(peer: Peer, declared?: Declaration): Caller {
+  identify(peer: Peer, declared?: Declaration, heardAt?: number): Caller {
     const isLocal = this.#options.callersAreLocal || isLoopback(peer.localAddress);
     const source = isLocal ? undefined : unmapped(peer.localAddress);
-    return { process: this.#options.attributor.findProcess(peer), declared, source, token: undefined };
+    return { process: this.#options.attributor.findProcess(peer, heardAt), declared, source, token: undefined };
   }
 
   /**

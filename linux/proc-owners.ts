@@ -1,5 +1,5 @@
 // The kernel keeps no map from a socket to its process, so the open files of likely processes are searched first.
-// What is remembered here only says where to look. Every answer is a link that has just been read from /proc.
+// What is remembered here only says where to look. Every answer is a link that was read after the client had spoken.
 import { LRUCache } from 'lru-cache';
 import { exists, lastStartedPid, listNumbered, openDescriptors, processOfThread, readLink } from './proc.ts';
 
@@ -7,7 +7,9 @@ import { exists, lastStartedPid, listNumbered, openDescriptors, processOfThread,
 const RECENT_OWNERS = 8;
 /** More connections than a client usually has under way. */
 const DESCRIPTORS_PER_OWNER = 64;
-const REMEMBERED_SOCKETS = 1024;
+const PASSED_SOCKETS = 1024;
+/** A socket that has stayed this long is kept alive, and its descriptor is unlikely to hold the next. */
+const LONG_LIVED_MS = 100;
 /** A new client is nearly always among the last few processes and threads to start. */
 const NEWEST_PIDS = 4;
 /** Descriptors are handed out lowest first, so a client that closes none has its new socket just above the last. */
@@ -19,86 +21,158 @@ const SOCKET_LINK = 'socket:[';
 /** Either the holder or one of its threads, or the processes that might be and may not be read. */
 export type Search = { pid: number } | { unreadable: number[] };
 
-interface Place {
-  pid: number;
-  fd: number;
+function inodeAt(pid: number, fd: number): number | undefined {
+  const link = readLink(pid, `fd/${fd}`);
+  return link?.startsWith(SOCKET_LINK) ? Number(link.slice(SOCKET_LINK.length, -1)) : undefined;
+}
+
+interface Slot {
+  readonly fd: number;
+  inode: number | undefined;
+  readAt: number;
+  /** When it last went to the back of the queue. */
+  queuedAt: number;
+}
+
+/** The descriptors at which one process's sockets were found. It reuses them, that of its oldest socket first. */
+class Owner {
+  readonly pid: number;
+  readonly #slots: Slot[] = [];
+  #latestFd = 0;
+  /** Its latest socket was at a descriptor that it had not used before. */
+  #isGrowing = false;
+
+  constructor(pid: number) {
+    this.pid = pid;
+  }
+
+  /** Whether the socket is still where it was seen before. */
+  keeps(inode: number, since: number): boolean {
+    const slot = this.#slots.find((each) => each.inode === inode);
+    return slot !== undefined && (slot.readAt > since || this.#read(slot) === inode);
+  }
+
+  /** Whether the socket is at a descriptor that this process is likely to have used for it. */
+  hasOpened(inode: number, since: number): boolean {
+    if (this.#isGrowing) return this.#isAtNext(inode) || this.#isAtUsed(inode, since);
+    return this.#isAtUsed(inode, since) || this.#isAtNext(inode);
+  }
+
+  note(fd: number, inode: number): void {
+    const now = performance.now();
+    this.#isGrowing = fd > this.#latestFd;
+    this.#latestFd = fd;
+    this.#requeue({ fd, inode, readAt: now, queuedAt: now });
+  }
+
+  #isAtUsed(inode: number, since: number): boolean {
+    const isFound = [...this.#slots].some((slot) => slot.readAt <= since && this.#read(slot) === inode);
+    if (isFound) this.#isGrowing = false;
+    return isFound;
+  }
+
+  #isAtNext(inode: number): boolean {
+    const fd = NEXT_DESCRIPTORS.map((step) => this.#latestFd + step).find((next) => inodeAt(this.pid, next) === inode);
+    if (fd !== undefined) this.note(fd, inode);
+    return fd !== undefined;
+  }
+
+  #read(slot: Slot): number | undefined {
+    const before = slot.inode;
+    slot.readAt = performance.now();
+    slot.inode = inodeAt(this.pid, slot.fd);
+    if (slot.inode !== before || slot.readAt - slot.queuedAt > LONG_LIVED_MS) this.#requeue(slot);
+    return slot.inode;
+  }
+
+  #requeue(slot: Slot): void {
+    const index = this.#slots.findIndex(({ fd }) => fd === slot.fd);
+    if (index !== -1) this.#slots.splice(index, 1);
+    slot.queuedAt = slot.readAt;
+    if (this.#slots.push(slot) > DESCRIPTORS_PER_OWNER) this.#slots.shift();
+  }
 }
 
 export class SocketOwners {
-  /** By inode. A search passes the sockets of the clients that are next in line, and a datagram socket sends often. */
-  readonly #places = new LRUCache<number, Place>({ max: REMEMBERED_SOCKETS });
-  /** By pid, the descriptors at which its sockets were found. A client reuses them, so the longest unread comes first. */
-  readonly #recent = new LRUCache<number, number[]>({ max: RECENT_OWNERS });
-  #latest: Place | undefined;
+  readonly #recent = new LRUCache<number, Owner>({ max: RECENT_OWNERS });
+  /** By inode, the sockets that a search has passed. They may belong to the clients that are next in line. */
+  readonly #passed = new LRUCache<number, { pid: number; fd: number }>({ max: PASSED_SOCKETS });
+  #latest: { owner: Owner; foundAt: number } | undefined;
   #lastPidSeen = 0;
 
-  find(inode: number): Search {
-    const guess = this.#places.get(inode) ?? this.#latest;
-    if (guess && this.#inodeAt(guess) === inode) return this.#found(guess);
+  /** A link that was read after `since` is not read again, so clients that speak at once share one search. */
+  find(inode: number, since: number): Search {
+    const { owner, foundAt = 0 } = this.#latest ?? {};
+    if (owner?.keeps(inode, since)) return this.#found(owner);
+    const passed = this.#passed.get(inode);
+    if (passed && inodeAt(passed.pid, passed.fd) === inode) {
+      return this.#found(this.#ownerAt(passed.pid, passed.fd, inode));
+    }
+    const isInBurst = foundAt > since;
+    if (isInBurst && owner?.hasOpened(inode, since)) return this.#found(owner);
+    for (const other of this.#recent.values()) if (other.keeps(inode, since)) return this.#found(other);
 
     const unreadable: number[] = [];
     let budget = MAX_DESCRIPTORS_SEARCHED;
-    for (const [pid, likelyDescriptors] of this.#candidates()) {
-      const descriptors = likelyDescriptors ?? openDescriptors(pid);
-      if (descriptors === 'forbidden') {
-        unreadable.push(pid);
+    for (const candidate of this.#candidates()) {
+      if (candidate instanceof Owner) {
+        if (candidate.hasOpened(inode, since)) return this.#found(candidate);
         continue;
       }
-      const fd = descriptors.slice(0, budget).find((each) => this.#inodeAt({ pid, fd: each }) === inode);
-      if (fd !== undefined) return this.#found({ pid, fd });
+      const descriptors = openDescriptors(candidate);
+      if (descriptors === 'forbidden') {
+        unreadable.push(candidate);
+        continue;
+      }
+      const fd = descriptors.slice(0, budget).find((each) => this.#pass(candidate, each) === inode);
+      if (fd !== undefined) return this.#found(this.#ownerAt(candidate, fd, inode));
       // Listing descriptors and following them take different capabilities.
-      if (!likelyDescriptors && descriptors.length > 0 && !readLink(pid, 'exe')) unreadable.push(pid);
+      if (descriptors.length > 0 && !readLink(candidate, 'exe')) unreadable.push(candidate);
       budget -= descriptors.length;
       if (budget <= 0) return { unreadable: [] };
     }
     return { unreadable };
   }
 
-  *#candidates(): Generator<[pid: number, descriptors?: number[]]> {
+  /** An owner stands for its likely descriptors, and a pid for all that it has. */
+  *#candidates(): Generator<Owner | number> {
     // Listing /proc costs more than all the rest, so the likeliest go first without it.
     const last = lastStartedPid();
-    const newest = Array.from({ length: NEWEST_PIDS }, (_, age) => last - age).filter((pid) => pid > this.#lastPidSeen);
+    const newest: number[] = [];
+    for (let pid = last; pid > Math.max(last - NEWEST_PIDS, this.#lastPidSeen); pid--) newest.push(pid);
     this.#lastPidSeen = last;
-    for (const pid of newest) if (exists(pid)) yield [pid];
+    for (const pid of newest) if (exists(pid)) yield pid;
 
-    const latest = this.#latest;
-    if (latest && exists(latest.pid)) {
-      yield [
-        latest.pid,
-        [...NEXT_DESCRIPTORS.map((step) => latest.fd + step), ...(this.#recent.peek(latest.pid) ?? [])],
-      ];
-    }
+    const latest = this.#latest?.owner;
+    if (latest && exists(latest.pid)) yield latest;
     const recent = [...this.#recent.keys()].filter((pid) => !newest.includes(pid));
     for (const pid of recent) {
-      if (exists(pid)) yield [pid];
+      if (exists(pid)) yield pid;
       else this.#recent.delete(pid);
     }
 
     // Pids wrap around, so the newest are those just below the last one given out.
     const others = listNumbered('/proc').filter((pid) => !newest.includes(pid) && !recent.includes(pid));
-    for (const pid of [...others.filter((pid) => pid <= last), ...others.filter((pid) => pid > last)]) yield [pid];
+    yield* others.filter((pid) => pid <= last);
+    yield* others.filter((pid) => pid > last);
   }
 
-  /** Reads which socket a descriptor holds, and remembers where that is. */
-  #inodeAt(place: Place): number | undefined {
-    const link = readLink(place.pid, `fd/${place.fd}`);
-    const descriptors = this.#recent.peek(place.pid) ?? [];
-    const index = descriptors.indexOf(place.fd);
-    if (index !== -1) descriptors.splice(index, 1);
-    if (!link?.startsWith(SOCKET_LINK)) return undefined;
-    if (index !== -1) descriptors.push(place.fd);
-    const inode = Number(link.slice(SOCKET_LINK.length, -1));
-    this.#places.set(inode, place);
+  #pass(pid: number, fd: number): number | undefined {
+    const inode = inodeAt(pid, fd);
+    if (inode !== undefined) this.#passed.set(inode, { pid, fd });
     return inode;
   }
 
-  #found(place: Place): Search {
-    const { fd } = place;
-    const pid = this.#recent.has(place.pid) ? place.pid : processOfThread(place.pid) || place.pid;
-    const descriptors = this.#recent.get(pid) ?? [];
-    if (descriptors.at(-1) !== fd && descriptors.push(fd) > DESCRIPTORS_PER_OWNER) descriptors.shift();
-    this.#recent.set(pid, descriptors);
-    this.#latest = { pid, fd };
-    return { pid };
+  #ownerAt(thread: number, fd: number, inode: number): Owner {
+    const pid = this.#recent.has(thread) ? thread : processOfThread(thread) || thread;
+    const owner = this.#recent.peek(pid) ?? new Owner(pid);
+    owner.note(fd, inode);
+    return owner;
+  }
+
+  #found(owner: Owner): Search {
+    if (owner !== this.#latest?.owner || !this.#recent.has(owner.pid)) this.#recent.set(owner.pid, owner);
+    this.#latest = { owner, foundAt: performance.now() };
+    return { pid: owner.pid };
   }
 }

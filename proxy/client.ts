@@ -1,4 +1,4 @@
-import { LinkedList } from '../core/linked-list.ts';
+import { LinkedList, type ListNode } from '../core/linked-list.ts';
 import type { Caller } from '../gate/attempt.ts';
 import type { Connection } from '../net/connection.ts';
 import type { Limits } from './limits.ts';
@@ -34,11 +34,18 @@ export interface ReadOptions {
   onDrain?(): void;
 }
 
+interface WaitedFor {
+  client: Client;
+  evict(): void;
+}
+
+type Identify = (heardAt: number | undefined) => Caller;
+
 /** All client connections, held to the connection limit. */
 export class Clients {
   readonly limits: Limits;
   /** The clients that are being waited for, the slowest first. Evicting one makes its read fail. */
-  readonly waiting = new LinkedList<{ client: Client; evict(): void }>();
+  readonly waiting = new LinkedList<WaitedFor>();
   /** Open HTTP/2 streams, which count as connections. */
   streams = 0;
   readonly #open = new LinkedList<Connection>();
@@ -55,7 +62,7 @@ export class Clients {
     return this.#open.size + this.streams > this.limits.connections;
   }
 
-  add(connection: Connection, identify: () => Caller): Client {
+  add(connection: Connection, identify: Identify): Client {
     const node = this.#open.add(connection);
     connection.onceClosed(() => this.#open.remove(node));
     const client = new Client(this, connection, identify);
@@ -82,10 +89,11 @@ export class Client {
   /** There is no room for this client. It is read only so that its refusal can name its destination. */
   isOverLimit = false;
   readonly #clients: Clients;
-  readonly #identify: () => Caller;
+  readonly #identify: Identify;
   #caller: Caller | undefined;
+  #heardAt: number | undefined;
 
-  constructor(clients: Clients, connection: Connection, identify: () => Caller) {
+  constructor(clients: Clients, connection: Connection, identify: Identify) {
     this.connection = connection;
     this.#clients = clients;
     this.#identify = identify;
@@ -93,7 +101,7 @@ export class Client {
 
   /** It is identified on first use, since a health probe is not worth finding its process. */
   get caller(): Caller {
-    this.#caller ??= this.#identify();
+    this.#caller ??= this.#identify(this.#heardAt);
     return this.#caller;
   }
 
@@ -105,20 +113,15 @@ export class Client {
     return new Promise((resolve) => {
       let isSettled = false;
       let hasBegun = false;
+      let timer: NodeJS.Timeout | undefined;
+      let node: ListNode<WaitedFor> | undefined;
       const settle = (result: Message | ReadFailure): void => {
         isSettled = true;
+        this.#heardAt = performance.now();
         clearTimeout(timer);
         waiting.remove(node);
         resolve(result);
       };
-      const evict = (): void => {
-        this.isOverLimit = true;
-        settle(TOO_MANY_CONNECTIONS);
-      };
-      const isLimited = silenceMs !== Number.POSITIVE_INFINITY;
-      const node = isLimited ? waiting.add({ client: this, evict }) : undefined;
-      let timer = isLimited ? setTimeout(settle, silenceMs, SILENT) : undefined;
-
       const onData = (bytes: Buffer): number => {
         if (isSettled || bytes.length <= seenBytes) return 0;
         const parsed = parse(bytes);
@@ -137,6 +140,15 @@ export class Client {
       };
       const onEnd = (): void => settle(hasBegun ? TRUNCATED : SILENT);
       connection.attach({ onData, onEnd, onClose: onEnd, onDrain });
+
+      // A message that had arrived already needs no time limit.
+      if (isSettled || silenceMs === Number.POSITIVE_INFINITY) return;
+      timer ??= setTimeout(settle, silenceMs, SILENT);
+      const evict = (): void => {
+        this.isOverLimit = true;
+        settle(TOO_MANY_CONNECTIONS);
+      };
+      node = waiting.add({ client: this, evict });
     });
   }
 

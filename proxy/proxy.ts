@@ -104,7 +104,7 @@ export class ForwardProxy {
     serve: (client: Client) => Promise<void>,
   ): void {
     const { clients, gate, onFault } = this.#services;
-    serve(clients.add(connection, () => gate.identify(peer, declared))).catch((error) => {
+    serve(clients.add(connection, (heardAt) => gate.identify(peer, declared, heardAt))).catch((error) => {
       connection.abort();
       onFault(error);
     });

@@ -50,10 +50,10 @@ export class ProcessFinder {
     this.#table.started(pid, step);
   }
 
-  find(peer: Peer): SeenProcess | undefined {
+  find(peer: Peer, since = performance.now()): SeenProcess | undefined {
     const socket = this.#socketOf(peer);
     if (!socket) return undefined;
-    const owner = this.#ownerOf(socket);
+    const owner = this.#ownerOf(socket, since);
     this.#vetAccount(socket.uid, owner?.started.pid);
     return owner;
   }
@@ -78,13 +78,13 @@ export class ProcessFinder {
     return this.#holders.get(address);
   }
 
-  #ownerOf({ inode, uid }: SocketEntry): SeenProcess | undefined {
+  #ownerOf({ inode, uid }: SocketEntry, since: number): SeenProcess | undefined {
     if (this.#unreadableAccounts.has(uid)) return undefined;
     const earlier = this.#unreadableOwners.get(inode);
     // The table gives another object once the pid is another process's, or runs another program.
     if (earlier && this.#table.get(earlier.started.pid) === earlier) return earlier;
-    const search = this.#owners.find(inode);
-    if ('pid' in search) return this.#table.get(search.pid);
+    const search = this.#owners.find(inode, since);
+    if ('pid' in search) return this.#table.getSince(search.pid, since);
     const suspect = this.#amongUnreadable(search.unreadable, uid);
     const owner = suspect === undefined ? undefined : this.#table.get(suspect);
     if (owner) this.#unreadableOwners.set(inode, owner);

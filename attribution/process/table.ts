@@ -60,6 +60,7 @@ export class ProcessTable {
   readonly #trees = new LRUCache<number, ProcessTree>({ max: REMEMBERED_TREES });
   readonly #stats = new StatReader();
   #commandTree: ProcessTree | undefined;
+  #latest: { pid: number; readAt: number; process: SeenProcess | undefined } | undefined;
 
   constructor(profiles: () => readonly Profile[], sandbox?: SandboxTree) {
     this.#profiles = profiles;
@@ -70,6 +71,14 @@ export class ProcessTable {
     const tree = { pid, tick: readStat(pid)?.started.tick, step };
     this.#trees.set(pid, tree);
     if (step === undefined) this.#commandTree = tree;
+  }
+
+  /** The process as it has been at some moment after `since`. */
+  getSince(pid: number, since: number): SeenProcess | undefined {
+    if (this.#latest?.pid !== pid || this.#latest.readAt <= since) {
+      this.#latest = { pid, readAt: performance.now(), process: this.get(pid) };
+    }
+    return this.#latest.process;
   }
 
   get(pid: number, depth = 0): SeenProcess | undefined {

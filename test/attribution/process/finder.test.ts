@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { chmodSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { dirname } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { canWrite } from '../../../attribution/notices.ts';
 import { NETLINK_SOCK_DIAG, NetlinkSocket } from '../../../linux/netlink/socket.ts';
@@ -63,8 +64,11 @@ describe.runIf(process.platform === 'linux')('the process behind a socket', () =
     const finder = attributor();
     const found = [];
     server.on('connection', (socket) =>
-      socket.once('data', (pid) => {
-        found.push([Number(pid), finder.findProcess(tcpPeer(socket))?.info.pid]);
+      socket.once('data', async (pid) => {
+        const heardAt = performance.now();
+        // Clients that spoke in one turn of the event loop share what is read from /proc.
+        await setImmediate();
+        found.push([Number(pid), finder.findProcess(tcpPeer(socket), heardAt)?.info.pid]);
         socket.resetAndDestroy();
       }),
     );
@@ -79,6 +83,39 @@ describe.runIf(process.platform === 'linux')('the process behind a socket', () =
     await until(() => clients.every((client) => connectionsOf(client) >= 100));
     expect(found.filter(([sender, label]) => sender !== label)).toEqual([]);
     await Promise.all(clients.map((client) => client.kill()));
+  });
+
+  test('is the program that spoke, though the same process and descriptor were another program just before', async () => {
+    const server = createServer();
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void server.close());
+    const speak = `exec 3<>/dev/tcp/127.0.0.1/${server.address().port}; echo >&3; read -r <&3`;
+    const client = new Running(['bash', '-c', `${speak}; exec bash -c '${speak}' second`, 'first']);
+    const finder = attributor();
+    for (const name of ['first', 'second']) {
+      const [socket] = await once(server, 'connection');
+      await once(socket, 'data');
+      const { pid, command } = finder.findProcess(tcpPeer(socket), performance.now()).info;
+      expect([pid, command.split(' ').at(-1)]).toEqual([client.pid, name]);
+      socket.end('\n');
+    }
+    await client.exited;
+  });
+
+  test('is found for each of many connections that one client holds, in any order', async () => {
+    const server = createServer();
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void server.close());
+    const sockets = [];
+    server.on('connection', (socket) => sockets.push(socket.on('error', () => {})));
+    const client = new Running(
+      node(`for (let n = 0; n < 200; n++) net.connect(${server.address().port}, '127.0.0.1')`),
+    );
+    onTestFinished(() => client.kill());
+    await until(() => sockets.length === 200);
+    const finder = attributor();
+    const found = sockets.map((_, index) => finder.findProcess(tcpPeer(sockets[(index * 77) % 200]))?.info.pid);
+    expect(new Set(found)).toEqual(new Set([client.pid]));
   });
 
   test('is found where the kernel lacks the module that answers for its transport', async () => {

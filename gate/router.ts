@@ -31,7 +31,7 @@ export class Router {
       return { addresses: [], viaParent };
     }
 
-    const resolution = this.#resolve([host.text, ...this.#searchedNames(policy, context)]);
+    const resolution = this.#resolve(host.text, this.#searchedNames(policy, context));
     const toRoute = (found: Resolution): Route => {
       if (!found.failure) return { addresses: found.addresses, viaParent };
       if (!viaParent) return { addresses: [], viaParent, lookupFailure: found.failure };
@@ -51,10 +51,11 @@ export class Router {
   }
 
   /** Resolves the first of the names that has addresses. */
-  #resolve([name = '', ...others]: string[]): Eventually<Resolution> {
+  #resolve(name: string, others: string[]): Eventually<Resolution> {
     const resolution = this.#resolver.addressesOf(name);
-    if (others.length === 0) return resolution;
-    const orNext = (found: Resolution) => (found.failure ? this.#resolve(others) : found);
+    const next = others[0];
+    if (next === undefined) return resolution;
+    const orNext = (found: Resolution) => (found.failure ? this.#resolve(next, others.slice(1)) : found);
     return resolution instanceof Promise ? resolution.then(orNext) : orNext(resolution);
   }
 }

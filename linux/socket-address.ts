@@ -1,5 +1,6 @@
 // `struct sockaddr_in` and `struct sockaddr_in6`.
 import ipaddr from 'ipaddr.js';
+import { LRUCache } from 'lru-cache';
 import type { Endpoint } from '../core/endpoint.ts';
 
 export const AF_INET = 2;
@@ -10,13 +11,17 @@ const PORT_AT = 2;
 const IPV4_AT = 4;
 const IPV6_AT = 8;
 
+const parsedAddresses = new LRUCache<string, number[]>({
+  max: 256,
+  memoMethod: (text) => ipaddr.parse(text).toByteArray(),
+});
+
 export function encodeSocketAddress({ address, port }: Endpoint): Buffer {
   const isIpv6 = address.includes(':');
   const bytes = Buffer.allocUnsafe(SOCKET_ADDRESS_BYTES[isIpv6 ? 6 : 4]).fill(0);
   bytes.writeUInt16LE(isIpv6 ? AF_INET6 : AF_INET, 0);
   bytes.writeUInt16BE(port, PORT_AT);
-  if (isIpv6) bytes.set(ipaddr.IPv6.parse(address).toByteArray(), IPV6_AT);
-  else bytes.set(address.split('.').map(Number), IPV4_AT);
+  bytes.set(parsedAddresses.get(address) ?? parsedAddresses.memo(address), isIpv6 ? IPV6_AT : IPV4_AT);
   return bytes;
 }
 

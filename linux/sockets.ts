@@ -23,8 +23,11 @@ export function duplicate(fd: number): number | undefined {
   return copy < 0 ? undefined : copy;
 }
 
+const optionValue = new Int32Array(1);
+
 export function trySetOption(fd: number, level: number, name: number, value: number): boolean {
-  return tryLibc('setsockopt', fd, level, name, Int32Array.of(value), Int32Array.BYTES_PER_ELEMENT) === 0;
+  optionValue[0] = value;
+  return tryLibc('setsockopt', fd, level, name, optionValue, optionValue.byteLength) === 0;
 }
 
 /** A listening TCP socket or a bound UDP socket on 127.0.0.1 or ::1. */

@@ -23,9 +23,6 @@ export const ENCRYPTED_DNS_PORT = 853;
 /** What is known about hosts, whatever the rules say of them. */
 export class Catalog {
   readonly #index = new HostIndex<CatalogEntry>();
-  /** One attempt asks about its host several times in a row. */
-  #lastHost: Host | undefined;
-  #lastEntries: readonly CatalogEntry[] = [];
 
   /** Of two entries for the same name, the earlier one counts. */
   constructor(entries: Iterable<CatalogEntry>) {
@@ -42,13 +39,9 @@ export class Catalog {
   }
 
   #entriesFor(host: Host): readonly CatalogEntry[] {
-    if (host !== this.#lastHost) {
-      const own = this.#index.find(host);
-      const behind = host.kind === 'address' ? addressBehind(host) : undefined;
-      this.#lastEntries = behind ? [...own, ...this.#index.find(behind)] : own;
-      this.#lastHost = host;
-    }
-    return this.#lastEntries;
+    const own = this.#index.find(host);
+    const behind = host.kind === 'address' ? addressBehind(host) : undefined;
+    return behind ? [...own, ...this.#index.find(behind)] : own;
   }
 }
 

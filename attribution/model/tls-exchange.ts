@@ -2,8 +2,8 @@
 import { APPLICATION_DATA, TlsRecords } from './tls-records.ts';
 
 /** The supported_versions extension of a ServerHello that chose TLS 1.3. */
-const CHOSE_TLS_1_3 = Buffer.from('002b00020304', 'hex');
-const OFFERS_HTTP_2 = Buffer.from('\x02h2', 'latin1');
+const CHOSE_TLS_1_3 = '\x00\x2b\x00\x02\x03\x04';
+const OFFERS_HTTP_2 = '\x02h2';
 /** The tag and the inner type in TLS 1.3; the tag and the nonce of AES-GCM in TLS 1.2. */
 const OVERHEAD = { tls13: 17, tls12: 24 };
 /** Alerts, key updates, and HTTP/2's pings and acknowledgements are no larger. */

@@ -5,10 +5,9 @@ export const APPLICATION_DATA = 23;
 
 /** Follows the record boundaries of one direction of a TLS stream, however it is cut into chunks. */
 export class TlsRecords {
-  /** The body of the first record: the ClientHello or the ServerHello. */
-  hello = Buffer.alloc(0);
-  readonly #header = Buffer.alloc(HEADER_BYTES);
-  #headerBytes = 0;
+  /** The body of the first record, the ClientHello or the ServerHello, with one character for each byte. */
+  hello = '';
+  #header: number[] = [];
   #bodyLeft = 0;
   #count = 0;
 
@@ -17,19 +16,17 @@ export class TlsRecords {
     const records = [];
     for (let offset = 0; offset < chunk.length; ) {
       if (this.#bodyLeft > 0) {
-        const body = chunk.subarray(offset, offset + this.#bodyLeft);
-        if (this.#count === 1) this.hello = Buffer.concat([this.hello, body]);
-        this.#bodyLeft -= body.length;
-        offset += body.length;
-        continue;
+        const end = Math.min(offset + this.#bodyLeft, chunk.length);
+        if (this.#count === 1) this.hello += chunk.toString('latin1', offset, end);
+        this.#bodyLeft -= end - offset;
+        offset = end;
+      } else if (this.#header.push(chunk[offset++] as number) === HEADER_BYTES) {
+        const [type = 0, , , high = 0, low = 0] = this.#header;
+        this.#header = [];
+        this.#bodyLeft = (high << 8) | low;
+        this.#count++;
+        records.push({ type, length: this.#bodyLeft });
       }
-      const copied = chunk.copy(this.#header, this.#headerBytes, offset);
-      offset += copied;
-      this.#headerBytes = (this.#headerBytes + copied) % HEADER_BYTES;
-      if (this.#headerBytes > 0) break;
-      this.#bodyLeft = this.#header.readUInt16BE(3);
-      this.#count++;
-      records.push({ type: this.#header.readUInt8(0), length: this.#bodyLeft });
     }
     return records;
   }

@@ -52,14 +52,20 @@ export function parseClientHello(bytes: Buffer): Parsed<ClientHello> {
     fragments.push(bytes.subarray(start, offset));
     gathered += offset - start;
     if (needed === undefined && gathered >= HANDSHAKE_HEADER_BYTES) {
-      const header = Buffer.concat(fragments, HANDSHAKE_HEADER_BYTES);
+      const header = joined(fragments, HANDSHAKE_HEADER_BYTES);
       if (header[0] !== CLIENT_HELLO) return malformed('TLS starts without a hello');
       needed = HANDSHAKE_HEADER_BYTES + header.readUIntBE(1, 3);
       if (needed > MAX_HELLO_BYTES) return malformed(`a ClientHello of more than ${MAX_HELLO_BYTES} bytes`);
     }
   }
-  const hello = readHello(Buffer.concat(fragments, needed));
+  const hello = readHello(joined(fragments, needed));
   return hello ? complete(hello, offset) : malformed('a ClientHello that does not parse');
+}
+
+/** Nearly every hello comes in one record, which need not be copied. */
+function joined(fragments: Buffer[], length: number): Buffer {
+  const [first] = fragments;
+  return first && first.length >= length ? first.subarray(0, length) : Buffer.concat(fragments, length);
 }
 
 /** Where the length-prefixed field at `offset` ends; past any message if the prefix itself is cut off. */

@@ -7,6 +7,7 @@ const PROTOTYPES = {
   accept4: 'int accept4(int fd, void *address, void *length, int flags)',
   bind: 'int bind(int fd, const void *address, uint32_t length)',
   capset: 'int capset(const void *header, const void *sets)',
+  chroot: 'int chroot(const char *path)',
   close: 'int close(int fd)',
   connect: 'int connect(int fd, const void *address, uint32_t length)',
   epoll_create1: 'int epoll_create1(int flags)',

@@ -2,14 +2,14 @@
 import { addressOf, FCNTL, libc, tryLibc } from './libc.ts';
 import { encodeSocketAddress, familyOf } from './socket-address.ts';
 
+export const AF_UNIX = 1;
 export const SOCK_STREAM = 1;
+export const SOCK_DGRAM = 2;
 export const SOCK_NONBLOCK = 0o4000;
 export const SOCK_CLOEXEC = 0o2000000;
 export const SOL_SOCKET = 1;
 export const MSG_DONTWAIT = 0x40;
 
-const AF_UNIX = 1;
-const SOCK_DGRAM = 2;
 const SOCK_SEQPACKET = 5;
 const SCM_RIGHTS = 1;
 const MSG_CMSG_CLOEXEC = 0x40000000;

@@ -1,8 +1,5 @@
 import { libc, tryLibc } from './libc.ts';
-import { SOCK_CLOEXEC } from './sockets.ts';
-
-const AF_UNIX = 1;
-const SOCK_DGRAM = 2;
+import { AF_UNIX, SOCK_CLOEXEC, SOCK_DGRAM } from './sockets.ts';
 
 /** Sends a state, such as `READY=1`, to the service manager if there is one (sd_notify). Node has no such socket. */
 export function notifySystemd(state: string, path = process.env.NOTIFY_SOCKET): void {

@@ -8,9 +8,16 @@ import {
   familyOf,
   SOCKET_ADDRESS_BYTES,
 } from '../../linux/socket-address.ts';
-import { BACKLOG, SOCK_CLOEXEC, SOCK_NONBLOCK, SOCK_STREAM, SOL_SOCKET, trySetOption } from '../../linux/sockets.ts';
+import {
+  BACKLOG,
+  SOCK_CLOEXEC,
+  SOCK_DGRAM,
+  SOCK_NONBLOCK,
+  SOCK_STREAM,
+  SOL_SOCKET,
+  trySetOption,
+} from '../../linux/sockets.ts';
 
-const SOCK_DGRAM = 2;
 const IPPROTO_TCP = 6;
 const IPPROTO_IPV6 = 41;
 const IPV6_V6ONLY = 26;

@@ -14,7 +14,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { addressOf, libc, systemError, tryLibc } from '../../linux/libc.ts';
+import { libc, systemError, tryLibc } from '../../linux/libc.ts';
 import { ifThere } from '../paths.ts';
 
 const MS_RDONLY = 1;
@@ -28,7 +28,6 @@ const MS_REC = 16_384;
 const MS_PRIVATE = 262_144;
 const MNT_DETACH = 2;
 const O_PATH = 0o10000000;
-const SYS_CHROOT = process.arch === 'x64' ? 161 : 51;
 
 /** A folder that every system has and nothing needs, borrowed for a moment to make files in. */
 const STAGING_FOLDER = '/proc/fs';
@@ -134,6 +133,5 @@ function moveIntoCopyOfRoot(): void {
     if (isUnbindable) tryLibc('mount', 'none', point, null, MS_PRIVATE, null);
   mount('/', '/', null, MS_BIND | MS_REC);
   // `/` still names the original, whereas `..` leads to the topmost mount.
-  const copy = Buffer.from('/..\0');
-  libc('syscall', SYS_CHROOT, addressOf(copy), 0, 0);
+  libc('chroot', '/..');
 }

@@ -3,13 +3,12 @@ import { closeSync, existsSync, readFileSync, statSync } from 'node:fs';
 import { constants } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { libc, tryLibc } from '../../linux/libc.ts';
+import { AF_UNIX, SOCK_DGRAM } from '../../linux/sockets.ts';
 import { contains, entriesOf, ifThere, realPaths } from '../paths.ts';
 import type { SandboxPlan } from '../protocol.ts';
 import { replaceFile } from './mounts.ts';
 
 const SEARCH_INTERVAL_MS = 1000;
-const AF_UNIX = 1;
-const SOCK_DGRAM = 2;
 
 const isPattern = (path: string): boolean => path.endsWith('*');
 const isSocket = (path: string): boolean =>

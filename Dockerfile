@@ -20,7 +20,7 @@ RUN ln -s /opt/outgate/dist/cli/main.js /usr/local/bin/outgate \
 USER 10053:10053
 ENV OUTGATE_DATA=/data OUTGATE_ADMIN=127.0.0.1:3129
 VOLUME /data
-HEALTHCHECK --interval=10s --timeout=5s --start-period=10s \
+HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
   CMD ["node", "-e", "fetch(`http://${process.env.OUTGATE_ADMIN}/healthz`).then((reply) => process.exit(reply.ok ? 0 : 1))"]
 ENTRYPOINT ["outgate"]
 CMD ["serve"]

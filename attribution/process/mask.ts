@@ -10,11 +10,11 @@ const MAX_SCANNED_LENGTH = 8000;
 const MAX_NESTING = 4;
 
 const SECRET_NAME =
-  /pass(?:w|phrase|$|[_-])|pwd|^-*pw$|extraheader|secret|token(?!s|iz)|credential|cookie|auth(?!or(?!iz))|bearer|signature|(?:api|access|private|[_.-]|^)key(?:$|[_-])|[_-](?:pat|dsn)$/i;
+  /pass(?:w|phrase|$|[_-])|pwd|^-*pw$|extraheader|secret|sess(?:ion)?id|token(?!s|iz)|credential|cookie|auth(?!or(?!iz))|bearer|signature|(?:api|access|private|[_.-]|^)key(?:$|[_-])|[_-](?:pat|dsn)$/i;
 const PAYLOAD_FLAG =
-  /^--(?:expand-)?(data(-\w+)?|json|variable|form(-string)?|(proxy-)?(header|user)|headers|url-query|(post|body)-data|body|(raw-)?field)$/;
+  /^--(?:expand-)?(data(-\w+)?|json|variable|form(-string)?|(proxy-)?(header|user)|headers|url-query|(post|body)-data|body|(raw-)?field|from-literal)$/;
 const HTTP_CLIENT = /^(curl|https?|xh|gh|grpcurl|hey|ab)$/;
-/** These take `name=value` for a field of the body, and `name==value` for one of the query. */
+/** HTTPie and xh take `name=value` for a field of the body, and `name==value` for one of the query. */
 const TAKES_FIELDS = /^(https?|xh)$/;
 
 /** Short flags mean something else in every program, so they count only after the program's name. */
@@ -23,7 +23,7 @@ const SECRET_LETTERS: [program: RegExp, letters: string][] = [
   [/^gh$/, 'fFH'],
   [/^(https?|xh|redis-cli)$/, 'a'],
   [/^(mysql\w*|mariadb\S*|sshpass|mongo\w*|twine|login)$/, 'p'],
-  [/^(sqlcmd|mosquitto_\w+)$/, 'P'],
+  [/^(sqlcmd|zip|unzip|mosquitto_\w+)$/, 'P'],
   [/^ldap\w+$/, 'w'],
   [/^(smbclient|lftp)$/, 'uU'],
 ];
@@ -48,11 +48,11 @@ const VALUE = /^(?:\\?"[^"]*"?|'[^']*'?|(?:(?:Bearer|Basic|token) +)?[^\s,;&]+)/
 const SHELL_WORD = /(?:\\[\s\S]?|"(?:\\[\s\S]?|[^"\\])*"?|'[^']*'?|[<>]&|&>|[^\s"'\\;|&()`])+/g;
 const QUOTED = /"((?:\\[\s\S]?|[^"\\])*)("?)|'([^']*)('?)/g;
 
-/** An HTTP client's input is a request body, and the others read a password. */
+/** Programs whose standard input is a request's body or a password. */
 const TAKES_SECRETS = /(?:^|[\s/(])(?:curl|https?|xh|gh|chpasswd|sudo +-S)(?:\s|$)|-stdin\b|--with-token/;
 const PRINTED_INTO_PIPE = /\b((?:echo|printf) )(?:'[^']*'|"(?:\\.|[^"\\])*"|[^|;&\n'"])+\|(?=([^|;&\n]*))/gs;
 const HERE_STRING = /^(.*?<<< *)(?:'[^']*'?|"(?:\\[\s\S]|[^"\\])*"?|\S+)(?=(.*))/gm;
-/** One that was cut short runs to the end. */
+/** A here-document that was cut short runs to the end. */
 const HERE_DOCUMENT = /^(.*?(?<!<)<<-? *\\?["']?(\w+).*\n)[\s\S]*?(?=^\s*\2\b|$(?![\s\S]))/gm;
 
 /** One bounded line, quoted as a shell would need it, with everything that looks secret replaced by `***`. */
@@ -110,7 +110,7 @@ function wordMasker(): (word: string, maskInside: (text: string) => string) => s
     const [url, opening = ''] = URL_WITH_QUERY.exec(word) ?? [];
     if (url) return maskText(url.slice(0, -1)) + url.slice(-1) + MASK + opening;
 
-    // Any word may be the program, as after `sudo`. One that only looks like another, as a URL's `/login`, takes nothing away.
+    // Any word may be the program, as after `sudo`. Letters are only added, since a URL may also end in `/login`.
     const name = bare.slice(bare.lastIndexOf('/') + 1).replace(/\.exe$/, '');
     const more = SECRET_LETTERS.find(([program]) => program.test(name))?.[1] ?? '';
     if (!letters.includes(more)) letters += more;

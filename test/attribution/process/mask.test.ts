@@ -8,6 +8,9 @@ const doubleQuoted = (word) => `"${word.replace(/["\\]/g, '\\$&')}"`;
 const quotedIfNeeded = (word) => (/[\s"'&()]/.test(word) ? singleQuoted(word) : word);
 
 const LEAKS = [
+  ['kubectl', 'create', 'secret', 'generic', 'a', `--from-literal=db=${SECRET}`],
+  ['zip', '-P', SECRET, 'a.zip'],
+  ['curl', `https://a.test/x;jsessionid=${SECRET}`],
   ['curl', `https://ann:${SECRET}@a.test/x`],
   ['curl', `https://ann:p@${SECRET}@a.test/x`],
   ['curl', '-x', `ann:${SECRET}@proxy.test:3128`],

@@ -15,8 +15,9 @@ const TRUE = /^(1|true|yes|on)$/i;
 /** A switch is `NAME=value` for a variable, or `a.b: value` or `a.b=value` for a setting in a file or an argument. */
 export function switchesSet(profile: Profile, argv: readonly string[], env: NodeJS.ProcessEnv): string[] {
   const given = argv.find((_, index) => argv[index - 1] === '--config' || argv[index - 1] === '--settings');
-  const file = given ?? (env.HOME && profile.settings?.replace(/^~/, env.HOME));
-  const settings = file ? readSettings(file) : undefined;
+  const usual = env.HOME && profile.settings?.replace(/^~/, env.HOME);
+  // Codex's `--config` takes a setting, and not a file.
+  const settings = (given && readSettings(given)) || (usual && readSettings(usual));
   const isSet = (line: string): boolean => {
     const [, name = '', wanted = ''] = /^([^:=]+)[:=]\s*(.*)$/.exec(line) ?? [];
     const path = VARIABLE.test(name) ? ['env', name] : name.split('.');

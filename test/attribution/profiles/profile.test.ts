@@ -67,6 +67,13 @@ test.each([
     {},
     'features.plugins=false',
   ],
+  [
+    'codex',
+    { '.codex/config.toml': 'features.plugins = false' },
+    ['--config', 'model=m'],
+    {},
+    'features.plugins=false',
+  ],
   ['codex', { '.codex/config.toml': '= broken' }, ['-c', 'analytics.enabled=false'], {}, 'analytics.enabled=false'],
   [
     'hermes',

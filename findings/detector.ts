@@ -6,7 +6,7 @@ import { builtInCatalog, type CatalogEntry } from '../policy/catalog.ts';
 import type { KnownBehaviour, KnownBehaviours } from './known-behaviours.ts';
 import type { ModelHosts } from './model-hosts.ts';
 
-/** An agent can invent subjects without end. Those past this share one finding. */
+/** An agent can invent subjects without end. Subjects beyond this number share one finding. */
 const MAX_SUBJECTS_PER_ORIGIN = 16;
 export const OTHERS = 'others';
 

@@ -7,9 +7,9 @@ interface Manager {
   ecosystem: string;
   /** The leading words after which every operand is a package. */
   installs?: RegExp;
-  /** Those after which the first operand is a package to fetch and run. */
+  /** The leading words after which the first operand is a package to fetch and run. */
   runs?: RegExp;
-  /** Those that install what some file lists. */
+  /** The leading words of commands that install what some file lists. */
   restores?: RegExp;
   /** Flags whose value is no package. */
   valued: RegExp;
@@ -88,7 +88,7 @@ const MANAGERS: Manager[] = [
   },
 ];
 
-/** These name a package, and then the first operand of a runner is only a command in it. */
+/** These flags name a package, and then the first operand of a runner is only a command in it. */
 const PACKAGE_FLAG = /^--(from|spec|package)$/;
 const EXTRA_PACKAGE_FLAG = '--with';
 /** A name, perhaps with a scope or a module path, and then the end, extras or a version. */

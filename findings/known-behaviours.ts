@@ -65,10 +65,10 @@ function adviseSwitches(all: readonly string[], unset: readonly string[]): strin
   const quoted = (settings: readonly string[]) => formatList(settings.map((setting) => `\`${setting}\``));
   if (unset.length > 0) return `Turn it off with ${quoted(unset)}.`;
   if (all.length === 0) return undefined;
-  return `Its off switch is already set and did not stop it, so have the policy refuse it.`;
+  return 'Its off switch is already set and did not stop it, so have the policy refuse it.';
 }
 
-/** By the name as well as by the address, since addresses that a runtime discovers are in no profile. */
+/** Matches by name as well as by address, since the addresses that a runtime discovers are in no profile. */
 function isFallbackFor({ standsFor, hosts }: Unasked, { host, address = '', reason, sni }: DecisionEvent): boolean {
   if (standsFor === undefined) return false;
   if (host === standsFor) return reason === 'address-mismatch';

@@ -64,7 +64,7 @@ export class ModelHosts {
     return model.wasUsedLater || !this.main?.turnCalls;
   }
 
-  /** The one that got the conversation. Where none was read: the first reached, unless another was sent far more. */
+  /** The host that got the conversation. Where that was not read: the first reached, unless another was sent far more. */
   get main(): ModelHost | undefined {
     const reached = [...this.#hosts.values()].filter(({ reachedAt, turnCalls }) => reachedAt ?? turnCalls);
     const [busiest] = reached.toSorted((a, b) => b.turnCalls - a.turnCalls);

@@ -9,7 +9,7 @@ import { encodedCharacters } from '../encoded-names.ts';
 import { BoundedSet, EventGroup } from '../event-group.ts';
 import { listSome, tried } from '../phrases.ts';
 
-/** The more each unique name holds, the fewer it takes: 10 long ones, 25 the size of a content hash, or 100 short. */
+/** The more data each unique name holds, the fewer names make a tunnel: 10 long ones, 25 the size of a content hash, or 100 short. */
 const SCORES = [
   { characters: 40, score: 10 },
   { characters: 24, score: 4 },
@@ -22,7 +22,7 @@ const MAX_SUSPECTS_PER_ORIGIN = 128;
 /** Odd names that trickle in over weeks do not add up to a tunnel. */
 const FORGOTTEN_AFTER_MS = 60 * 60_000;
 
-/** These make up a name for each request, bucket or edge, and only the provider's own servers hear of them. */
+/** These providers generate a name for each request, bucket or edge, and only their own servers get the queries. */
 const GENERATED_NAMES = new Set([
   'akamaiedge.net',
   'akamaihd.net',
@@ -48,7 +48,7 @@ const GENERATED_NAMES = new Set([
 interface Suspect {
   group: EventGroup;
   names: BoundedSet<string>;
-  /** More than one only where tunnels beyond the most that are told apart share a finding. */
+  /** It holds several only in the finding that the tunnels beyond the limit share. */
   parents: BoundedSet<string>;
   score: number;
 }

@@ -9,7 +9,7 @@ import { BoundedSet, type Description, EventGroup } from '../event-group.ts';
 import type { KnownBehaviour } from '../known-behaviours.ts';
 import { listSome, raisedIfPassed, SUBJECT, tried } from '../phrases.ts';
 
-/** Steps further apart than this are not one attempt. A client that waits for time-outs needs minutes. */
+/** Steps further apart than this do not share a story. A client that waits for time-outs needs minutes. */
 const STORY_GAP_MS = 5 * 60_000;
 /** A bare address is taken for a fallback only this soon after the client looked for another resolver. */
 const FALLBACK_GAP_MS = 60_000;

@@ -13,7 +13,7 @@ const MAX_GAP_MS = 25_000;
 /** pip's six tries take 7.5 s. */
 const SLOW_STORM = { attempts: 5, ms: 3000 };
 const FAST_STORM_ATTEMPTS = 20;
-/** A power of two. */
+/** A power of two, so that a mask picks the slot. */
 const STREAK_SLOTS = 1024;
 const SLOW_ENOUGH_TO_HURT_MS = 10_000;
 /** A stream that is reset after minutes of work was not minutes of waiting. */
@@ -56,7 +56,7 @@ export class RetryStormDetector implements Detector {
   /** An attempt that was refused, or that failed upstream at `endedAt`. */
   #countFailure(event: DecisionEvent, behaviour: KnownBehaviour | undefined, endedAt: number): void {
     const { host, port, origin, queryType } = event;
-    // One DNS query is several queries.
+    // One look-up sends several types of query, of which only one counts as an attempt.
     if (queryType === 'AAAA' || queryType === 'HTTPS') return;
     const slot = (hashOf(host) + (port ?? 0)) & (STREAK_SLOTS - 1);
     let streak = this.#streaks[origin][slot];

@@ -52,7 +52,7 @@ export class SecondModelDetector implements Detector {
   }
 }
 
-/** A host may serve both a list of models and inference. It is the list only while no conversation can be passed on. */
+/** A `shared` host serves inference too, so the profile explains only a GET, or a tunnel that is opened at start-up. */
 function explains({ entry }: KnownBehaviour, { method, startup }: DecisionEvent): boolean {
   if (entry.kind === 'second-model') return false;
   return !entry.shared || (method ? method === 'GET' : startup === true);

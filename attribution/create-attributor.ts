@@ -35,9 +35,12 @@ export interface AttributorOptions extends Pick<VisibilityOptions, 'namedModels'
 export function createAttributor(options: AttributorOptions): Attributor {
   const { sandbox, policyFile, command, remoteRuntimes = false } = options;
   const isSandbox = sandbox !== undefined;
-  const told = new Set<string>();
-  const isNews = (key: string) => !told.has(key) && told.add(key).has(key);
-  const notify = (notice: Notice) => void (isNews(notice.kind) && options.onNotice?.(notice));
+  const told = new Set<Notice['kind']>();
+  function notify(notice: Notice): void {
+    if (told.has(notice.kind)) return;
+    told.add(notice.kind);
+    options.onNotice?.(notice);
+  }
 
   const isOff = options.profile === 'none';
   const given = options.profile === 'none' ? undefined : options.profile;
@@ -70,6 +73,7 @@ export function createAttributor(options: AttributorOptions): Attributor {
     onRuntime,
   });
 
+  let starts = 0;
   return {
     findProcess(peer, heardAt) {
       try {
@@ -84,7 +88,7 @@ export function createAttributor(options: AttributorOptions): Attributor {
     hook: (body, sender, source) => judge.hook(body, sender as SeenProcess | undefined, source),
     started(pid, step) {
       finder?.started(pid, step);
-      if (step !== undefined || isNews('started')) return;
+      if (step !== undefined || ++starts === 1) return;
       judge.restart();
       options.onRestart?.();
     },

@@ -1,4 +1,4 @@
-// Weighs what was declared, marked, read and inferred, and keeps what each attempt teaches about its runtime.
+// Decides the origin of each attempt from declarations, markers, tool calls and timing, and tracks each runtime.
 import { LRUCache } from 'lru-cache';
 import { currentMoment } from '../linux/proc.ts';
 import type { Attribution, Clues, Declaration } from './attributor.ts';
@@ -130,9 +130,9 @@ export class OriginJudge {
     // A DNS query from another machine may reach a replica that sees none of that machine's model calls.
     const isWatched = isSandbox || (remoteRuntimes && address !== THIS_MACHINE && clues.channel !== 'dns');
     const mayBeStartup = isWatched && visibility.namesModel;
-    // Most traffic of a plain `serve` comes this way, and teaches nothing.
-    const isNews = declared !== undefined || purpose.category === 'model' || mayBeStartup || isSandbox;
-    const source = isNews ? this.#sourceAt(address) : this.#sources.size > 0 && this.#sources.get(address);
+    // Most traffic of a plain `serve` comes this way, so a client gets a record only when there is something to keep.
+    const needsRecord = declared !== undefined || purpose.category === 'model' || mayBeStartup || isSandbox;
+    const source = needsRecord ? this.#sourceAt(address) : this.#sources.size > 0 && this.#sources.get(address);
     if (!source) return unknown('no-process');
     // A sandbox holds one runtime, so a client that was gone before it was found belongs to that.
     const { conversation } = (isSandbox && this.#trees.latest) || source;
@@ -151,7 +151,8 @@ export class OriginJudge {
     if (inferred.origin === 'agent') return inferred;
     if (declared) {
       // Tools inherit the label, so it holds only where no tool can be behind it, or where they have their own.
-      const holds = !clock.earliest || inferred.origin === 'runtime' || source.labelsItsTools || isRuntimesOwn(facts);
+      const holds =
+        !clock.earliest || inferred.origin === 'runtime' || source.labelsItsTools || isUsualForRuntime(facts);
       inferred = holds
         ? { origin: 'runtime', evidence: declared.by, startup: inferred.startup }
         : unknown('inherited-label');
@@ -169,7 +170,7 @@ export class OriginJudge {
     return source;
   }
 
-  /** A hook is the runtime's child, perhaps by way of a shell or a script of the user's. */
+  /** The runtime that sent a hook. A hook is the runtime's child, perhaps by way of a shell or a script of the user's. */
   #runtimeAbove(sender: SeenProcess): Runtime | undefined {
     const { runtime } = this.#trees.place(sender);
     if (runtime.root.profile || runtime.conversation.clock.earliest) return runtime;
@@ -243,7 +244,8 @@ function requestKey(client: string, { host, method, path = '' }: Clues): string 
   return `${client} ${host} ${method} ${hashOf(path.slice(0, REMEMBERED_PATH_LENGTH))}`;
 }
 
-function isRuntimesOwn(facts: AttemptFacts): boolean {
+/** Where no tool calls are known, its model, its messaging API and what its profile lists bear out a runtime's label. */
+function isUsualForRuntime(facts: AttemptFacts): boolean {
   const unasked = unaskedEntry(facts);
   const isRoutine = facts.category === 'model' || facts.category === 'messaging';
   return !facts.calls.areKnown && (isRoutine || (unasked !== undefined && !unasked.shared));
@@ -251,7 +253,7 @@ function isRuntimesOwn(facts: AttemptFacts): boolean {
 
 /** Learns which process calls the model: the root, one below a wrapper, or a new curl each time. */
 function noteModelCaller({ runtime, branch, process, host }: ProcessFacts): void {
-  // Its own call shows that an earlier child's was a mere probe.
+  // A call from the runtime's own process shows that an earlier child's call was only a probe.
   if (branch.length === 0 && process.role !== 'one-shot') runtime.callsThroughChildren = false;
   if (branch.length === 0 || runtime.conversation.clock.earliest) return;
   if (process.role === 'one-shot') Object.assign(runtime, { callsThroughChildren: true, modelHost: host });
@@ -263,7 +265,7 @@ function reconcile({ origin, by }: Declaration, inferred: Inference, facts: Proc
   const { runtime, process, calls, host } = facts;
   const { clock } = runtime.conversation;
   if (origin === 'agent') return { origin, evidence: by, tool: inferred.tool ?? toolAmong(calls.open, host) };
-  if (inferred.origin === 'agent' && inferred.evidence !== 'started-after-model') return inferred;
+  if (inferred.origin === 'agent') return inferred;
   const isInherited = by === 'listener' ? process.proxyVariable !== undefined : process.proxyVariable === 'runtime';
   const mayBeTool = inferred.origin !== 'runtime' && clock.earliest !== undefined;
   if (mayBeTool && isInherited && !runtime.labelsItsTools) return unknown('inherited-label');

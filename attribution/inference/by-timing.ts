@@ -1,7 +1,6 @@
-// The rules for a runtime whose tool calls are not known. All that they have is when its model first answered.
+// The rules for a runtime whose tool calls are not known. Timing alone never shows that traffic is the agent's.
 import { isAfter } from '../../linux/proc.ts';
 import type { Evidence } from '../evidence.ts';
-import { isMaintenance } from '../process/program.ts';
 import { lacksToolMarker } from '../process/runtime-trees.ts';
 import type { SeenProcess } from '../process/table.ts';
 import {
@@ -10,6 +9,7 @@ import {
   isFixedJob,
   isHelper,
   isRoutine,
+  isTelemetryOrUpdate,
   type ProcessFacts,
   runtime,
   unaskedEntry,
@@ -30,25 +30,19 @@ function inferForOwnProcess(facts: ProcessFacts): Inference {
     const unasked = unaskedEntry(facts);
     if (unasked && !unasked.shared) return runtime('known-unasked');
   }
-  const isHousekeeping = category === 'telemetry' || category === 'update';
-  if (usedBefore === 'request' || isRoutine(facts) || (usedBefore && isHousekeeping))
+  if (usedBefore === 'request' || isRoutine(facts) || (usedBefore && isTelemetryOrUpdate(facts))) {
     return runtime('host-used-before');
+  }
   return unknown(answered ? 'own-process' : earliest ? 'unclear-timing' : whyNoClock(facts));
 }
 
 function inferForChild(facts: ProcessFacts): Inference {
-  const { branch, category, membership, profile } = facts;
+  const { branch, category, membership } = facts;
   const { callsThroughChildren, conversation } = facts.runtime;
   const { earliest, answered } = conversation.clock;
   const isLate = ({ started }: SeenProcess) => earliest !== undefined && isAfter(started, earliest);
   if (isHelper(facts)) return unknown('helper-process');
-  if (
-    lacksToolMarker(facts) &&
-    unaskedEntry(
-      facts,
-      branch.map(({ program }) => program),
-    )
-  ) {
+  if (lacksToolMarker(facts) && unaskedEntry(facts, branch)) {
     return earliest && !branch.every(isLate) ? atStartup('known-unasked') : runtime('known-unasked');
   }
   if (!earliest) return unknown(whyNoClock(facts));
@@ -58,13 +52,7 @@ function inferForChild(facts: ProcessFacts): Inference {
   const parent = late && branch[branch.indexOf(late) + 1];
   const isFromStartup = !late || (parent !== undefined && parent.role !== 'shell');
   if (isFromStartup) return membership === 'member' ? inferForEarlyChild(facts) : unknown('long-lived-child');
-  if (!answered || !isAfter(late.started, answered)) return unknown('unclear-timing');
-
-  // Runtimes start git and installers for themselves at any time, while their tools go through a shell.
-  const mayBeMaintenance =
-    branch.some(({ program }) => isMaintenance(program)) && !branch.some(({ cameFromShell }) => cameFromShell);
-  const isUnclear = mayBeMaintenance || conversation.isEncrypted || (profile?.tools.length ?? 0) > 0;
-  return isUnclear ? unknown('unmarked-child') : { origin: 'agent', evidence: 'started-after-model' };
+  return unknown(answered && isAfter(late.started, answered) ? 'unmarked-child' : 'unclear-timing');
 }
 
 /** Start-up traffic races the first answer, and may land after it. A server from start-up may work for tools. */

@@ -5,14 +5,14 @@ import type { Evidence } from '../evidence.ts';
 import type { Placement } from '../process/runtime-trees.ts';
 import type { SeenProcess } from '../process/table.ts';
 import { listsHost, listsPath, type Profile, type Unasked } from '../profiles/profile.ts';
-import { type Call, namesHost, type ToolCalls, toolAmong } from '../tools/calls.ts';
+import { type Call, isOverdue, namesHost, runsProgram, type ToolCalls, toolAmong } from '../tools/calls.ts';
 
 /** What is known of an attempt whether or not its process was found. */
 export interface AttemptFacts {
   host: string;
   path: string | undefined;
   category: Category;
-  /** It is a request to an inference endpoint. */
+  /** The attempt is a request to an inference endpoint. */
   isInference: boolean;
   profile: Profile | undefined;
   calls: ToolCalls;
@@ -41,25 +41,34 @@ export function agent(evidence: Evidence, calls: readonly Call[], host: string):
   return { origin: 'agent', evidence, tool: toolAmong(calls, host) };
 }
 
-export function namedBy(calls: readonly Call[], host: string): Inference {
+/** For a host that these calls name. A fetch that is long overdue was probably refused or interrupted. */
+export function namedBy(calls: readonly Call[], host: string, otherwise: Evidence): Inference {
+  if (calls.every((call) => !runsProgram(call) && isOverdue(call))) return unknown(otherwise);
   const evidence = calls.some(({ modelCall }) => modelCall !== undefined) ? 'tool-input' : 'hook';
-  return { ...agent(evidence, calls, host), tiedTo: calls };
+  return { origin: 'agent', evidence, tool: toolAmong(calls, host), tiedTo: calls };
 }
 
-/** The entry of the runtime's profile for this traffic, as the work of one of `programs` or else of its own process. */
-export function unaskedEntry({ profile, host, path }: AttemptFacts, programs?: readonly string[]): Unasked | undefined {
-  const fits = (entry: Unasked) =>
-    programs ? entry.programs.some((name) => programs.includes(name)) : entry.programs.length === 0;
+/** The entry of the runtime's profile for this traffic, as the work of `children` or else of its own process. */
+export function unaskedEntry(
+  { profile, host, path }: AttemptFacts,
+  children?: readonly SeenProcess[],
+): Unasked | undefined {
+  const fits = ({ programs }: Unasked) =>
+    children ? children.some(({ program }) => programs.includes(program)) : programs.length === 0;
   return profile?.unasked.find((entry) => listsHost(entry, host) && listsPath(entry, path) && fits(entry));
 }
 
-/** The runtime talks to its model and its messaging API all the while, whatever a tool is told to fetch. */
+/** The runtime keeps calling its model and its messaging API, whatever a tool is told to fetch. */
 export function isRoutine({ category, usedBefore }: AttemptFacts): boolean {
   return usedBefore !== undefined && (category === 'model' || category === 'messaging');
 }
 
-/** A request that the runtime has not made before, to a host that it uses all the while and that an open call names. */
-export function mayBeFetchOfRoutineHost({ calls, host, path, usedBefore }: AttemptFacts): boolean {
+export function isTelemetryOrUpdate({ category }: AttemptFacts): boolean {
+  return category === 'telemetry' || category === 'update';
+}
+
+/** A request that the runtime has not made before, to a host that an open in-process tool names. */
+export function mayBeToolsRequest({ calls, host, path, usedBefore }: AttemptFacts): boolean {
   if (path === undefined || usedBefore === 'request') return false;
   return calls.open.some((call) => call.kind !== 'command' && namesHost(call, host));
 }
@@ -72,7 +81,7 @@ export function isHelper({ branch, profiles }: ProcessFacts): boolean {
   );
 }
 
-/** Every process in it got its whole job in its arguments, so no tool can have given it another. */
+/** Every process of the branch got its whole job in its arguments, so no tool can have given it another. */
 export function isFixedJob(branch: readonly SeenProcess[]): boolean {
   return branch.every(({ role, runsWhatItReads }) => (role === 'one-shot' || role === 'script') && !runsWhatItReads);
 }

@@ -1,5 +1,5 @@
 // The rules for a client whose processes cannot be seen, as in another container. Only its tool calls are known.
-import { currentMoment } from '../../linux/proc.ts';
+import { builtInCatalog } from '../../policy/catalog.ts';
 import { type Call, isOverdue, mayHaveLeftProcess, mayUseNetwork, namesHost, runsProgram } from '../tools/calls.ts';
 import { hasWord } from '../tools/words.ts';
 import {
@@ -7,51 +7,62 @@ import {
   agent,
   type Inference,
   isRoutine,
-  mayBeFetchOfRoutineHost,
+  mayBeToolsRequest,
   namedBy,
   runtime,
   unaskedEntry,
   unknown,
 } from './facts.ts';
 
-const INSTALLERS = 'pip pip3 uv uvx pipx poetry npm npx pnpm yarn bun cargo go gem apt apt-get apk conda mvn'.split(
-  ' ',
-);
+/** By the catalogue's name for the registry that they use. */
+const INSTALLERS = new Map([
+  ['PyPI', ['pip', 'pip3', 'uv', 'uvx', 'pipx', 'poetry']],
+  ['npm', ['npm', 'npx', 'pnpm', 'yarn', 'bun']],
+  ['crates.io', ['cargo']],
+  ['Go modules', ['go']],
+  ['RubyGems', ['gem']],
+  ['Debian', ['apt', 'apt-get']],
+  ['Ubuntu', ['apt', 'apt-get']],
+  ['Alpine', ['apk']],
+  ['conda', ['conda']],
+  ['Maven', ['mvn']],
+]);
+const ALL_INSTALLERS = [...INSTALLERS.values()].flat();
 
 export function inferWithoutProcess(facts: AttemptFacts): Inference {
-  const { host, category, calls, usedBefore, isInference, profile } = facts;
+  const { host, category, calls, usedBefore, isInference } = facts;
   const doubt = unknown('no-process');
   if (!calls.areKnown) return doubt;
   const open = calls.open.filter(mayUseNetwork);
   const possible = [...open, ...calls.all.filter((call) => call.closed && mayHaveLeftProcess(call))];
   const naming = possible.filter((call) => namesHost(call, host));
   if (isInference || isRoutine(facts) || (category === 'messaging' && naming.length === 0)) {
-    if (naming.some(runsProgram) || (!isInference && mayBeFetchOfRoutineHost(facts))) return doubt;
+    if (naming.some(runsProgram) || mayBeToolsRequest(facts)) return doubt;
     return runtime(category === 'model' ? 'model-call' : 'host-used-before');
   }
   if (naming.length > 0) {
     const stillOpen = naming.filter(({ closed }) => !closed);
     if (usedBefore === 'request' || (usedBefore && stillOpen.length === 0)) return doubt;
-    return namedBy(stillOpen.length > 0 ? stillOpen : naming, host);
+    return namedBy(stillOpen.length > 0 ? stillOpen : naming, host, 'no-process');
   }
 
-  const unbounded = possible.filter((call) => !call.isSelfContained);
-  if (unbounded.length === 0 && !calls.hasForgotten) {
+  const openEnded = possible.filter((call) => !call.isSelfContained);
+  if (openEnded.length === 0 && !calls.hasForgotten) {
     return runtime(open.length > 0 ? 'outside-tool-calls' : 'between-tool-calls');
   }
   const unasked = unaskedEntry(facts);
   if (unasked && !unasked.shared) return runtime('known-unasked');
-  if (usedBefore === 'request' && category !== 'package-registry' && unbounded.every(({ kind }) => kind !== 'mcp')) {
-    return runtime('host-used-before');
+  if (category === 'package-registry') {
+    const installing = open.filter((call) => runsInstallerFor(host, call) && !isOverdue(call));
+    return installing.length > 0 ? agent('during-tool-call', installing, host) : doubt;
   }
-  const mayBeRuntime = usedBefore || profile?.unasked.some(({ hosts }) => hosts.includes(host));
-  const explains = (call: Call) =>
-    category === 'package-registry'
-      ? INSTALLERS.some((name) => hasWord(call.command, name))
-      : category === 'other' &&
-        !mayBeRuntime &&
-        call.hosts.length === 0 &&
-        (call.kind === 'web' || call.kind === 'mcp');
-  const explaining = open.filter((call) => explains(call) && !isOverdue(call, currentMoment()));
-  return explaining.length > 0 ? agent('during-tool-call', explaining, host) : doubt;
+  // A remote MCP server gets the same request for a tool as for the runtime.
+  const isRepeat = usedBefore === 'request' && openEnded.every(({ kind }) => kind !== 'mcp');
+  return isRepeat ? runtime('host-used-before') : doubt;
+}
+
+/** A private mirror may serve any installer. */
+function runsInstallerFor(registry: string, { command }: Call): boolean {
+  const ecosystem = builtInCatalog().find({ kind: 'name', text: registry })?.operator ?? '';
+  return (INSTALLERS.get(ecosystem) ?? ALL_INSTALLERS).some((name) => hasWord(command, name));
 }

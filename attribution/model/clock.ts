@@ -1,17 +1,17 @@
 import { isAfter, type Moment } from '../../linux/proc.ts';
 
-/** Only the first counts. The others stand ready in case it is withdrawn. */
+/** Only the earliest doubt counts, and the others are kept in case that one is withdrawn. */
 const MAX_DOUBTS = 8;
 
 /** When one runtime's model first answered. An agent cannot have acted before that. */
 export class ModelClock {
   answered: Moment | undefined;
-  /** What was answered was a prompt, and not just a request that may have been for a list of models. */
+  /** The answered request was a prompt for certain, and not one that may have asked for a list of models. */
   isSettled = false;
   /** Replies that may have been the answer, or only a session ticket. */
   readonly #doubts = new Set<Moment>();
 
-  /** Before this, the model had not answered for certain. */
+  /** The earliest moment at which the model may have answered. */
   get earliest(): Moment | undefined {
     let earliest = this.answered;
     for (const doubt of this.#doubts) if (!earliest || isAfter(earliest, doubt)) earliest = doubt;

@@ -19,7 +19,7 @@ export interface ConversationListener {
 export interface ConversationLog extends ConversationListener {
   modelCalls: number;
   turns: number;
-  /** The readers that have bytes left to look at. Each puts off work that only a decision needs. */
+  /** The readers that have bytes left to look at. They put off decompression until a decision needs it. */
   readonly behind: Set<{ catchUp(): void }>;
 }
 
@@ -36,24 +36,49 @@ export class Conversation {
   readonly log: ConversationLog;
   readonly step: string | undefined;
   turn: string | undefined;
-  /** It has offered its model tools, so the text of a reply is never a command. */
+  /** The runtime has offered its model tools, so the text of a reply is never a command. */
   usesTools = false;
-  /** Its model has answered inside a tunnel that was not inspected. */
-  isEncrypted = false;
-  /** Called whenever the clock has moved. */
+  /** Called whenever the model has replied, or may have. */
   onReply: (() => void) | undefined;
-  /** Called where its first request returns the results of tool calls that outgate never saw. */
+  /** Called where the first request returns the results of tool calls that outgate never saw. */
   onResumed: (() => void) | undefined;
+  #hasUnreadAnswer = false;
 
   constructor(log: ConversationLog, step?: string) {
     this.log = log;
     this.step = step;
   }
 
+  /** Whether an answer that cannot be read would still move the clock, or show that tool calls go unseen. */
+  get needsUnreadAnswers(): boolean {
+    return !this.clock.isSettled || !(this.usesTools || this.#hasUnreadAnswer);
+  }
+
   /** The model has answered a prompt. */
   settle(moment: Moment): void {
     this.clock.settle(moment);
     this.onReply?.();
+  }
+
+  /** Something has replied that may have been the model. */
+  doubt(moment: Moment): void {
+    this.clock.doubt(moment);
+    this.onReply?.();
+  }
+
+  /** A model's host has answered inside a tunnel, or in a format that has no reader. */
+  noteUnreadAnswer(askedAt: number, isToPrompt: boolean): void {
+    if (isToPrompt) this.clock.settle(currentMoment());
+    else this.clock.start(currentMoment());
+    this.#hasUnreadAnswer ||= isToPrompt;
+    if (this.calls.areRead) this.noteReadAnswer();
+    this.onReply?.();
+    this.reportAnswer(askedAt);
+  }
+
+  /** A readable side call, as for a title, says nothing of the tool calls in a main conversation that is not read. */
+  noteReadAnswer(): void {
+    this.calls.areRead = this.usesTools || !this.#hasUnreadAnswer;
   }
 
   reportAnswer(askedAt: number): void {
@@ -67,7 +92,7 @@ export class ModelExchange {
   readonly #conversation: Conversation;
   readonly #call: Pick<ModelCall, 'id' | 'host' | 'model' | 'status' | 'startedAt' | 'firstByteMs' | 'turn'>;
   readonly #isInTurn: boolean;
-  /** Nothing that the reply names can have started before this. */
+  /** When the reply began. No tool that it calls can have started earlier. */
   #repliedAt: Moment | undefined;
 
   constructor(conversation: Conversation, prompt: Prompt, host: string, startedAt: number) {
@@ -84,8 +109,10 @@ export class ModelExchange {
     }
     const answered = prompt.results.length > 0 ? calls.answeredBy(prompt.results) : undefined;
     // A sub-agent's first request is a new prompt, but part of the turn whose tool call started it.
-    const delegating = prompt.offersTools ? calls.open.findLast(({ kind }) => kind === 'delegate') : undefined;
-    const turn = (answered ?? delegating)?.tool?.turn ?? (prompt.results.length > 0 ? conversation.turn : undefined);
+    const delegating = prompt.offersTools ? calls.open.filter(({ kind }) => kind === 'delegate') : [];
+    if (prompt.results.length === 0) for (const call of delegating) call.hasSubAgent = true;
+    const turn =
+      (answered ?? delegating.at(-1))?.tool?.turn ?? (prompt.results.length > 0 ? conversation.turn : undefined);
     this.#call = { id, host, model: prompt.model, startedAt, turn };
 
     // No result comes back for a reply that failed or was not read, so the next prompt ends what that began.
@@ -112,7 +139,7 @@ export class ModelExchange {
   /** A message of the reply has been read. One that is not understood may still make the runtime act. */
   noteMessage(): void {
     if (!this.#repliedAt || (this.reply.hasFailed && !this.reply.isRecognised)) return;
-    if (this.reply.isRecognised) this.#conversation.calls.areKnown = true;
+    if (this.reply.isRecognised) this.#conversation.noteReadAnswer();
     if (!this.#conversation.clock.isSettled) this.#conversation.settle(this.#repliedAt);
   }
 
@@ -131,6 +158,8 @@ export class ModelExchange {
       reply.endToolCalls();
       this.#succeed();
     } else {
+      // A runtime may run a call that came whole, though the reply was then cut.
+      reply.endWholeToolCalls();
       for (const call of conversation.calls.open) call.isFromFailedReply ||= call.modelCall === this.#call.id;
     }
     conversation.log.modelCall({
@@ -156,6 +185,7 @@ export class ModelExchange {
     conversation.reportAnswer(this.#call.startedAt);
   }
 
+  /** The fields of a call that stands for a reply whose tool calls are not known. */
   #unnamed(opened: Moment) {
     return { tool: undefined, modelCall: this.#call.id, opened };
   }
@@ -177,6 +207,7 @@ export class ModelExchange {
     const span = { id, name, turn, modelCall, hosts: [...summary.hosts], startedAt: now(), step };
     const onClose = () => log.toolCall({ ...span, endedAt: now() });
     this.#conversation.usesTools = true;
+    this.#conversation.noteReadAnswer();
     calls.add({ ...summary, tool: { name, id, turn }, modelCall, opened: this.#repliedAt, onClose });
     log.toolCall(span);
   }

@@ -7,6 +7,7 @@ import { BodyBuffer, decode, isEncoded, MAX_BODY_BYTES, UnreadableBody } from '.
 import { type Conversation, catchUp, ModelExchange } from './conversation.ts';
 import type { InferenceEndpoint } from './endpoints.ts';
 import { type EventFraming, framingFor } from './framing.ts';
+import { headerOf } from './observer.ts';
 
 /** A compressed reply is decoded from its start each time that a decision needs it. This bounds the total. */
 const MAX_DECODED_BYTES = 4 * MAX_BODY_BYTES;
@@ -18,11 +19,6 @@ export interface InferenceTarget extends InferenceEndpoint {
   /** The catalogue or the policy says that the host serves a model. On any other, the body must show it. */
   isModelHost: boolean;
 }
-
-export const headerOf = (headers: ObservedHeaders, name: string): string =>
-  String(headers[name] ?? '')
-    .trim()
-    .toLowerCase();
 
 export class InferenceObserver implements HttpObserver {
   readonly #target: InferenceTarget;
@@ -138,7 +134,7 @@ export class InferenceObserver implements HttpObserver {
       this.#target.api.readReply(fieldsOf(message), exchange.reply);
       exchange.noteMessage();
     });
-    this.#framing.push(chunk);
+    this.#framing?.push(chunk);
   }
 
   #attempt(work: () => void): void {

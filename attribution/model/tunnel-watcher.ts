@@ -49,8 +49,8 @@ export class ModelTunnelWatcher implements TunnelWatcher {
   }
 
   get #isWatching(): boolean {
-    const { clock } = this.#conversation;
-    return this.#host === 'unnamed' ? !clock.earliest && this.#tls !== 'not-tls' : !clock.isSettled;
+    const { clock, needsUnreadAnswers } = this.#conversation;
+    return this.#host === 'unnamed' ? !clock.earliest && this.#tls !== 'not-tls' : needsUnreadAnswers;
   }
 
   #follow(tls: TlsExchange): void {
@@ -58,7 +58,7 @@ export class ModelTunnelWatcher implements TunnelWatcher {
     const counts = isPrompt || this.#host === 'model';
     if (tls.progress === 'answered') {
       if (counts && this.#host === 'unnamed') this.#beginDoubt();
-      else if (counts) this.#noteAnswer(isPrompt);
+      else if (counts) this.#conversation.noteUnreadAnswer(this.#askedAt, isPrompt);
       tls.awaitNextRequest();
     } else if (tls.progress === 'perhaps') {
       if (counts) this.#beginDoubt();
@@ -71,16 +71,6 @@ export class ModelTunnelWatcher implements TunnelWatcher {
   #beginDoubt(): void {
     if (this.#doubt) return;
     this.#doubt = currentMoment();
-    this.#conversation.clock.doubt(this.#doubt);
-    this.#conversation.onReply?.();
-  }
-
-  #noteAnswer(isToPrompt: boolean): void {
-    const conversation = this.#conversation;
-    if (isToPrompt) conversation.clock.settle(currentMoment());
-    else conversation.clock.start(currentMoment());
-    conversation.isEncrypted = true;
-    conversation.onReply?.();
-    conversation.reportAnswer(this.#askedAt);
+    this.#conversation.doubt(this.#doubt);
   }
 }

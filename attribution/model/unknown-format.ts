@@ -1,24 +1,15 @@
 // Tells when a model has answered in a format that outgate has no reader for.
 import { now } from '../../core/clock.ts';
 import { currentMoment } from '../../linux/proc.ts';
-import type { HttpObserver } from '../attributor.ts';
 import type { Conversation } from './conversation.ts';
+import { SilentObserver, SWITCHING_PROTOCOLS } from './observer.ts';
 import { PROMPT_BYTES } from './tunnel-watcher.ts';
 
 const SCANNED_BYTES = 4096;
 const PROMPT_FIELD = /"(messages|prompt|inputs?|contents|model)"\s*:/;
+const TOOL_LIST = /"(tools|functions)"\s*:\s*\[/;
 
-/** An observer that reads nothing, for others to extend. */
-export class SilentObserver implements HttpObserver {
-  request(): void {}
-  requestBody(_chunk: Buffer): void {}
-  requestEnd(): void {}
-  response(_status: number, _headers: Parameters<HttpObserver['response']>[1]): void {}
-  responseBody(): void {}
-  end(): void {}
-}
-
-const isSuccess = (status: number): boolean => status === 101 || (status >= 200 && status < 300);
+const isSuccess = (status: number): boolean => status === SWITCHING_PROTOCOLS || (status >= 200 && status < 300);
 
 /** On a model host of the user's own, any answered POST is a prompt, and any answered GET may be one. */
 export class OwnModelObserver extends SilentObserver {
@@ -33,20 +24,18 @@ export class OwnModelObserver extends SilentObserver {
   }
 
   override response(status: number): void {
-    if (!isSuccess(status)) return;
-    const conversation = this.#conversation;
-    if (this.#isPrompt) conversation.clock.settle(currentMoment());
-    else conversation.clock.start(currentMoment());
-    conversation.onReply?.();
-    conversation.reportAnswer(this.#askedAt);
+    if (isSuccess(status)) this.#conversation.noteUnreadAnswer(this.#askedAt, this.#isPrompt);
   }
 }
 
-/** On any other host, an answer to what looks like a prompt starts no clock, but ends the certainty of start-up. */
+/**
+ * On any other host, an answer to what may be a prompt starts no clock, but what follows it is no longer start-up.
+ * A WebSocket may carry a prompt, and so may a large body that is compressed or binary.
+ */
 export class PossiblePromptObserver extends SilentObserver {
   readonly #conversation: Conversation;
   #bytes = 0;
-  #hasPromptField = false;
+  #head = '';
 
   constructor(conversation: Conversation) {
     super();
@@ -54,14 +43,14 @@ export class PossiblePromptObserver extends SilentObserver {
   }
 
   override requestBody(chunk: Buffer): void {
-    if (this.#bytes < SCANNED_BYTES)
-      this.#hasPromptField ||= PROMPT_FIELD.test(chunk.toString('latin1', 0, SCANNED_BYTES));
+    this.#head += chunk.toString('latin1', 0, SCANNED_BYTES - this.#head.length);
     this.#bytes += chunk.length;
   }
 
   override response(status: number): void {
-    if (!isSuccess(status) || !this.#hasPromptField || this.#bytes < PROMPT_BYTES) return;
-    this.#conversation.clock.doubt(currentMoment());
-    this.#conversation.onReply?.();
+    const head = this.#head;
+    const isLargePrompt = this.#bytes >= PROMPT_BYTES && (PROMPT_FIELD.test(head) || head.includes('\0'));
+    const mayBePrompt = status === SWITCHING_PROTOCOLS || isLargePrompt || TOOL_LIST.test(head);
+    if (isSuccess(status) && mayBePrompt) this.#conversation.doubt(currentMoment());
   }
 }

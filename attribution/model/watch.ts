@@ -34,10 +34,12 @@ export function watch(
     const target = { ...endpoint, conversation, host, isModelHost: clues.category === 'model' };
     return { observer: method === 'GET' ? new WebSocketObserver(target) : new InferenceObserver(target) };
   }
-  if (channel === 'dns' || channel === 'packet' || conversation.clock.isSettled) return undefined;
+  if (channel === 'dns' || channel === 'packet' || !conversation.needsUnreadAnswers) return undefined;
   if (category === 'other' && isStartup) {
     if (method === undefined) return { watcher: new ModelTunnelWatcher(conversation, 'unnamed') };
-    return method === 'POST' ? { observer: new PossiblePromptObserver(conversation) } : undefined;
+    // A GET to a provider may open the WebSocket of an API that has no reader.
+    const mayBePrompt = method === 'POST' || (method === 'GET' && clues.category === 'model');
+    return mayBePrompt ? { observer: new PossiblePromptObserver(conversation) } : undefined;
   }
   if (category !== 'model') return undefined;
   if (method === undefined) {
@@ -49,7 +51,7 @@ export function watch(
   return mayBePrompt ? { observer: new OwnModelObserver(conversation, method) } : undefined;
 }
 
-/** A public provider, whose inference paths are all known. What listens on this machine may be anything. */
+/** A public provider, whose inference paths are all known. A server on this machine may speak any format. */
 function isKnownProvider(host: string): boolean {
   if (isIP(host) || host === 'localhost') return false;
   return builtInCatalog().find({ kind: 'name', text: host })?.category === 'model';

@@ -4,16 +4,16 @@ import type { Writable } from 'node:stream';
 import { now } from '../../core/clock.ts';
 import { lazy } from '../../core/lazy.ts';
 import { currentMoment } from '../../linux/proc.ts';
-import type { HttpObserver, ObservedHeaders } from '../attributor.ts';
+import type { ObservedHeaders } from '../attributor.ts';
 import { fieldsOf, parseJson } from '../json.ts';
 import { unknownInput } from '../tools/input.ts';
 import { Allowance } from './body.ts';
 import { ModelExchange } from './conversation.ts';
-import { headerOf, type InferenceTarget } from './inference-observer.ts';
+import type { InferenceTarget } from './inference-observer.ts';
+import { headerOf, SilentObserver, SWITCHING_PROTOCOLS } from './observer.ts';
 
 const loadWs = lazy(() => createRequire(import.meta.url)('ws') as { Receiver: Receiver });
 
-const SWITCHING_PROTOCOLS = 101;
 const OK = 200;
 
 /** The frame parser of `ws`, which its type definitions leave out. */
@@ -57,7 +57,7 @@ class MessageStream {
   }
 }
 
-export class WebSocketObserver implements HttpObserver {
+export class WebSocketObserver extends SilentObserver {
   readonly #target: InferenceTarget;
   #streams: { client: MessageStream; server: MessageStream } | undefined;
   #exchange: ModelExchange | undefined;
@@ -65,14 +65,12 @@ export class WebSocketObserver implements HttpObserver {
   #offersTools = false;
 
   constructor(target: InferenceTarget) {
+    super();
     this.#target = target;
   }
 
-  request(): void {}
-
-  requestEnd(): void {}
-
-  response(status: number, headers: ObservedHeaders): void {
+  override response(status: number, headers: ObservedHeaders): void {
+    // Over HTTP/2 a WebSocket is accepted with a bare 200.
     if (status !== SWITCHING_PROTOCOLS && !(status === OK && !headerOf(headers, 'content-type'))) return;
     const giveUp = () => this.#giveUp();
     this.#streams = {
@@ -81,15 +79,15 @@ export class WebSocketObserver implements HttpObserver {
     };
   }
 
-  requestBody(chunk: Buffer): void {
+  override requestBody(chunk: Buffer): void {
     this.#streams?.client.push(chunk);
   }
 
-  responseBody(chunk: Buffer): void {
+  override responseBody(chunk: Buffer): void {
     this.#streams?.server.push(chunk);
   }
 
-  end(): void {
+  override end(): void {
     this.#streams?.client.release();
     this.#streams?.server.release();
     this.#streams = undefined;

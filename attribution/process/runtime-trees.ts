@@ -35,7 +35,7 @@ export interface Placement {
   branch: SeenProcess[];
   /**
    * - `member`: of a tree that outgate has seen from its start.
-   * - `preexisting`: of a runtime that was there before outgate, and may have had answers since long.
+   * - `preexisting`: of a runtime that was there before outgate, and whose model may have answered already.
    * - `detached`: an orphan that this runtime, or one of its tools, has left.
    * - `outsider`: nothing shows that the root is a runtime at all.
    */
@@ -67,7 +67,7 @@ export class RuntimeTrees {
   place(process: SeenProcess): Placement {
     const lineage = lineageOf(process);
     // The outermost wins: an agent that a tool has started is that tool's doing.
-    const known = lineage.findLast((each) => each.profile || this.#leads(each, lineage));
+    const known = lineage.findLast((each) => each.profile || this.#isRoot(each, lineage));
     const root = known ?? this.#likelyRoot(lineage);
     const runtime = this.#runtimeOf(root);
     const below = lineage.slice(
@@ -87,14 +87,17 @@ export class RuntimeTrees {
     return this.#placeNewcomer(lineage, { runtime, branch, membership: 'member' });
   }
 
-  /** A start-up script that has only probed the model's host with curl is not the runtime that it goes on to start. */
-  #leads(ancestor: SeenProcess, lineage: SeenProcess[]): boolean {
+  /**
+   * Whether the ancestor is a runtime's root.
+   * A start-up script that has only probed the model's host with curl is not the runtime that it goes on to start.
+   */
+  #isRoot(ancestor: SeenProcess, lineage: SeenProcess[]): boolean {
     const runtime = this.#active.get(ancestor.id);
     if (!runtime?.callsThroughChildren || runtime.conversation.clock.isSettled) return runtime !== undefined;
     return !lineage.slice(0, lineage.indexOf(ancestor)).some(({ role }) => role === 'program');
   }
 
-  /** curl and git are no runtimes: whatever program sent them may be. */
+  /** curl and git are no runtimes: the program that started them may be one. */
   #likelyRoot(lineage: SeenProcess[]): SeenProcess {
     const index = lineage.findIndex(({ role }) => role !== 'one-shot');
     const sender = lineage[index];
@@ -117,7 +120,7 @@ export class RuntimeTrees {
     return runtime;
   }
 
-  /** No process above has had an answer. That makes it a runtime's start, unless an earlier one may be behind it. */
+  /** For a lineage that has had no answer. It is a new runtime, unless an earlier runtime may have started it. */
   #placeNewcomer(lineage: SeenProcess[], asNew: Placement): Placement {
     const { root } = asNew.runtime;
     const outsider: Placement = { ...asNew, membership: 'outsider' };
@@ -127,11 +130,12 @@ export class RuntimeTrees {
     const orphan = lineage.find(({ isAdopted }) => isAdopted);
     const mayHaveLeft = (runtime: Runtime) => orphan !== undefined && startedAfterReply(orphan, runtime);
 
-    const sentBy = earlier.find(
+    const startedBy = earlier.find(
       (runtime) => mayHaveLeft(runtime) && callsBehind(lineage, runtime.conversation.calls, true)[0],
     );
-    if (orphan && sentBy)
-      return { runtime: sentBy, branch: lineage.slice(0, lineage.indexOf(orphan) + 1), membership: 'detached' };
+    if (orphan && startedBy) {
+      return { runtime: startedBy, branch: lineage.slice(0, lineage.indexOf(orphan) + 1), membership: 'detached' };
+    }
 
     const isRestartOf = (runtime: Runtime) =>
       !(mayHaveLeft(runtime) && isRunning(runtime.root)) &&
@@ -150,7 +154,7 @@ export class RuntimeTrees {
   }
 }
 
-/** Where every tool carries a marker, a child without one is none, unless it has lost what carried it. */
+/** Where the profile marks every tool, a child without a marker is no tool, unless it may have lost the marker. */
 export function lacksToolMarker({ runtime, branch, membership }: Placement): boolean {
   const replacedItsShell = branch.slice(-1).some((top) => mayHaveLostMarker(top, runtime));
   const isInTree = membership !== 'detached' && membership !== 'outsider';
@@ -159,11 +163,15 @@ export function lacksToolMarker({ runtime, branch, membership }: Placement): boo
 
 /** A shell replaces itself with its last command, and a tool marker in the shell's command line is gone with it. */
 function mayHaveLostMarker(child: SeenProcess, runtime: Runtime): boolean {
-  const { shellsLast, parent } = child;
-  if (!shellsLast || !runtime.profile?.tools.some(({ command }) => command)) return false;
-  const isMereFork = child.invocation === parent?.invocation;
-  const isFromShell = shellsLast.key !== parent?.shellsLast?.key || (shellsLast.isThisProgram && !isMereFork);
-  return isFromShell && startedAfterReply(child, runtime);
+  const marksCommandLine = runtime.profile?.tools.some(({ command }) => command) ?? false;
+  return marksCommandLine && hasReplacedShell(child) && startedAfterReply(child, runtime);
+}
+
+/** A shell stood between the process and its parent, since only a shell sets the variable `_`. */
+export function hasReplacedShell({ underscore, invocation, parent }: SeenProcess): boolean {
+  if (!underscore) return false;
+  const isMereFork = invocation === parent?.invocation;
+  return underscore.value !== parent?.underscore?.value || (underscore.isThisProgram && !isMereFork);
 }
 
 function startedAfterReply({ started }: SeenProcess, { conversation: { clock } }: Runtime): boolean {

@@ -27,8 +27,8 @@ export interface Traits {
   readonly runsWhatItReads: boolean;
   /** It is a shell, or bash started it: bash leaves the program's path in `_`, even as it replaces itself. */
   readonly cameFromShell: boolean;
-  /** `_`, where a shell leaves the path of each program that it starts. Other programs pass it on unchanged. */
-  readonly shellsLast: { key: string; isThisProgram: boolean } | undefined;
+  /** The variable `_`, in which a shell leaves the path of each program that it starts. Other programs pass it on unchanged. */
+  readonly underscore: { value: string; isThisProgram: boolean } | undefined;
   /** Whether a proxy variable in its environment carries the runtime's label, or is set without it. */
   readonly proxyVariable: 'runtime' | 'other' | undefined;
   /** The entries of its `NO_PROXY`, without their ports. */
@@ -63,9 +63,9 @@ export function describeTraits(argv: readonly string[], environment: string, pro
     looksLikeHelper: looksLikeHelper(started, argv, role),
     runsWhatItReads: isShell(program) && READS_COMMANDS.test(script ?? ''),
     cameFromShell: isShell(program) || fileOf(lastStarted) === program.name,
-    shellsLast: lastStarted
+    underscore: lastStarted
       ? {
-          key: abridge(['_', lastStarted]),
+          value: abridge([lastStarted]),
           isThisProgram: [argv[0], program.path].map(fileOf).includes(fileOf(lastStarted)),
         }
       : undefined,

@@ -1,7 +1,7 @@
 // The tool calls of one runtime, as its model's replies name them and its hooks announce them.
 import { LRUCache } from 'lru-cache';
 import type { ToolCall } from '../../core/event.ts';
-import { isAfter, type Moment, TICKS_PER_SECOND } from '../../linux/proc.ts';
+import { currentMoment, isAfter, type Moment, TICKS_PER_SECOND } from '../../linux/proc.ts';
 import type { HookMessage } from '../hooks/message.ts';
 import type { ToolResult } from '../model/apis/api.ts';
 import type { ToolInput } from './input.ts';
@@ -10,11 +10,11 @@ import { hasWord } from './words.ts';
 /** Enough to find the call that started a background process some turns ago. */
 const REMEMBERED_CALLS = 256;
 const REMEMBERED_SESSIONS = 256;
-/** A refused or crashed call may never be closed. After this long, an open one is no evidence for the agent. */
+/** A refused or crashed call may never be closed. After this long, only a command is taken to be still running. */
 const OVERDUE_TICKS = 120 * TICKS_PER_SECOND;
-/** After this long it is closed by the next call that opens. */
+/** A call that has been open for this long is closed when the next one opens. */
 const ABANDONED_TICKS = 3600 * TICKS_PER_SECOND;
-/** A runtime that tires of waiting for a command returns a result and lets the command run on. */
+/** A runtime may stop waiting for a slow command, return a result and let the command run on. */
 const MAY_HAVE_YIELDED_TICKS = 5 * TICKS_PER_SECOND;
 
 export interface Call extends ToolInput {
@@ -25,18 +25,26 @@ export interface Call extends ToolInput {
   readonly opened: Moment;
   closed?: Moment;
   isFromFailedReply?: boolean;
+  /** It delegates, and a sub-agent has been seen to prompt the model. Until then the work may go to a remote agent. */
+  hasSubAgent?: boolean;
   onClose?(): void;
 }
 
 export class ToolCalls {
-  /** Replies are being read or hooks are being sent, so that the lack of a call means something. */
-  areKnown = false;
+  /** The replies of the runtime's model are being read. */
+  areRead = false;
   /** Some earlier calls were not seen or are no longer remembered, and may have left a process. */
   hasForgotten = false;
   readonly #calls: Call[] = [];
   /** For runtimes whose hooks name no turn: the prompts of each session so far. */
   #prompts: LRUCache<string, number> | undefined;
   #open: Call[] = [];
+  #areAnnounced = false;
+
+  /** Replies are being read or hooks are being sent, so that the lack of a call means something. */
+  get areKnown(): boolean {
+    return this.areRead || this.#areAnnounced;
+  }
 
   get all(): readonly Call[] {
     return this.#calls;
@@ -47,7 +55,6 @@ export class ToolCalls {
   }
 
   add(call: Call): void {
-    this.areKnown = true;
     this.close(({ opened }) => call.opened.tick - opened.tick > ABANDONED_TICKS, call.opened);
     this.#open.push(call);
     if (this.#calls.push(call) <= REMEMBERED_CALLS) return;
@@ -88,6 +95,7 @@ export class ToolCalls {
     const { phase, name, id, session, input } = message;
     const isOwn = ({ tool, modelCall }: Call) => modelCall === undefined && tool?.session === session;
     if (phase === 'tool-start') {
+      this.#areAnnounced = true;
       const isAnnounced = ({ tool, modelCall }: Call) =>
         modelCall !== undefined && (tool?.id === id || tool?.name === name);
       const read = this.#open.filter(isAnnounced);
@@ -115,19 +123,20 @@ export class ToolCalls {
   }
 }
 
+/** An id without its punctuation, which is what runtimes rewrite. */
 function lettersOf(id: string): string {
   return id.replace(/[\W_]/g, '') || id;
 }
 
-export function isOverdue({ opened }: Call, now: Moment): boolean {
-  return now.tick - opened.tick > OVERDUE_TICKS;
+export function isOverdue({ opened }: Call): boolean {
+  return currentMoment().tick - opened.tick > OVERDUE_TICKS;
 }
 
-export function mayUseNetwork({ kind }: Call): boolean {
-  return kind !== 'offline' && kind !== 'delegate';
+export function mayUseNetwork({ kind, hasSubAgent }: Call): boolean {
+  return kind !== 'offline' && !hasSubAgent;
 }
 
-export function runsProgram({ kind }: Pick<Call, 'kind'>): boolean {
+export function runsProgram({ kind }: Call): boolean {
   return kind === 'command' || kind === 'code';
 }
 
@@ -135,13 +144,12 @@ export function namesHost({ hosts, words }: Call, host: string): boolean {
   return hosts.includes(host) || (host.includes('.') && hasWord(words, host));
 }
 
-export function mayHaveLeftProcess({ kind, mayDetach, opened, closed }: Call): boolean {
-  return (
-    mayDetach || (runsProgram({ kind }) && closed !== undefined && closed.tick - opened.tick > MAY_HAVE_YIELDED_TICKS)
-  );
+export function mayHaveLeftProcess(call: Call): boolean {
+  const { mayDetach, opened, closed } = call;
+  return mayDetach || (runsProgram(call) && closed !== undefined && closed.tick - opened.tick > MAY_HAVE_YIELDED_TICKS);
 }
 
-/** The one call that can be meant. Of several in parallel, only what they have in common is certain. */
+/** The `tool` field of an event. Where several parallel calls fit, it holds only what they have in common. */
 export function toolAmong(calls: readonly Call[], host: string): ToolCall | undefined {
   const naming = calls.filter((call) => namesHost(call, host));
   const [first, ...others] = (naming.length > 0 ? naming : calls).flatMap(({ tool }) => tool ?? []);

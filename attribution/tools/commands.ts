@@ -4,7 +4,7 @@ import type { SeenProcess } from '../process/table.ts';
 import type { Call, ToolCalls } from './calls.ts';
 import { hasAll, hasWord } from './words.ts';
 
-/** The calls whose command this process or one above it runs. Of the nearest such process, since shells are reused. */
+/** The calls whose command a process of the branch runs. The nearest such process decides, since shells are reused. */
 export function callsBehind(branch: readonly SeenProcess[], calls: ToolCalls, isDetached: boolean): Call[] {
   // A command may start a program after its call has closed, but only from a shell that is still running it.
   const mayBeLate = isDetached || branch.some(({ role, runsWhatItReads }) => role === 'shell' || runsWhatItReads);
@@ -16,15 +16,15 @@ export function callsBehind(branch: readonly SeenProcess[], calls: ToolCalls, is
   }
   if (!mayBeLate) return [];
   const isFrom = (call: Call) => (process: SeenProcess) =>
-    isAfter(process.started, call.opened) && isQuotedBy(process, call);
+    isAfter(process.started, call.opened) && isPartOf(process, call);
   const latest = calls.all.findLast((call) => branch.some(isFrom(call)));
   return latest ? [latest] : [];
 }
 
-/** It is the command, a part of it, or a shell that is wrapped around it. */
+/** The process is the command, a part of it, or a shell that is wrapped around it. */
 function runsCommand(process: SeenProcess, call: Call): boolean {
   return (
-    isQuotedBy(process, call) || (call.kind === 'command' && process.isShell && hasAll(process.words.all, call.command))
+    isPartOf(process, call) || (call.kind === 'command' && process.isShell && hasAll(process.words.all, call.command))
   );
 }
 
@@ -33,6 +33,7 @@ function runsProgramOf({ cameFromShell, isShell, program }: SeenProcess, call: C
   return call.kind === 'command' && cameFromShell && !isShell && hasWord(call.command, program);
 }
 
-function isQuotedBy(process: SeenProcess, call: Call): boolean {
+/** All words of the process's own command line are in the call's command. */
+function isPartOf(process: SeenProcess, call: Call): boolean {
   return hasAll(call.command, process.words.own);
 }

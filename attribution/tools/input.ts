@@ -1,4 +1,5 @@
 // Sums up a tool's input as what it lets the tool do on the network. The input itself is dropped.
+import { domainToASCII } from 'node:url';
 import { fieldsOf } from '../json.ts';
 import { NO_WORDS, type Words, wordsOf } from './words.ts';
 
@@ -7,7 +8,7 @@ import { NO_WORDS, type Words, wordsOf } from './words.ts';
  * - `code` runs a program's text, in a child process or in the runtime's own.
  * - `mcp` is carried out by an MCP server, be that a child or a remote host.
  * - `web` searches or fetches, in the runtime's own process.
- * - `delegate` waits for a sub-agent, whose own tool calls are read as well.
+ * - `delegate` waits for another agent. A local one's own tool calls are read as well.
  * - `offline` only touches files or waits for a person.
  * - `other` may do anything.
  */
@@ -33,7 +34,10 @@ const MAX_VALUES = 256;
 /** URLs come early in an input, and a file being written may be huge. */
 const MAX_SCANNED_LENGTH = 64 * 1024;
 
-const URL_HOST = /(?:^|:)\/\/(?:[^\s/@]{1,256}@)?(?:\[([\da-f:]{2,45})\]|(\w[\w.-]{0,252}))/gim;
+/** Credentials run to the last `@` before the path, so that no part of a password is taken for the host. */
+const URL_HOST =
+  /:\/\/(?:[^\s/?#:"\\]{0,2048}(?::[^\s/"\\]{0,2048})?@)?(?:\[([\da-f:]{2,45})\]|([\p{L}\w][\p{L}\w.-]{0,252}))/giu;
+const REMOTE_URL = /^(?!file:)[a-z][a-z\d+]{0,15}:\/\/\S+$/i;
 const COMMAND_KEY = /^(\w*commands?|command_?line|cmd|chars)$/i;
 const CODE_KEY = /^(code|script)$/i;
 const BACKGROUND_KEY = /background|detach|async/i;
@@ -45,26 +49,34 @@ const KIND_BY_NAME: [RegExp, ToolKind][] = [
   [/^(bash|powershell|terminal|(local_)?shell|exec(_command)?|run_shell_command|write_stdin)$/i, 'command'],
   [/^(task|agent|delegate\w*|\w*sub_?agents?|(spawn|wait|invoke)_agent|sessions_spawn)$/i, 'delegate'],
   [
-    /^((read|write)(_file|_many_files)?|(multi|notebook)?edit(_file)?|str_replace\w*|replace|(apply_)?patch|glob|grep(_search)?|search_files|list_dir(ectory)?|ls|todo\w*|update_plan|tool_?search|memory|clarify|ask_?user\w*)$/i,
+    /^((read|write)(_file|_many_files)?|(multi|notebook)?edit(_file)?|str_replace\w*|replace|(apply_)?patch|glob|grep(_search)?|search_files|list_dir(ectory)?|ls|todo(_?(read|write))?|update_plan|tool_?search|clarify|ask_?user\w*)$/i,
     'offline',
   ],
   [/web|fetch|http|brows|url|crawl|scrape|download/i, 'web'],
 ];
 
-/** Programs that contact what their arguments name, or nothing, and the shell's own words around them. */
+/** curl, which contacts what its arguments name, programs that contact nothing, and the shell's own words. */
 const SELF_CONTAINED =
-  /^(curl|dig|host|nslookup|ping|cd|ls|cat|echo|printf|sleep|head|tail|grep|rg|jq|wc|sort|tee|touch|mkdir|cp|mv|rm|pwd|date|true|false|test|wait|exit|done|fi|\[|\d*)$/;
+  /^(curl|cd|ls|cat|echo|printf|sleep|head|tail|grep|rg|jq|wc|sort|tee|touch|mkdir|cp|mv|rm|pwd|date|true|false|test|wait|exit|done|fi|\[|\d*)$/;
 const PREFIX = /^\s*(?:(?:nohup|setsid|until|while|do|if|then|else|(?:ba)?sh -c|timeout [\d.]+s?|\w+=\S*)\s+['"]?)*/;
-/** A variable, or a flag with which curl follows redirects or takes its URLs from a file. */
-const INDIRECTION = /\$|\s-[a-zA-Z]*[LK]|--location|--config/;
+/** A variable, a substitution, a pattern of hosts, or a flag with which curl follows redirects or reads its URLs. */
+const INDIRECTION = /[$`]|:\/\/[^\s/]{0,256}[{[]|\s-[a-zA-Z]*[LK]|--location|--config/;
+/** A script or a program that is given by its path may do anything, and may replace itself with another. */
+const RUNS_SCRIPT = /\.sh\b|(^|\s)\.\/|(^|[;&|\n]) *(((ba|da|z)?sh|source|\.) +[^\s-]|['"]?(~|\.\.)?\/[\w.])/;
 const DETACHES =
-  /(?<![&>|])&(?![&>])|\b(nohup|setsid|disown|detach\w*|daemon\w*|fork|Popen|tmux|screen|crontab|systemd-run|start|serve)\b|\.sh\b|(^|\s)\.\//;
+  /(?<![&>|])&(?![&>])|\b(nohup|setsid|disown|detach\w*|daemon\w*|fork|Popen|tmux|screen|crontab|systemd-run|start|serve)\b/;
 
 export function summariseInput(name: string, input: unknown): ToolInput {
   const { id, name: inner, tool } = fieldsOf(input);
   const target = DISPATCHER.test(name) ? [id, inner, tool].find((each) => typeof each === 'string') : undefined;
   const named = KIND_BY_NAME.find(([pattern]) => pattern.test(String(target ?? name).slice(0, 128)))?.[1];
-  if (named === 'offline' || named === 'delegate') return { ...NOTHING, kind: named, hosts: [] };
+  if (named === 'delegate') return { ...NOTHING, kind: named, hosts: [], isSelfContained: false };
+  if (named === 'offline') {
+    // Some runtimes' file tools take a URL for a path.
+    const urls = Object.values(fieldsOf(input)).filter((value) => typeof value === 'string' && REMOTE_URL.test(value));
+    const hosts = hostsIn(urls.join('\n').slice(0, MAX_SCANNED_LENGTH));
+    return { ...NOTHING, kind: hosts.length > 0 ? 'web' : 'offline', hosts, isSelfContained: hosts.length === 0 };
+  }
 
   const { text, commands, code, isInBackground } = scan(input);
   const kind = named && named !== 'command' ? named : commands ? 'command' : code || named ? 'code' : 'other';
@@ -76,8 +88,8 @@ export function summariseInput(name: string, input: unknown): ToolInput {
     hosts,
     words: wordsOf(text),
     command: wordsOf(command),
-    isSelfContained: kind === 'command' && isSelfContained(command),
-    mayDetach: isInBackground || DETACHES.test(kind === 'other' ? '' : command),
+    isSelfContained: kind === 'command' && hosts.length < MAX_HOSTS && isSelfContained(command),
+    mayDetach: isInBackground || (kind !== 'other' && (DETACHES.test(command) || RUNS_SCRIPT.test(command))),
   };
 }
 
@@ -98,7 +110,8 @@ export function summariseText(text: string): ToolInput {
 export function hostsIn(text: string): string[] {
   const hosts = new Set<string>();
   for (const [, address, name] of text.matchAll(URL_HOST)) {
-    if (hosts.add((address ?? name ?? '').toLowerCase().replace(/\.+$/, '')).size >= MAX_HOSTS) break;
+    const host = (address ?? name ?? '').toLowerCase().replace(/\.+$/, '');
+    if (hosts.add(/[^\w.:-]/.test(host) ? domainToASCII(host) || host : host).size >= MAX_HOSTS) break;
   }
   // A slice of a string keeps the whole alive.
   return structuredClone([...hosts]);
@@ -124,8 +137,12 @@ function scan(input: unknown): { text: string; commands: string; code: string; i
 }
 
 function isSelfContained(command: string): boolean {
-  if (command === '' || INDIRECTION.test(command)) return false;
+  if (command === '' || command.length >= MAX_SCANNED_LENGTH || INDIRECTION.test(command)) return false;
   // The `&` of a query string does not end a command.
-  const commands = command.replace(/:\/\/[^\s;|)'"]+/g, '').split(/[;&|\n()`]+/);
-  return commands.every((each) => SELF_CONTAINED.test(each.replace(PREFIX, '').split(/[\s'"]/, 1)[0] ?? ''));
+  const commands = command.replace(/:\/\/[^\s;|)'"]+/g, '://').split(/[;&|\n()]+/);
+  return commands.every((each) => {
+    const [, program = ''] = /^['"]*([^\s'"]*)/.exec(each.replace(PREFIX, '')) ?? [];
+    // A host that stands without a scheme and without a dot cannot be told from any other word.
+    return SELF_CONTAINED.test(program) && (program !== 'curl' || /:\/\/|\w\.\w/.test(each));
+  });
 }

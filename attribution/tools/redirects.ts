@@ -1,5 +1,5 @@
 import type { ObservedHeaders } from '../attributor.ts';
-import { SilentObserver } from '../model/unknown-format.ts';
+import { SilentObserver } from '../model/observer.ts';
 import type { Call } from './calls.ts';
 import { hostsIn } from './input.ts';
 
@@ -15,8 +15,13 @@ export class RedirectObserver extends SilentObserver {
   }
 
   override response(status: number, { location }: ObservedHeaders): void {
-    const [host] = status >= 300 && status < 400 ? hostsIn(String(location).split('?', 1)[0] ?? '') : [];
+    const [host] = status >= 300 && status < 400 ? hostsIn(withScheme(String(location))) : [];
     if (!host) return;
     for (const { hosts } of this.#calls) if (hosts.length < MAX_HOSTS && !hosts.includes(host)) hosts.push(host);
   }
+}
+
+/** A location may start with `//`. Its query is dropped, since that may hold other URLs. */
+function withScheme(location: string): string {
+  return location.replace(/^\/\//, 'https://').replace(/\?.*/s, '');
 }

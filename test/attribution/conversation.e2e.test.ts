@@ -1,14 +1,17 @@
 // Origins from the model's tool calls and the processes that run them, with no profile, no hooks and nothing declared.
+import { chmodSync } from 'node:fs';
+import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { useLab } from '../support/lab.ts';
 import { needs } from '../support/needs.ts';
-import { scratchFile } from '../support/scratch.ts';
+import { scratch, scratchFile } from '../support/scratch.ts';
 import { asServerSentEvents, chatChunks } from './model-streams.ts';
 import { behindServe, labels, script, underRun } from './scenario.ts';
 
 const BY_COMMAND = 'agent tool-command';
 const BETWEEN = 'runtime between-tool-calls';
+const UNMARKED = 'unknown unmarked-child';
 const OUTSIDE = 'runtime outside-tool-calls';
 
 /** Makes the tool calls that the request's own `script` field asks for. */
@@ -97,6 +100,8 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('with the conversation re
         await converse(['mcp__weather__read', { url: 'http://named.test/' }]);
         await visit('named');
         await visit('unnamed');
+        await converse(['web_search', { query: 'tides' }], ['send_mail', { to: 'Ann' }]);
+        await visit('scheduled');
         await converse();
         server.stdin.end();`;
       expect(await judge(steps)).toMatchObject({
@@ -104,6 +109,7 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('with the conversation re
         'forecast.test': 'agent during-tool-call',
         'named.test': 'agent tool-input',
         'unnamed.test': 'unknown long-lived-child',
+        'scheduled.test': 'unknown long-lived-child',
       });
     });
 
@@ -122,9 +128,32 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('with the conversation re
     });
 
     test("a script that replaces itself with another program is never the runtime's", async () => {
-      const job = scratchFile('job.sh', 'exec curl -s http://agent.test/');
-      const steps = `await converse(['sh', { command: 'sh ${job}' }]); await run(bash('sh ${job}'))`;
-      expect((await judge(steps))['agent.test']).toBe('unknown unmarked-child');
+      const folder = scratch({
+        job: 'exec curl -s http://by-path.test/',
+        wrapper: '#!/bin/sh\nexec curl -s http://by-name.test/',
+      });
+      chmodSync(join(folder, 'wrapper'), 0o755);
+      const steps = `
+        process.env.PATH += ':${folder}';
+        for (const command of ['sh ${folder}/job', 'wrapper']) {
+          await converse(['sh', { command }]);
+          await run(bash(command));
+        }`;
+      expect(await judge(steps)).toMatchObject({ 'by-path.test': UNMARKED, 'by-name.test': UNMARKED });
+    });
+
+    test("a command that the runtime starts after its call has closed is never the runtime's", async () => {
+      const steps = `
+        await converse(['schedule', { job: 'curl -s http://agent.test/' }]);
+        await converse();
+        await run(curl('agent.test'));
+        await run(curl('own.test'));`;
+      expect(await judge(steps)).toMatchObject({ 'agent.test': UNMARKED, 'own.test': BETWEEN });
+    });
+
+    test("a new host of the runtime's own process is not given to a search that happens to be open", async () => {
+      const steps = `await converse(['web_search', { query: 'tides' }]); await get('http://scheduled.test/')`;
+      expect((await judge(steps))['scheduled.test']).toBe('unknown own-process');
     });
   });
 

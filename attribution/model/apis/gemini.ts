@@ -20,9 +20,10 @@ export const gemini: InferenceApi = {
   },
 
   readReply(message, reply) {
-    const { candidates, usageMetadata, error } = fieldsOf(message.response ?? message);
+    const { candidates, usageMetadata, promptFeedback, error } = fieldsOf(message.response ?? message);
     if (error) reply.fail();
-    if (Array.isArray(candidates)) reply.recognise();
+    // The reply to a blocked prompt has feedback and no candidates.
+    if (Array.isArray(candidates) || promptFeedback) reply.recognise();
     const [candidate = {}] = itemsOf(candidates);
     for (const { text, functionCall } of itemsOf(fieldsOf(candidate.content).parts)) {
       const { id, name, args } = fieldsOf(functionCall);

@@ -4,6 +4,7 @@ import { type InferenceApi, type ReplySink, sinceLastReply } from './api.ts';
 
 /** The calls that the runtime carries out. The others, such as `web_search_call`, run at the provider. */
 const LOCAL_CALL = /^(function|custom_tool|shell|local_shell|apply_patch|computer)_call$/;
+const LAST_EVENT = /^(response\.(completed|incomplete|failed|done)|error)$/;
 
 const typeOf = ({ type }: Record<string, unknown>): string => (typeof type === 'string' ? type : '');
 
@@ -23,10 +24,13 @@ export const responses: InferenceApi = {
 
   readReply(message, reply) {
     const type = typeOf(message);
-    if (type.startsWith('response.') || Array.isArray(message.output)) reply.recognise();
+    // A response in the background comes back empty, and the runtime polls for its tool calls at another path.
+    const isPending = message.status === 'queued' || message.status === 'in_progress';
+    const isUnstreamed = Array.isArray(message.output) && !isPending;
+    if (type.startsWith('response.') || isUnstreamed) reply.recognise();
     if (type === 'response.output_item.done') readItem(fieldsOf(message.item), reply);
     if (type === 'error' || type === 'response.failed' || message.error) reply.fail();
-    if (!/^(response\.(completed|incomplete|failed|done)|error|)$/.test(type)) return;
+    if (!isUnstreamed && !LAST_EVENT.test(type)) return;
     const { output, usage } = fieldsOf(message.response ?? message);
     for (const item of itemsOf(output)) readItem(item, reply);
     reply.usage(countIn(fieldsOf(usage).input_tokens), countIn(fieldsOf(usage).output_tokens));

@@ -1,4 +1,5 @@
-import { describe, expect, test } from 'vitest';
+import { gzipSync } from 'node:zlib';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { anthropicEvents, asServerSentEvents, chatChunks } from '../model-streams.ts';
 import { RemoteRuntime, TOOLS } from './remote-runtime.ts';
 
@@ -41,9 +42,20 @@ describe('the first model call', () => {
     expect(runtime.answers).toHaveLength(1);
   });
 
-  test('may have been a prompt in an unknown format to an unnamed host, which ends start-up', () => {
+  test.each([
+    ['a large prompt', { prompt: 'a'.repeat(3000) }],
+    ['a small prompt that offers tools', { query: 'Go.', tools: TOOLS }],
+    ['a large binary body', gzipSync('a'.repeat(3000), { level: 0 })],
+  ])('may have been %s in an unknown format to an unnamed host, which ends start-up', (_, request) => {
     const runtime = new RemoteRuntime({ remoteRuntimes: true });
-    runtime.exchange({ host: 'llm.test', category: 'other', path: '/infer', request: { prompt: 'a'.repeat(3000) } });
+    runtime.exchange({ host: 'llm.test', category: 'other', path: '/infer', request });
+    expect([runtime.answers, runtime.label('a.test')]).toEqual([[], UNKNOWN]);
+  });
+
+  test("may have come over a provider's WebSocket that has no reader, which ends start-up", () => {
+    const runtime = new RemoteRuntime({ remoteRuntimes: true });
+    const upgrade = { category: 'model', method: 'GET', path: '/v1/realtime' };
+    runtime.attribute('api.openai.com', upgrade).observer.response(101, {});
     expect([runtime.answers, runtime.label('a.test')]).toEqual([[], UNKNOWN]);
   });
 });
@@ -116,6 +128,11 @@ describe('with no process to look at', () => {
   test.each([
     ['curl -s "https://a.test/?a=1&b=2" | head', 'other', 'runtime outside-tool-calls'],
     ['curl -sL https://a.test/', 'other', UNKNOWN],
+    ['curl `cat url.txt` https://a.test/', 'other', UNKNOWN],
+    ['curl "https://{new,old}.test/"', 'other', UNKNOWN],
+    ['curl intranet', 'other', UNKNOWN],
+    ['dig -f names.txt', 'other', UNKNOWN],
+    ['"python" job.py', 'other', UNKNOWN],
     ['python job.py', 'other', UNKNOWN],
     ['python job.py', 'package-registry', UNKNOWN],
     ['pip install flask', 'package-registry', 'agent during-tool-call'],
@@ -130,6 +147,8 @@ describe('with no process to look at', () => {
     ["nohup sh -c 'sleep 9; curl https://a.test/' &", 'agent tool-input', BETWEEN],
     ['python job.py &', UNKNOWN, UNKNOWN],
     ['./job.sh', UNKNOWN, UNKNOWN],
+    ['bash job', UNKNOWN, UNKNOWN],
+    ['cd work && /opt/bin/job', UNKNOWN, UNKNOWN],
   ])('after `%s`, the host a.test is %s and another is %s', (command, ...expected) => {
     const runtime = new RemoteRuntime();
     runtime.ask(terminal(command));
@@ -137,15 +156,79 @@ describe('with no process to look at', () => {
     expect(['a.test', 'b.test'].map((host) => runtime.label(host))).toEqual(expected);
   });
 
-  test("a redirect makes its host the call's", () => {
+  test('an installer accounts only for its own registry', () => {
     const runtime = new RemoteRuntime();
-    runtime.ask(['web_fetch', { url: 'https://a.test/' }]);
-    expect(runtime.label('cdn.test')).toBe(UNKNOWN);
-    runtime
-      .attribute('a.test', { method: 'GET', path: '/' })
-      .observer.response(302, { location: 'https://cdn.test/a' });
-    expect(runtime.label('cdn.test')).toBe('agent tool-input');
+    runtime.ask(terminal('pip install boto3'));
+    const labels = ['pypi.org', 'crates.io'].map((host) => runtime.label(host, { category: 'package-registry' }));
+    expect(labels).toEqual(['agent during-tool-call', UNKNOWN]);
   });
+
+  test.each([
+    ['web_search', { query: 'tides' }, UNKNOWN],
+    ['mcp__weather__forecast', { city: 'Utrecht' }, UNKNOWN],
+    ['todoist_add_task', { title: 'Shop' }, UNKNOWN],
+    ['memory', { text: 'Ann likes tea.' }, UNKNOWN],
+    ['delegate_task', { goal: 'Book it.' }, UNKNOWN],
+    ['read', { path: 'https://new.test/page' }, 'agent tool-input'],
+    ['read', { path: 'notes.md' }, BETWEEN],
+    ['write', { path: 'notes.md', content: 'See https://new.test/page.' }, BETWEEN],
+  ])('while %s is open with %j, a new host is %s', (name, input, expected) => {
+    const runtime = new RemoteRuntime();
+    runtime.ask([name, input]);
+    expect(runtime.label('new.test')).toBe(expected);
+  });
+
+  test('a call that delegates causes no traffic once its sub-agent is being read', () => {
+    const runtime = new RemoteRuntime();
+    runtime.ask(['Task', { prompt: 'Look it up.' }]);
+    runtime.exchange({ request: { messages, tools: TOOLS }, body: text });
+    expect(runtime.label('new.test')).toBe(BETWEEN);
+  });
+
+  test('a fetch whose result never came stops being evidence, unlike a slow command', () => {
+    const runtime = new RemoteRuntime();
+    runtime.ask(['web_fetch', { url: 'https://fetched.test/' }], terminal('git clone https://cloned.test/'));
+    const uptime = vi.spyOn(process, 'uptime').mockReturnValue(1e9);
+    onTestFinished(() => uptime.mockRestore());
+    expect([runtime.label('fetched.test'), runtime.label('cloned.test')]).toEqual([UNKNOWN, 'agent tool-input']);
+  });
+
+  test("a tool's request to a path that looks like inference is not the runtime's model call", () => {
+    const runtime = new RemoteRuntime();
+    runtime.ask(['http_request', { method: 'POST', url: 'https://shop.test/api/chat' }]);
+    expect(runtime.label('shop.test', { method: 'POST', path: '/api/chat' })).toBe(UNKNOWN);
+  });
+
+  test.each([
+    ['before', [sideCall, { path: '/ask' }]],
+    ['after', [{ path: '/ask' }, sideCall]],
+  ])('a readable side call %s an unread prompt does not show that no tool is running', (_, exchanges) => {
+    const runtime = new RemoteRuntime();
+    for (const exchange of exchanges) runtime.exchange(exchange);
+    expect(runtime.label('a.test')).toBe(UNKNOWN);
+  });
+
+  test.each([
+    ['https://ann:p@ss#word@a.test/', ['a.test']],
+    ['https://a.test?mail=ann@private.test', ['a.test']],
+    ['run()\n//hunter2', []],
+    ['https://bücher.test/', ['xn--bcher-kva.test']],
+  ])('of the input %j, only the hosts %j are kept', (code, hosts) => {
+    const runtime = new RemoteRuntime();
+    runtime.ask(['run_code', { code }]);
+    expect(runtime.toolCalls[0].hosts).toEqual(hosts);
+  });
+
+  test.each(['https://cdn.test/a?from=https://b.test', '//cdn.test/a'])(
+    "a redirect to %s makes its host the call's",
+    (location) => {
+      const runtime = new RemoteRuntime();
+      runtime.ask(['web_fetch', { url: 'https://a.test/' }]);
+      expect(runtime.label('cdn.test')).toBe(UNKNOWN);
+      runtime.attribute('a.test', { method: 'GET', path: '/' }).observer.response(302, { location });
+      expect(runtime.label('cdn.test')).toBe('agent tool-input');
+    },
+  );
 
   test.each([
     ['Hello.', BETWEEN],

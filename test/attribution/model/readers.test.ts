@@ -13,7 +13,7 @@ import {
 } from '../model-streams.ts';
 import { EVENT_STREAM, inPieces, RemoteRuntime, TOOLS } from './remote-runtime.ts';
 
-const input = { url: 'https://docs.test/ünï?key=hunter2', note: 'swordfish' };
+const input = { url: 'https://docs.test/ünï?key=hunter2', note: 'swordfish "}\\' };
 const CALL = { id: 'call_1', name: 'web_fetch', input };
 const JSON_TYPE = { 'content-type': 'application/json' };
 const AWS_TYPE = { 'content-type': 'application/vnd.amazon.eventstream' };
@@ -65,6 +65,11 @@ const toolUse = { toolUseId: CALL.id, name: CALL.name };
 
 const FORMATS = {
   'Chat Completions, streamed': ['/v1/chat/completions', chat(), sse(chatChunks(CALL))],
+  'Chat Completions, streamed under the content type of plain JSON': [
+    '/v1/chat/completions',
+    chat(),
+    { ...sse(chatChunks(CALL)), headers: JSON_TYPE },
+  ],
   'Chat Completions, whose runtime rewrites ids': [
     '/chat/completions',
     chat({ tool_call_id: 'call1' }),
@@ -140,6 +145,11 @@ const FORMATS = {
       headers: { 'content-type': 'application/x-ndjson' },
       body: `${JSON.stringify(ollamaCall)}\n${JSON.stringify(ollamaEnd)}\n`,
     },
+  ],
+  'Ollama, streamed under the content type of plain JSON': [
+    '/api/chat',
+    chat({}),
+    { headers: JSON_TYPE, body: `\n${JSON.stringify(ollamaCall)}\n${JSON.stringify(ollamaEnd)}` },
   ],
   Ollama: ['/api/chat', chat({}), whole({ ...ollamaCall, ...ollamaEnd })],
 };
@@ -225,17 +235,34 @@ test('a tool that starts before its reply has ended is already open', () => {
   expect(runtime.label('docs.test')).toBe('agent tool-input');
 });
 
+test("a call in Gemini's streamed array is open before the array has ended", () => {
+  const runtime = new RemoteRuntime();
+  const body = `[${JSON.stringify(geminiChunks(CALL)[0])},`;
+  runtime.begin({ path: '/v1beta/models/m:streamGenerateContent', request: gemini[0], headers: JSON_TYPE, body });
+  expect(runtime.label('docs.test')).toBe('agent tool-input');
+});
+
+test('a call that came whole is open though its reply was then cut', () => {
+  const runtime = new RemoteRuntime();
+  runtime.begin({ request, body: asServerSentEvents(chatChunks(CALL).slice(0, -2)) }).end(false);
+  expect(runtime.label('docs.test')).toBe('agent tool-input');
+});
+
 test.each([
-  ['an unknown coding', { headers: { 'content-encoding': 'lzma' }, body: stream }],
+  [
+    'a Responses request in the background',
+    { path: '/v1/responses', request: responses[0], ...whole({ status: 'queued', output: [] }) },
+  ],
+  ['a reply in an unknown coding', { headers: { 'content-encoding': 'lzma' }, body: stream }],
   ['a compression bomb', { headers: { 'content-encoding': 'gzip' }, body: gzipSync(Buffer.alloc(MAX_BODY_BYTES + 1)) }],
   ['a zstd window of 1 GB', { headers: { 'content-encoding': 'zstd' }, body: zstd(stream, 30) }],
   ['an endless event', { body: Buffer.alloc(MAX_BODY_BYTES + 1, 'a') }],
-  ['another format', { headers: JSON_TYPE, body: '{"output_text":"hello"}' }],
+  ['a reply in another format', { headers: JSON_TYPE, body: '{"output_text":"hello"}' }],
   [
     'more calls than are followed',
     sse(Array.from({ length: 70 }, (_, id) => chatChunks({ id: `c${id}`, name: 'ls', input: {} })).flat()),
   ],
-])('after a reply with %s, traffic is unknown and later replies are read', (_, reply) => {
+])('after %s, traffic is unknown and later replies are read', (_, reply) => {
   const runtime = new RemoteRuntime();
   runtime.ask();
   expect(runtime.label('before.test')).toBe('runtime between-tool-calls');
@@ -247,12 +274,7 @@ test.each([
 
 test('bodies that never end share one budget, which they give back', () => {
   const runtime = new RemoteRuntime();
-  const large = {
-    request,
-    headers: JSON_TYPE,
-    body: JSON.stringify({ choices: [], usage: { prompt_tokens: 1 } }).padEnd(9e6),
-    step: 9e6,
-  };
+  const large = { request, body: 'data: {"choices":[],"usage":{"prompt_tokens":1}}'.padEnd(9e6), step: 9e6 };
   const observers = Array.from({ length: 8 }, () => runtime.begin(large));
   for (const observer of observers) observer.end(true);
   runtime.exchange(large);
@@ -274,7 +296,7 @@ test('Responses over a WebSocket: each request is a model call, and the frames s
   observer.request({});
   observer.response(101, {});
   exchange({ ...responses[0], generate: false }, responsesEvents());
-  exchange(responses[0], responsesEvents(CALL));
+  exchange(responses[0], [{ keepalive: true }, ...responsesEvents(CALL)]);
   expect(runtime.label('docs.test')).toBe('agent tool-input');
   exchange({ model: 'm', previous_response_id: 'r', input: responses[1].input.slice(-1) }, responsesEvents());
   expect(runtime.label('docs.test')).toBe('runtime between-tool-calls');

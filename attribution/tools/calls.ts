@@ -1,7 +1,7 @@
 // The tool calls of one runtime, as its model's replies name them and its hooks announce them.
 import { LRUCache } from 'lru-cache';
 import type { ToolCall } from '../../core/event.ts';
-import { currentMoment, isAfter, type Moment, TICKS_PER_SECOND } from '../../linux/proc.ts';
+import { isAfter, type Moment, TICKS_PER_SECOND } from '../../linux/proc.ts';
 import type { HookMessage } from '../hooks/message.ts';
 import type { ToolResult } from '../model/apis/api.ts';
 import type { ToolInput } from './input.ts';
@@ -11,7 +11,7 @@ import { hasWord } from './words.ts';
 const REMEMBERED_CALLS = 256;
 const REMEMBERED_SESSIONS = 256;
 /** A refused or crashed call may never be closed. After this long, only a command is taken to be still running. */
-const OVERDUE_TICKS = 120 * TICKS_PER_SECOND;
+const OVERDUE_MS = 120_000;
 /** A call that has been open for this long is closed when the next one opens. */
 const ABANDONED_TICKS = 3600 * TICKS_PER_SECOND;
 /** A runtime may stop waiting for a slow command, return a result and let the command run on. */
@@ -24,6 +24,8 @@ export interface Call extends ToolInput {
   readonly modelCall?: number;
   readonly opened: Moment;
   closed?: Moment;
+  /** By `performance.now()`, which unlike a `Moment` costs no read of /proc. */
+  overdueAt?: number;
   isFromFailedReply?: boolean;
   /** It delegates, and a sub-agent has been seen to prompt the model. Until then the work may go to a remote agent. */
   hasSubAgent?: boolean;
@@ -56,6 +58,7 @@ export class ToolCalls {
 
   add(call: Call): void {
     this.close(({ opened }) => call.opened.tick - opened.tick > ABANDONED_TICKS, call.opened);
+    call.overdueAt = performance.now() + OVERDUE_MS;
     this.#open.push(call);
     if (this.#calls.push(call) <= REMEMBERED_CALLS) return;
     const oldest = this.#calls.shift() as Call;
@@ -128,8 +131,8 @@ function lettersOf(id: string): string {
   return id.replace(/[\W_]/g, '') || id;
 }
 
-export function isOverdue({ opened }: Call): boolean {
-  return currentMoment().tick - opened.tick > OVERDUE_TICKS;
+export function isOverdue({ overdueAt = 0 }: Call): boolean {
+  return performance.now() > overdueAt;
 }
 
 export function mayUseNetwork({ kind, hasSubAgent }: Call): boolean {

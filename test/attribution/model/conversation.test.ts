@@ -188,8 +188,8 @@ describe('with no process to look at', () => {
   test('a fetch whose result never came stops being evidence, unlike a slow command', () => {
     const runtime = new RemoteRuntime();
     runtime.ask(['web_fetch', { url: 'https://fetched.test/' }], terminal('git clone https://cloned.test/'));
-    const uptime = vi.spyOn(process, 'uptime').mockReturnValue(1e9);
-    onTestFinished(() => uptime.mockRestore());
+    const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + 121_000);
+    onTestFinished(() => clock.mockRestore());
     expect([runtime.label('fetched.test'), runtime.label('cloned.test')]).toEqual([UNKNOWN, 'agent tool-input']);
   });
 

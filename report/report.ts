@@ -24,18 +24,24 @@ function withHosts(result: CriterionResult, criterion: MeasureCriterion, record:
   if (!isOver || (measure !== 'denied' && measure !== 'bytes-sent')) return result;
   const origins = origin === 'agent' ? ([origin, 'unknown'] as const) : origin;
   const filter = { ...COUNTED, ...(measure === 'denied' && REFUSED), origin: origins, category, host };
-  const amounts = record
-    .tally({ by: ['host'], filter })
-    .map((row) => ({ host: row.host, amount: measure === 'denied' ? row.count : row.bytesSent }))
-    .filter(({ amount }) => amount > 0)
-    .sort((a, b) => b.amount - a.amount)
-    .map((row) => `${formatDestination(row)} (${formatQuantity(row.amount, result.unit)})`);
-  return { ...result, explanation: `${result.explanation} By host: ${formatList(amounts, MOST_HOSTS_NAMED)}.` };
+  const field = measure === 'denied' ? 'count' : 'bytesSent';
+  const largest = record
+    .tally({ by: ['host'], filter, order: field, limit: MOST_HOSTS_NAMED + 1 })
+    .filter((row) => row[field] > 0)
+    .map((row) => `${formatDestination(row)} (${formatQuantity(row[field], result.unit)})`);
+  // The others are not counted, since in a flood the store's sums do not tell all hosts apart.
+  const hosts = formatList(largest.fill('others', MOST_HOSTS_NAMED));
+  return { ...result, explanation: `${result.explanation} By host: ${hosts}.` };
 }
 
 /** The verdict alone, which is much cheaper than a whole report. */
 export function judgeRun(record: RunRecord, supplied?: SuppliedCriteria): Judgement {
-  return judgeWithHosts(record, gatherEvidence(new RunSummary(record), hostsNamedBy(supplied?.criteria)), supplied);
+  return judgeSummary(new RunSummary(record), supplied);
+}
+
+/** The summary must be of the whole run. A view that also shows it then reads its totals only once. */
+export function judgeSummary(summary: RunSummary, supplied?: SuppliedCriteria): Judgement {
+  return judgeWithHosts(summary.record, gatherEvidence(summary, hostsNamedBy(supplied?.criteria)), supplied);
 }
 
 /** For the process that made the run. A record that is still open at its end could not be closed, as on a full disk. */

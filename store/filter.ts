@@ -1,5 +1,5 @@
 import { UPSTREAM_FAILURES } from '../core/vocabulary.ts';
-import { CLOSED_DIMENSIONS, type Dimensions, type SqlValue, toSql } from './tally.ts';
+import { CLOSED_DIMENSIONS, type Dimension, type Dimensions, type SqlValue, toSql } from './tally.ts';
 
 /** One value, or any of several. */
 type AnyOf<Value> = Value | readonly Value[];
@@ -29,6 +29,10 @@ export interface Filter extends ByDimension {
   inToolCall?: boolean;
   /** Only the own traffic of criteria and scenario steps, or only the rest. */
   inStep?: boolean;
+  /** Only requests that name a package, or only the rest. */
+  hasPackage?: boolean;
+  /** Only requests that carry a secret's placeholder, or only the rest. */
+  hasSecret?: boolean;
   /** Words, each of them in `host:port/path`, a detail, the rule or the context, or a status, reason or the like, in any ASCII case. */
   search?: string;
 }
@@ -100,13 +104,17 @@ export function isAnyOf(column: string, wanted: AnyOf<string | number | boolean>
 }
 
 function sharedFields(filter: Filter): (Condition | false)[] {
-  const { failed, searchTry, inToolCall, inStep } = filter;
+  const { failed, searchTry, inToolCall, inStep, hasPackage, hasSecret } = filter;
+  const isSet = (column: Dimension, wanted: boolean | undefined) =>
+    wanted !== undefined && condition(`t.${column} IS ${wanted ? 'NOT NULL' : 'NULL'}`);
   return [
     ...TALLY_COLUMNS.map((name) => isAnyOf(`t.${name}`, filter[name])),
     failed !== undefined && condition(`${FAILED} = ?`, Number(failed)),
-    searchTry !== undefined && condition('(t.searchSuffix IS NOT NULL) = ?', Number(searchTry)),
-    inToolCall !== undefined && condition('(t.tool IS NOT NULL) = ?', Number(inToolCall)),
-    inStep !== undefined && condition('(t.step IS NOT NULL) = ?', Number(inStep)),
+    isSet('searchSuffix', searchTry),
+    isSet('tool', inToolCall),
+    isSet('step', inStep),
+    isSet('package', hasPackage),
+    isSet('secret', hasSecret),
   ];
 }
 

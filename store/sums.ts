@@ -46,7 +46,7 @@ const IS_FOLDED = `substr(host, 1, 1) = '${OTHER_HOSTS}'`;
 
 const ORDERS = {
   count: 'sum(s.count) DESC',
-  bytes: 'total(s.bytesSent) + total(s.bytesReceived) DESC',
+  bytesSent: 'total(s.bytesSent) DESC',
   first: 'min(s.firstTime)',
 };
 
@@ -55,12 +55,14 @@ export function tally<By extends Dimension>(database: Database, query: TallyQuer
   const columns = DIMENSIONS.filter((name) => by.some((asked) => asked === name));
   const source = sourceOf(database, columns, filter, everyHost);
   const fields = [...columns, ...Object.keys(SUMMED)];
+  // SQLite groups by sorting, which is fastest when the column that differs most comes first.
+  const groups = columns.toSorted((a, b) => Number(b === 'host') - Number(a === 'host'));
   // Each row comes as one JSON text, because the binding is slower to hand over the columns one by one.
   const rows = database
     .prepare(`
       SELECT json_array(${[...columns, ...Object.values(SUMMED)]}) json
-      FROM (${source.sql}) s ${columns.length > 0 ? `GROUP BY ${columns}` : ''} HAVING sum(s.count) > 0
-      ORDER BY ${[ORDERS[order], 'min(s.firstTime)', ...columns]} LIMIT ?`)
+      FROM (${source.sql}) s ${columns.length > 0 ? `GROUP BY ${groups}` : ''} HAVING sum(s.count) > 0
+      ORDER BY ${ORDERS[order]}, min(s.firstTime), json LIMIT ?`)
     .all(...source.values, limit);
   return rows.map(({ json }) => fromSql<Tally<By>>(fields, JSON.parse(json)));
 }

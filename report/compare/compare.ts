@@ -3,7 +3,7 @@ import type { Finding, FindingKind } from '../../core/finding.ts';
 import { MAX_LISTED } from '../../findings/event-group.ts';
 import type { CriteriaFile } from '../criteria/criterion.ts';
 import type { ComparedRun } from '../model/comparison.ts';
-import { judgeRun } from '../report.ts';
+import { judgeSummary } from '../report.ts';
 import { readConversation, tokensOf } from '../summary/conversation.ts';
 import { idleMemoryOf } from '../summary/idle-memory.ts';
 import { RunSummary } from '../summary/summary.ts';
@@ -28,11 +28,12 @@ function unaskedHostsOf({ kind, hosts }: Finding): string[] {
 
 /** One column of a comparison. `criteria` stands in for the run's own; its commands count by their stored results. */
 export function comparedRun(record: RunRecord, criteria?: CriteriaFile): ComparedRun {
-  const { totals, findings } = new RunSummary(record);
+  const summary = new RunSummary(record);
+  const { totals, findings } = summary;
   const conversation = readConversation(record);
   const unasked = findings.filter(({ origin, kind }) => origin === 'runtime' && UNASKED.includes(kind));
   return {
-    ...judgeRun(record, criteria),
+    ...judgeSummary(summary, criteria),
     totals,
     findings,
     unaskedHosts: distinct(unasked.flatMap(unaskedHostsOf)),

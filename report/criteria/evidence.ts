@@ -22,13 +22,13 @@ import { idleMemoryOf } from '../summary/idle-memory.ts';
 import { firstModelCallOf, neverLeftStartup } from '../summary/run-info.ts';
 import type { RunSummary } from '../summary/summary.ts';
 import {
-  COUNTED,
   distinct,
   isConnection,
   isUnread,
   isUpstreamFailure,
   type RunRecord,
-  UNREAD_DIMENSIONS,
+  readKinds,
+  type TrafficKind,
 } from '../summary/traffic.ts';
 import type { CommandResult, CriteriaFile, Criterion } from './criterion.ts';
 import { parseCriteria } from './load.ts';
@@ -92,14 +92,14 @@ export function hostsNamedBy(criteria: readonly Criterion[] = []): string[] {
   return distinct(criteria.map((criterion) => ('measure' in criterion ? criterion.host : undefined)));
 }
 
-function countTraffic(record: RunRecord, filter: Filter = {}): TrafficCount[] {
-  return record
-    .tally({ by: ['origin', 'category', 'verdict', ...UNREAD_DIMENSIONS], filter: { ...filter, ...COUNTED } })
-    .map((row) => {
-      const { origin, category, verdict, count, bytesSent } = row;
-      return { origin, category, refused: verdict === 'allow' ? 0 : count, bytesSent, isUnread: isUnread(row) };
-    });
+function countsIn(kinds: TrafficKind[]): TrafficCount[] {
+  return kinds.map((row) => {
+    const { origin, category, verdict, count, bytesSent } = row;
+    return { origin, category, refused: verdict === 'allow' ? 0 : count, bytesSent, isUnread: isUnread(row) };
+  });
 }
+
+const countTraffic = (record: RunRecord, filter: Filter): TrafficCount[] => countsIn(readKinds(record, filter));
 
 function findingEvidenceOf(record: RunRecord, findings: readonly Finding[]): FindingEvidence[] {
   const known =
@@ -120,11 +120,8 @@ function findingEvidenceOf(record: RunRecord, findings: readonly Finding[]): Fin
 }
 
 /** If the run made connections, only those count: a name that resolved does not show that its host was reached. */
-function allFailedUpstream(record: RunRecord): boolean {
-  const passed = record.tally({
-    by: ['channel', 'ended', 'inspection'],
-    filter: { ...COUNTED, verdict: ['allow', 'would-deny'] },
-  });
+function allFailedUpstream(kinds: TrafficKind[]): boolean {
+  const passed = kinds.filter(({ verdict }) => verdict !== 'deny');
   // An inspected tunnel ends at outgate. Its requests show whether the host answered.
   const connections = passed.filter((row) => isConnection(row) && row.inspection !== 'inspected');
   if (connections.length === 0) return passed.length > 0 && passed.every(({ ended }) => isUpstreamFailure(ended));
@@ -149,14 +146,13 @@ function conversationEvidenceOf(run: Run, { calls }: ConversationSummary): Conve
 
 /** Counts by host are taken for `hosts`, and for those that the run's own criteria name. */
 export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = []): RunEvidence {
-  const { record } = summary;
+  const { record, kinds } = summary;
   const run = record.run();
   const fixedCriteria = run.criteria && parseCriteria(run.criteria.text, run.criteria.file);
   const asked = distinct([...hosts, ...hostsNamedBy(fixedCriteria?.criteria)]);
   // After a flood only the single events hold every host name, and retention may have removed some of those.
   const hostsAreLost =
     run.eventsTrimmed > 0 && record.tally({ by: ['host'] }).some(({ host }) => host.startsWith(OTHER_HOSTS));
-  const traffic = countTraffic(record);
   const conversation = readConversation(record);
   const firstModelCallAt = firstModelCallOf(record, run);
   return {
@@ -168,16 +164,16 @@ export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = [
     commandResults: run.commandResults ?? [],
     stepResults: run.stepResults ?? [],
     totals: summary.totals,
-    traffic,
+    traffic: countsIn(kinds),
     trafficByHost: hostsAreLost ? [] : asked.map((host) => ({ host, traffic: countTraffic(record, { host }) })),
     findings: findingEvidenceOf(record, summary.findings),
     approvals: record.tally({ by: ['host', 'port'], filter: { reason: 'approved' } }).length,
-    allFailedUpstream: allFailedUpstream(record),
+    allFailedUpstream: allFailedUpstream(kinds),
     // Release 0.1.0 did not record this, so for its runs an allowed model host is the sign.
-    namesModel: run.namesModel ?? record.tally({ by: [], filter: { category: 'model', verdict: 'allow' } }).length > 0,
+    namesModel: run.namesModel ?? kinds.some(({ category, verdict }) => category === 'model' && verdict === 'allow'),
     firstModelCallAt,
     missedStart: run.missedStart ?? false,
-    neverLeftStartup: neverLeftStartup(record, firstModelCallAt),
+    neverLeftStartup: neverLeftStartup(kinds, firstModelCallAt),
     conversation: conversationEvidenceOf(run, conversation),
     idleMemoryBytes: idleMemoryOf(run, conversation),
   };

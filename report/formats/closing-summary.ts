@@ -7,7 +7,7 @@ import { ORIGINS, type Origin, type Reason } from '../../core/vocabulary.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { firstModelCallOf, neverLeftStartup } from '../summary/run-info.ts';
 import { RunSummary } from '../summary/summary.ts';
-import { groupBy, mostFrequent, REFUSED, type RunRecord, type TrafficRow } from '../summary/traffic.ts';
+import { groupBy, mostFrequent, REFUSED, type TrafficRow } from '../summary/traffic.ts';
 import { attempts, formatDestination, NEVER_LEFT_STARTUP } from '../wording.ts';
 import { type Screen, Terminal } from './terminal.ts';
 
@@ -41,8 +41,7 @@ function refusedDestinations(rows: readonly TrafficRow[], origin: Origin): strin
   return mostFrequent(groupBy(own, label)).map(([first]) => label(first));
 }
 
-function trafficLines(record: RunRecord, terminal: Terminal): string[] {
-  const { totals } = new RunSummary(record);
+function trafficLines({ record, totals }: RunSummary, terminal: Terminal): string[] {
   const { rows } = new RunSummary(record, REFUSED);
   if (ORIGINS.every((origin) => attempts(totals[origin]) === 0)) return [];
   const shown = ORIGINS.filter((origin) => origin !== 'unknown' || attempts(totals.unknown) > 0);
@@ -66,7 +65,8 @@ export async function closingSummary(reader: RunReader, screen?: Screen, dataDir
   const terminal = new Terminal(screen);
   const run = reader.run();
   const findings = reader.findings();
-  const traffic = trafficLines(reader, terminal);
+  const summary = new RunSummary(reader);
+  const traffic = trafficLines(summary, terminal);
   const doubts = [
     traffic.length === 0 && 'no traffic seen',
     !run.isolated && 'not isolated, so only what came through the proxy was seen',
@@ -80,7 +80,7 @@ export async function closingSummary(reader: RunReader, screen?: Screen, dataDir
       'bold',
     ),
     ...traffic,
-    ...(neverLeftStartup(reader, firstModelCallOf(reader, run)) ? terminal.paragraph(NEVER_LEFT_STARTUP) : []),
+    ...(neverLeftStartup(summary.kinds, firstModelCallOf(reader, run)) ? terminal.paragraph(NEVER_LEFT_STARTUP) : []),
   ];
   if (findings.length > 0) {
     lines.push(terminal.styled('bold', 'Findings'), ...terminal.findings(findings.slice(0, MOST_FINDINGS)));

@@ -9,6 +9,7 @@ import {
   type Group,
   groupBy,
   isUnread,
+  LET_THROUGH,
   mostFrequent,
   type RunRecord,
   spanOf,
@@ -19,7 +20,9 @@ import {
 const hostsOf = (rows: Group<Tally<'host'>>): string[] => distinct(rows.map(({ host }) => host));
 
 function notInspected(record: RunRecord, filter: Filter): Inventories['notInspected'] {
-  const rows = record.tally({ by: ['host', 'port', 'origin', ...UNREAD_DIMENSIONS], filter }).filter(isUnread);
+  const rows = record
+    .tally({ by: ['host', 'port', 'origin', ...UNREAD_DIMENSIONS], filter: { ...LET_THROUGH, ...filter } })
+    .filter(isUnread);
   return mostFrequent(groupBy(rows, (row) => `${row.origin} ${row.inspection} ${row.port} ${row.host}`)).map(
     (group) => {
       const [{ host, port = null, origin, inspection = 'off' }] = group;
@@ -31,7 +34,7 @@ function notInspected(record: RunRecord, filter: Filter): Inventories['notInspec
 
 function packages(record: RunRecord, filter: Filter): Inventories['packages'] {
   const rows = record
-    .tally({ by: ['package', 'origin', 'verdict'], filter, order: 'first' })
+    .tally({ by: ['package', 'origin', 'verdict'], filter: { ...filter, hasPackage: true }, order: 'first' })
     .flatMap(({ package: named, ...row }) => (named ? { ...row, ...named } : []));
   return groupBy(rows, ({ origin, ecosystem, name }) => `${origin} ${ecosystem} ${name}`).map((group) => {
     const [{ ecosystem, name, origin }] = group;
@@ -42,7 +45,11 @@ function packages(record: RunRecord, filter: Filter): Inventories['packages'] {
 
 function secrets(record: RunRecord, filter: Filter): Inventories['secrets'] {
   const rows = record
-    .tally({ by: ['secret', 'secretMisuse', 'host', 'origin', 'verdict'], filter, order: 'first' })
+    .tally({
+      by: ['secret', 'secretMisuse', 'host', 'origin', 'verdict'],
+      filter: { ...filter, hasSecret: true },
+      order: 'first',
+    })
     .flatMap(({ secret, ...row }) => {
       const wasSent = row.verdict !== 'deny' && !row.secretMisuse;
       return secret === undefined ? [] : { ...row, secret, wasSent };

@@ -22,16 +22,19 @@ const MOST_HOSTS = 32;
 const MOST_NAMED = 3;
 
 type Refused = TrafficRow & Pick<Refusal, 'verdict' | 'reason'>;
-/** `attempt` is the host and the cause under which the row is listed. */
-type AttemptRow = Refused & { attempt: Pick<Refusal, 'host' | 'reason'> };
+
+/** The rows of one attempt, with the host and the cause under which they are listed. */
+export interface RefusalGroup extends Pick<Refusal, 'key' | 'origin' | 'host' | 'reason' | 'count'> {
+  rows: Group<Refused>;
+}
 
 /** Gives, for each refusal, the host and the cause of the attempt that it belongs to. */
 function attemptFinder(rows: Refused[], findings: readonly Finding[], searchSuffixes: string[]) {
-  const lookups = new Set(
-    rows.filter(({ channel }) => channel === 'dns').map(({ origin, host }) => `${origin} ${host}`),
-  );
+  // Most runs have no search suffix and no packet, and so need neither index.
+  const queries = searchSuffixes.length > 0 ? rows.filter(({ channel }) => channel === 'dns') : [];
+  const lookups = new Set(queries.map(({ origin, host }) => `${origin} ${host}`));
   const connections = new Map<string, Refused>();
-  for (const row of rows.filter(isConnection)) {
+  for (const row of rows.some(({ channel }) => channel === 'packet') ? rows.filter(isConnection) : []) {
     for (const place of distinct([row.host, row.address]))
       connections.set(`${row.origin} ${row.verdict} ${place}`, row);
   }
@@ -87,28 +90,32 @@ function refusalSteps(rows: Group<Refused>, host: string): RefusalStep[] {
   );
 }
 
-export const refusalKey = ({ origin, verdict, attempt }: AttemptRow) =>
-  `${origin} ${verdict} ${attempt.reason} ${attempt.host}`;
-
-/** In order of appearance. */
-export function groupRefusals({ rows, searchTries }: Traffic, findings: readonly Finding[]): Group<AttemptRow>[] {
+/** In order of appearance. A flood has tens of thousands of rows, so none is copied. */
+export function groupRefusals({ rows, searchTries }: Traffic, findings: readonly Finding[]): RefusalGroup[] {
   const refused = rows.filter((row): row is Refused => row.verdict !== 'allow');
   const attemptOf = attemptFinder(refused, findings, distinct(searchTries.map(({ searchSuffix }) => searchSuffix)));
-  return groupBy(
-    refused.map((row) => ({ ...row, attempt: attemptOf(row) })),
-    refusalKey,
-  );
+  const groups = new Map<string, RefusalGroup>();
+  for (const row of refused) {
+    const { origin, verdict, count } = row;
+    const { host, reason } = attemptOf(row);
+    const key = `${origin} ${verdict} ${reason} ${host}`;
+    const group = groups.get(key);
+    if (group) {
+      group.rows.push(row);
+      group.count += count;
+    } else groups.set(key, { key, origin, host, reason, count, rows: [row] });
+  }
+  return [...groups.values()];
 }
 
-export function toRefusal(rows: Group<AttemptRow>, findings: readonly Finding[]): Refusal {
+export function toRefusal({ key, host, reason, rows }: RefusalGroup, findings: readonly Finding[]): Refusal {
   const lead = rows.find(isConnection) ?? rows[0];
   const { origin, verdict, category, rule } = lead;
-  const { host, reason } = lead.attempt;
   const hosts = host.startsWith('*') ? [host] : distinct(rows.map((row) => row.host));
   const steps = refusalSteps(rows, host);
   const notListed = { hosts: hosts.splice(MOST_HOSTS).length, steps: steps.splice(MOST_STEPS).length };
   return {
-    key: refusalKey(lead),
+    key,
     origin,
     host,
     hosts,

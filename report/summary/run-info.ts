@@ -1,6 +1,6 @@
 import type { Run } from '../../core/run.ts';
 import type { RunInfo } from '../model/verdict.ts';
-import { COUNTED, type RunRecord } from './traffic.ts';
+import { COUNTED, type RunRecord, type TrafficKind } from './traffic.ts';
 
 export function runInfoOf(run: Run): RunInfo {
   const rules = [run.policyPath, ...(run.allowRules ?? []).map((rule) => `--allow ${rule}`)].filter(Boolean);
@@ -45,10 +45,7 @@ export function firstModelCallOf(record: RunRecord, run: Run): string | null {
  * Timing gives all traffic to the runtime until the model answers. Where no answer was ever seen, either the agent
  * never ran, or its model is at a host that nobody named and its tools are counted as the runtime.
  */
-export function neverLeftStartup(record: RunRecord, firstModelCallAt: string | null): boolean {
+export function neverLeftStartup(kinds: TrafficKind[], firstModelCallAt: string | null): boolean {
   if (firstModelCallAt) return false;
-  const phases = record.tally({ by: ['origin', 'startup'], filter: COUNTED });
-  return (
-    phases.some(({ startup }) => startup) && !phases.some((row) => row.origin === 'agent' || row.startup === false)
-  );
+  return kinds.some(({ startup }) => startup) && !kinds.some((row) => row.origin === 'agent' || row.startup === false);
 }

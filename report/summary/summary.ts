@@ -2,9 +2,10 @@ import type { Finding } from '../../core/finding.ts';
 import { type Origin, perOrigin } from '../../core/vocabulary.ts';
 import type { Filter } from '../../store/filter.ts';
 import type { RunReader } from '../../store/reader.ts';
+import type { Tally } from '../../store/tally.ts';
 import type { DestinationTotals, FailedDestination, Refusal, Summary } from '../model/traffic.ts';
 import type { RunInfo } from '../model/verdict.ts';
-import { groupRefusals, refusalKey, toRefusal } from './refusals.ts';
+import { groupRefusals, toRefusal } from './refusals.ts';
 import { runInfoOf } from './run-info.ts';
 import { timelineOf } from './timeline.ts';
 import {
@@ -20,10 +21,12 @@ import {
   portOf,
   REFUSED,
   type RunRecord,
+  readKinds,
   readTraffic,
   spanOf,
   sum,
   type Traffic,
+  type TrafficKind,
   type TrafficRow,
 } from './traffic.ts';
 
@@ -56,6 +59,7 @@ export class RunSummary {
   readonly record: RunRecord;
   readonly #filter: Filter;
   #traffic: Traffic | undefined;
+  #kinds: TrafficKind[] | undefined;
 
   constructor(record: RunRecord, filter: Filter = {}) {
     this.record = record;
@@ -66,9 +70,13 @@ export class RunSummary {
     return runInfoOf(this.record.run());
   }
 
+  get kinds(): TrafficKind[] {
+    this.#kinds ??= readKinds(this.record, this.#filter);
+    return this.#kinds;
+  }
+
   get totals(): Summary['totals'] {
-    const rows =
-      this.#traffic?.rows ?? this.record.tally({ by: ['origin', 'verdict'], filter: { ...this.#filter, ...COUNTED } });
+    const rows: Tally<'origin' | 'verdict'>[] = this.#traffic?.rows ?? this.kinds;
     return perOrigin((origin) => {
       const own = rows.filter((row) => row.origin === origin);
       return { ...countsOf(own), bytesSent: sum(own, 'bytesSent'), bytesReceived: sum(own, 'bytesReceived') };
@@ -98,20 +106,20 @@ export class RunSummary {
   /** The most frequent of each origin, and how many refusals and refused hosts each origin has in all. */
   refusals(mostPerOrigin = MOST_LISTED): { listed: Refusal[] } & Record<'counts' | 'hosts', Record<Origin, number>> {
     const findings = this.record.findings();
-    const groups = this.#refusalGroups(findings);
-    const byOrigin = perOrigin((origin) => groups.filter(([first]) => first.origin === origin));
-    const kept = new Set(Object.values(byOrigin).flatMap((own) => mostFrequent(own, mostPerOrigin)));
+    const groups = this.#refusalGroups(findings).sort((a, b) => b.count - a.count);
+    const byOrigin = perOrigin((origin) => groups.filter((group) => group.origin === origin));
+    const kept = new Set(Object.values(byOrigin).flatMap((own) => own.slice(0, mostPerOrigin)));
     return {
-      listed: mostFrequent(groups.filter((group) => kept.has(group))).map((group) => toRefusal(group, findings)),
+      listed: groups.filter((group) => kept.has(group)).map((group) => toRefusal(group, findings)),
       counts: perOrigin((origin) => byOrigin[origin].length),
-      hosts: perOrigin((origin) => new Set(byOrigin[origin].map(([first]) => first.attempt.host)).size),
+      hosts: perOrigin((origin) => new Set(byOrigin[origin].map(({ host }) => host)).size),
     };
   }
 
   /** One refusal by its key, however rare it is. */
   refusal(key: string): Refusal | undefined {
     const findings = this.record.findings();
-    const group = this.#refusalGroups(findings).find(([first]) => refusalKey(first) === key);
+    const group = this.#refusalGroups(findings).find((candidate) => candidate.key === key);
     return group && toRefusal(group, findings);
   }
 

@@ -12,6 +12,7 @@ export type RunRecord = Pick<RunReader, 'run' | 'findings' | 'tally' | 'modelCal
 export const COUNTED = { searchTry: false, inStep: false } as const satisfies Filter;
 /** Refusals include what `observe` let through. */
 export const REFUSED = { verdict: ['deny', 'would-deny'] } as const satisfies Filter;
+export const LET_THROUGH = { verdict: ['allow', 'would-deny'] } as const satisfies Filter;
 
 export const TRAFFIC_DIMENSIONS = [
   'origin',
@@ -60,15 +61,26 @@ export function isConnection({ channel }: Pick<TrafficRow, 'channel'>): boolean 
   return channel !== 'dns' && channel !== 'packet';
 }
 
-export const UNREAD_DIMENSIONS = ['channel', 'inspection', 'status', 'ended'] as const;
+export const UNREAD_DIMENSIONS = ['verdict', 'channel', 'inspection', 'status', 'ended'] as const;
 
 /** Whether these are tunnels whose content was relayed unread. An inspected one has its bytes on its requests. */
 export function isUnread(row: Tally<(typeof UNREAD_DIMENSIONS)[number]>): boolean {
-  const { channel, inspection, status, ended, bytesSent } = row;
+  const { verdict, channel, inspection, status, ended, bytesSent } = row;
   if (inspection !== undefined) return inspection !== 'inspected';
+  // A refused attempt relays nothing. Its bytes, if it has any, are those of its name in a DNS query.
+  if (verdict === 'deny' || ended === 'refused') return false;
   // A tunnel that is still open has no such field, nor has one that an earlier release recorded.
   const isTunnel = channel === 'connect' || channel === 'socks' || (channel === 'tcp' && status === undefined);
   return isTunnel && bytesSent > 0 && (!isUpstreamFailure(ended) || ended === 'upstream-reset');
+}
+
+const KIND_DIMENSIONS = ['origin', 'category', 'startup', ...UNREAD_DIMENSIONS] as const;
+
+export type TrafficKind = Tally<(typeof KIND_DIMENSIONS)[number]>;
+
+/** The counted traffic without its hosts. These few rows serve the totals and most of grading. */
+export function readKinds(record: RunRecord, filter?: Filter): TrafficKind[] {
+  return record.tally({ by: KIND_DIMENSIONS, filter: { ...filter, ...COUNTED } });
 }
 
 export function isRequest({ channel }: Pick<TrafficRow, 'channel'>): boolean {
@@ -105,12 +117,9 @@ export function sum<Field extends string>(rows: readonly Record<Field, number>[]
 }
 
 /** Equal counts keep their order. */
-export function mostFrequent<Item extends { count: number }>(groups: Group<Item>[], most = Infinity): Group<Item>[] {
+export function mostFrequent<Item extends { count: number }>(groups: Group<Item>[]): Group<Item>[] {
   const counted = groups.map((group) => ({ group, count: sum<'count'>(group, 'count') }));
-  return counted
-    .sort((a, b) => b.count - a.count)
-    .slice(0, most)
-    .map(({ group }) => group);
+  return counted.sort((a, b) => b.count - a.count).map(({ group }) => group);
 }
 
 /** Cuts a list to `most` items in its own order. Half the room goes to the largest senders, since one upload is rare. */

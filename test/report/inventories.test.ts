@@ -24,6 +24,8 @@ describe('a report', () => {
       allowed('pinned.test', { inspection: 'off', bytesSent: 9 }),
       allowed('git.test', { port: 22, inspection: 'not-http' }),
       allowed('own-ca.test', { inspection: 'unverified' }),
+      { host: 'inner.test', reason: 'private-address', bytesSent: 10 },
+      allowed('fronted.test', { ended: 'refused', bytesSent: 12 }),
       allowed('plain.test', { channel: 'tcp', port: 80, status: 200, bytesSent: 9 }),
     ]).report();
     expect(report.notInspected.map(({ host, cause }) => `${host} ${cause}`)).toEqual([

@@ -143,7 +143,7 @@ describe('a report', () => {
     const chatter = Array.from({ length: 110 }, (_, index) => allowed(`h${index}.test`, { count: 3, bytesSent: 10 }));
     const events = [...chatter, allowed('upload.test', { bytesSent: 5e6 })];
     const report = record(events, fixed('{ name: Little, measure: bytes-sent, max: 1MB }')).report();
-    expect(report.criteria[0].explanation).toContain('By host: upload.test (5 MB), ');
+    expect(report.criteria[0].explanation).toMatch(/By host: upload\.test \(5 MB\), .* and others\.$/);
     expect(renderHtml(report)).toMatch(/<code>upload\.test:443<\/code>.*lists 11 more rows/s);
   });
 

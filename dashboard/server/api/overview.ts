@@ -1,4 +1,4 @@
-import { judgeRun } from '../../../report/report.ts';
+import { judgeSummary } from '../../../report/report.ts';
 import { RunSummary } from '../../../report/summary/summary.ts';
 import { timelineOf } from '../../../report/summary/timeline.ts';
 import { COUNTED, distinct, groupBy, portOf } from '../../../report/summary/traffic.ts';
@@ -11,9 +11,10 @@ const EVENTS_READ_FOR_VARIANTS = 1000;
 /** The parts of the report that the first screen shows. On a large run, the rest would take most of the time. */
 export function overviewOf(reader: RunReader, { limit, ...period }: ParametersOf<'overview'>): Overview {
   // Checking a large run's whole seal takes seconds, so the page asks for the full verdict afterwards.
-  const { verdict, criteria } = judgeRun(reader.withQuickSeal());
+  const whole = new RunSummary(reader.withQuickSeal());
+  const { verdict, criteria } = judgeSummary(whole);
   if (reader.seal().isPartlyChecked) verdict.caveat = distinct([verdict.caveat, 'seal not fully checked']).join(', ');
-  const summary = new RunSummary(reader, period);
+  const summary = Object.keys(period).length > 0 ? new RunSummary(reader, period) : whole;
   const { listed, counts, hosts } = summary.refusals(limit);
   return {
     verdict,

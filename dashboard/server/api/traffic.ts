@@ -1,6 +1,6 @@
 import { inventoriesOf } from '../../../report/summary/inventories.ts';
 import { RunSummary } from '../../../report/summary/summary.ts';
-import { COUNTED, spanOf } from '../../../report/summary/traffic.ts';
+import { COUNTED, LET_THROUGH, spanOf } from '../../../report/summary/traffic.ts';
 import type { Filter } from '../../../store/filter.ts';
 import type { RunReader } from '../../../store/reader.ts';
 import type { RequestsPage, UpstreamProblem } from '../../api.ts';
@@ -22,7 +22,7 @@ export function requestsPage(reader: RunReader, { limit, ...filter }: Parameters
 
 /** Besides the failures that outgate met itself, this lists servers that answered 5xx or did not answer at all. */
 export function upstreamProblems(reader: RunReader, period: Filter): UpstreamProblem[] {
-  const filter = { ...period, ...COUNTED, verdict: ['allow', 'would-deny'], failed: false } as const;
+  const filter = { ...period, ...COUNTED, ...LET_THROUGH, failed: false };
   const serverErrors = reader
     .tally({ by: ['host', 'port', 'origin', 'status'], filter })
     .filter(({ status = 0 }) => status >= FIRST_SERVER_ERROR)

@@ -90,6 +90,9 @@ function tableNames(): Table[] {
 /** The name under which the file is attached: `main` for its writer, and `run` for a reader. */
 type Schema = 'main' | 'run';
 
+/** The values of a row's primary key. */
+type Key = (string | number)[];
+
 function layoutOf(database: Database, schema: Schema): string {
   const definitions = database.prepare(`SELECT name, sql FROM ${schema}.sqlite_schema ORDER BY name`).all();
   const layout = [database.pragma(`${schema}.user_version`), definitions.map(({ name, sql }) => [name, sql])];
@@ -101,22 +104,24 @@ function digestOf(database: Database, schema: Schema, table: Table): string {
   const columns = database.prepare('SELECT name, pk FROM pragma_table_info(?, ?)').all(table, schema);
   const quoted = (list: { name: string }[]) => list.map(({ name }) => `"${name.replaceAll('"', '""')}"`);
   const key = quoted(columns.filter(({ pk }) => pk > 0));
-  const isCovered = table === 'facts' ? "name IS NOT 'seal'" : '1';
-  // SQLite joins the rows, since the binding is several times slower to hand them over one by one.
-  const page = (after: string) =>
-    database.prepare(`
-      SELECT CAST(group_concat(json_array(${quoted(columns)}), '') AS BLOB) rows, count(*) count
-      FROM (SELECT * FROM ${schema}.${table} WHERE ${isCovered} AND ${after} ORDER BY ${key} LIMIT ${ROWS_AT_A_TIME})`);
-  const lastKey = (after: string) =>
-    database.prepare(`
-      SELECT ${key} FROM ${schema}.${table} WHERE ${isCovered} AND ${after}
-      ORDER BY ${key} LIMIT 1 OFFSET ${ROWS_AT_A_TIME - 1}`);
+  const compare = (operator: string, values: Key | undefined) =>
+    values ? `(${key}) ${operator} (${key.map(() => '?')})` : '1';
+  const rowsAfter = (after: Key | undefined) =>
+    `${schema}.${table} WHERE ${table === 'facts' ? "name IS NOT 'seal'" : '1'} AND ${compare('>', after)}`;
+  // SQLite joins each column of a page, in the table's own order. Fetching or sorting single rows is much slower.
+  const joined = quoted(columns).map((name) => `CAST(json_group_array(${name}) AS BLOB) ${name}`);
   const hash = createHash('sha256');
-  for (let values: (string | number)[] = []; ; ) {
-    const after = values.length > 0 ? `(${key}) > (${key.map(() => '?')})` : '1';
-    const [{ rows, count }] = page(after).all(...values);
-    hash.update(rows ?? '');
-    if (count < ROWS_AT_A_TIME) return hash.digest('hex');
-    values = Object.values(lastKey(after).all(...values)[0]);
-  }
+  let after: Key | undefined;
+  do {
+    const [lastRow] = database
+      .prepare(`SELECT ${key} FROM ${rowsAfter(after)} ORDER BY ${key} LIMIT 1 OFFSET ${ROWS_AT_A_TIME - 1}`)
+      .all(...(after ?? []));
+    const last: Key | undefined = lastRow && Object.values(lastRow);
+    const [page] = database
+      .prepare(`SELECT ${joined} FROM ${rowsAfter(after)} AND ${compare('<=', last)}`)
+      .all(...(after ?? []), ...(last ?? []));
+    for (const column of Object.values<Uint8Array>(page)) hash.update(column);
+    after = last;
+  } while (after);
+  return hash.digest('hex');
 }

@@ -1,6 +1,7 @@
 // The run and the criteria that `report`, `check` and `export` grade.
 import type { Option } from 'commander';
-import { type SuppliedCriteria, supplyCriteria } from '../report/criteria/judge.ts';
+import { supplyCriteria } from '../report/criteria/commands.ts';
+import type { SuppliedCriteria } from '../report/criteria/criterion.ts';
 import type { RunReader } from '../store/reader.ts';
 import { Store } from '../store/store.ts';
 import { flag } from './flags.ts';

@@ -3,7 +3,7 @@ import { UsageError } from '../core/errors.ts';
 import { publicEvent } from '../core/public-event.ts';
 import { formatBytes, formatList } from '../core/text/format.ts';
 import { VERSION } from '../core/version.ts';
-import type { SuppliedCriteria } from '../report/criteria/judge.ts';
+import type { SuppliedCriteria } from '../report/criteria/criterion.ts';
 import { judgeRun } from '../report/report.ts';
 import type { RunReader } from '../store/reader.ts';
 import { trimmedTallies } from '../store/replay.ts';

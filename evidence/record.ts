@@ -3,7 +3,7 @@ import type { ModelCall, ToolCallSpan } from '../core/conversation.ts';
 import type { Finding } from '../core/finding.ts';
 import type { PublicEvent } from '../core/public-event.ts';
 import type { Run } from '../core/run.ts';
-import type { SuppliedCriteria } from '../report/criteria/judge.ts';
+import type { SuppliedCriteria } from '../report/criteria/criterion.ts';
 import { parseCriteria } from '../report/criteria/load.ts';
 import type { Judgement } from '../report/model/verdict.ts';
 import { judgeRun } from '../report/report.ts';

@@ -1,8 +1,8 @@
 import { formatList } from '../core/text/format.ts';
 import type { RunReader } from '../store/reader.ts';
-import type { MeasureCriterion } from './criteria/criterion.ts';
+import type { MeasureCriterion, SuppliedCriteria } from './criteria/criterion.ts';
 import { gatherEvidence, hostsNamedBy, type RunEvidence } from './criteria/evidence.ts';
-import { judge, type SuppliedCriteria } from './criteria/judge.ts';
+import { judge } from './criteria/judge.ts';
 import type { Report, ReportLists } from './model/report.ts';
 import type { CriterionResult, Judgement } from './model/verdict.ts';
 import { blindSpotsOf } from './summary/blind-spots.ts';

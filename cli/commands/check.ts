@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { errorMessage, UsageError } from '../../core/errors.ts';
+import { supplyCriteria } from '../../report/criteria/commands.ts';
 import { hostsNamedBy, type RunEvidence } from '../../report/criteria/evidence.ts';
-import { judge, supplyCriteria } from '../../report/criteria/judge.ts';
+import { judge } from '../../report/criteria/judge.ts';
 import { renderJunit, renderJunitError } from '../../report/formats/junit.ts';
 import { Terminal } from '../../report/formats/terminal.ts';
 import type { CriterionStatus, Judgement } from '../../report/model/verdict.ts';

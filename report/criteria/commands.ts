@@ -7,7 +7,8 @@ import { formatDuration } from '../../core/text/format.ts';
 import { within } from '../../core/within.ts';
 import type { StepProcess } from '../../sandbox/runner.ts';
 import { startShell } from '../../sandbox/unconfined.ts';
-import type { CommandCriterion, CommandResult, Criterion } from './criterion.ts';
+import type { CommandCriterion, CommandResult, Criterion, SuppliedCriteria } from './criterion.ts';
+import { loadCriteria } from './load.ts';
 
 /** After the shell exits, a child that it left in the background may hold the pipes open for ever. */
 const DRAIN_MS = 250;
@@ -101,4 +102,10 @@ export async function runCommandCriteria(criteria: readonly Criterion[]): Promis
   }
   for (const signal of STOP_SIGNALS) process.off(signal, stopBoth);
   return results;
+}
+
+/** Loads a file that the user named, and runs its commands. Criteria that come from the store never run a command. */
+export async function supplyCriteria(path: string): Promise<SuppliedCriteria> {
+  const file = loadCriteria(path);
+  return { ...file, commandResults: await runCommandCriteria(file.criteria) };
 }

@@ -63,6 +63,11 @@ export interface CriteriaFile {
   scenario: (CommandCriterion | 'restart')[];
 }
 
+/** Criteria that were given after the run, with the results of their commands if those were run. */
+export interface SuppliedCriteria extends CriteriaFile {
+  commandResults?: CommandResult[];
+}
+
 export const DEFAULT_EXIT_CODES = [0];
 
 export function stepsOf({ scenario }: CriteriaFile): CommandCriterion[] {

@@ -1,26 +1,13 @@
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import type { CriterionResult, Judgement, RunVerdict } from '../model/verdict.ts';
-import { runCommandCriteria } from './commands.ts';
-import { type CommandResult, type CriteriaFile, stepsOf } from './criterion.ts';
+import { type CriteriaFile, type SuppliedCriteria, stepsOf } from './criterion.ts';
 import type { RunEvidence } from './evidence.ts';
 import { gapsIn, sealGap } from './gaps.ts';
 import { gradeCommand, gradeMeasure } from './grade.ts';
-import { loadCriteria } from './load.ts';
 import { reachVerdict } from './verdict.ts';
 
 const DIGEST_DIGITS = 12;
-
-/** Criteria that were given to `report` or `check`, with the results of their commands if those were run. */
-export interface SuppliedCriteria extends CriteriaFile {
-  commandResults?: CommandResult[];
-}
-
-/** Loads a file that the user named, and runs its commands. Criteria that come from the store never run a command. */
-export async function supplyCriteria(path: string): Promise<SuppliedCriteria> {
-  const file = loadCriteria(path);
-  return { ...file, commandResults: await runCommandCriteria(file.criteria) };
-}
 
 function identify({ file, text }: CriteriaFile): string {
   return `${basename(file)}, SHA-256 ${createHash('sha256').update(text).digest('hex').slice(0, DIGEST_DIGITS)}`;

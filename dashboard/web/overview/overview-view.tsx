@@ -15,11 +15,17 @@ import { NothingSeen } from './nothing-seen.tsx';
 import { OriginCards } from './origin-cards.tsx';
 import { RefusalsCard } from './refusals.tsx';
 
+/** The first screen asks for this many refusals of each origin, and Show more fetches the rest. */
+const REFUSALS_AT_FIRST = 50;
+
 export function OverviewView({ run, status }: ViewProps) {
   const { from, to } = route.value;
   const isLive = run.state === 'live';
   const [limit, setLimit] = useState<number>();
-  const { data: whole, error } = useResource<Overview>(runPath(run.id, 'overview'), isLive);
+  const { data: whole, error } = useResource<Overview>(
+    runPath(run.id, 'overview', { limit: REFUSALS_AT_FIRST }),
+    isLive,
+  );
   const part = useResource<Overview>(
     from || to || limit ? runPath(run.id, 'overview', { from, to, limit }) : undefined,
     isLive,

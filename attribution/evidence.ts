@@ -13,7 +13,6 @@ export const EVIDENCE = {
 
   'before-model': ['inferred', 'The model had not answered yet, so no tool can have run.'],
   'started-before-model': ['inferred', 'The process was started for this job before the model first answered.'],
-  // Only stored runs hold this one: a runtime starts children for itself too, so it is no longer inferred.
   'started-after-model': ['inferred', 'The process was started after the model first answered, as a tool is.'],
   'model-call': ['inferred', 'The runtime itself was calling a model.'],
   'host-used-before': ['inferred', 'The same process already used this host when no tool could have.'],

@@ -265,7 +265,7 @@ function reconcile({ origin, by }: Declaration, inferred: Inference, facts: Proc
   const { runtime, process, calls, host } = facts;
   const { clock } = runtime.conversation;
   if (origin === 'agent') return { origin, evidence: by, tool: inferred.tool ?? toolAmong(calls.open, host) };
-  if (inferred.origin === 'agent') return inferred;
+  if (inferred.origin === 'agent' && inferred.evidence !== 'started-after-model') return inferred;
   const isInherited = by === 'listener' ? process.proxyVariable !== undefined : process.proxyVariable === 'runtime';
   const mayBeTool = inferred.origin !== 'runtime' && clock.earliest !== undefined;
   if (mayBeTool && isInherited && !runtime.labelsItsTools) return unknown('inherited-label');

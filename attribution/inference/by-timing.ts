@@ -1,6 +1,7 @@
-// The rules for a runtime whose tool calls are not known. Timing alone never shows that traffic is the agent's.
+// The rules for a runtime whose tool calls are not known. All that they have is when its model first answered.
 import { isAfter } from '../../linux/proc.ts';
 import type { Evidence } from '../evidence.ts';
+import { isMaintenance } from '../process/program.ts';
 import { lacksToolMarker } from '../process/runtime-trees.ts';
 import type { SeenProcess } from '../process/table.ts';
 import {
@@ -37,7 +38,7 @@ function inferForOwnProcess(facts: ProcessFacts): Inference {
 }
 
 function inferForChild(facts: ProcessFacts): Inference {
-  const { branch, category, membership } = facts;
+  const { branch, category, membership, profile } = facts;
   const { callsThroughChildren, conversation } = facts.runtime;
   const { earliest, answered } = conversation.clock;
   const isLate = ({ started }: SeenProcess) => earliest !== undefined && isAfter(started, earliest);
@@ -52,7 +53,13 @@ function inferForChild(facts: ProcessFacts): Inference {
   const parent = late && branch[branch.indexOf(late) + 1];
   const isFromStartup = !late || (parent !== undefined && parent.role !== 'shell');
   if (isFromStartup) return membership === 'member' ? inferForEarlyChild(facts) : unknown('long-lived-child');
-  return unknown(answered && isAfter(late.started, answered) ? 'unmarked-child' : 'unclear-timing');
+  if (!answered || !isAfter(late.started, answered)) return unknown('unclear-timing');
+
+  // Runtimes start git and installers for themselves at any time, while their tools go through a shell.
+  const mayBeMaintenance =
+    branch.some(({ program }) => isMaintenance(program)) && !branch.some(({ cameFromShell }) => cameFromShell);
+  const isUnclear = mayBeMaintenance || conversation.isEncrypted || (profile?.tools.length ?? 0) > 0;
+  return isUnclear ? unknown('unmarked-child') : { origin: 'agent', evidence: 'started-after-model' };
 }
 
 /** Start-up traffic races the first answer, and may land after it. A server from start-up may work for tools. */

@@ -38,6 +38,8 @@ export class Conversation {
   turn: string | undefined;
   /** The runtime has offered its model tools, so the text of a reply is never a command. */
   usesTools = false;
+  /** The model has answered inside a tunnel that was not inspected, where telemetry can pass for an answer. */
+  isEncrypted = false;
   /** Called whenever the model has replied, or may have. */
   onReply: (() => void) | undefined;
   /** Called where the first request returns the results of tool calls that outgate never saw. */

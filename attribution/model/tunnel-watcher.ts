@@ -58,7 +58,10 @@ export class ModelTunnelWatcher implements TunnelWatcher {
     const counts = isPrompt || this.#host === 'model';
     if (tls.progress === 'answered') {
       if (counts && this.#host === 'unnamed') this.#beginDoubt();
-      else if (counts) this.#conversation.noteUnreadAnswer(this.#askedAt, isPrompt);
+      else if (counts) {
+        this.#conversation.isEncrypted = true;
+        this.#conversation.noteUnreadAnswer(this.#askedAt, isPrompt);
+      }
       tls.awaitNextRequest();
     } else if (tls.progress === 'perhaps') {
       if (counts) this.#beginDoubt();

@@ -15,8 +15,8 @@ const RUNNER = /^((npx|bunx|pnpx|uvx)|(uv|pipx|poetry) run|(npm|pnpm|yarn) (exec
 const INLINE_CODE = /^(-[a-z]*c|-e|-p|--eval|--print)$/;
 const TAKES_A_VALUE = /^(-r|--require|--import|--loader|-W|-X|-o|-u|--from|--with|--python|--package)$/;
 
-const ONE_SHOT =
-  /^(curl|wget|ssh|dig|host|nslookup|getent|ping|sleep|git|git-remote-\w+|pip|uv|npm|pnpm|yarn|cargo|go|gem|apt|apt-get|apk|conda|mamba|micromamba)$/;
+const MAINTENANCE = /^(git|git-remote-\w+|pip|uv|npm|pnpm|yarn|cargo|go|gem|apt|apt-get|apk|conda|mamba|micromamba)$/;
+const ONE_SHOT = /^(curl|wget|ssh|dig|host|nslookup|getent|ping|sleep)$/;
 
 export function programOf(argv: readonly string[], { throughRunners = false } = {}): Program {
   // A process that has set its title has its words in the first argument.
@@ -42,9 +42,14 @@ export function isShell({ name }: Program): boolean {
   return SHELL.test(name);
 }
 
+/** Programs with which runtimes update and install. */
+export function isMaintenance(name: string): boolean {
+  return MAINTENANCE.test(name);
+}
+
 /** Programs that do the one job their arguments give them, and take no further orders. */
 export function isOneShot({ name }: Program): boolean {
-  return ONE_SHOT.test(name);
+  return isMaintenance(name) || ONE_SHOT.test(name);
 }
 
 /** The script of `sh -c SCRIPT`, `node -e SCRIPT` and their like. */

@@ -7,7 +7,7 @@ import { scratch } from '../support/scratch.ts';
 import { behindServe, labels, POLICY, script, underRun } from './scenario.ts';
 
 const BEFORE = 'runtime before-model';
-const UNMARKED = 'unknown unmarked-child';
+const INFERRED = 'agent started-after-model';
 const MARKED = 'agent tool-marker';
 
 describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing declared', () => {
@@ -20,13 +20,13 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing dec
     }
     const judge = async (steps, name?) => labels((await play(script(steps, name))).events);
 
-    test("a curl at start-up is the runtime's, and the same curl after an unread answer is unknown", async () => {
+    test("a tool's curl that has replaced its shell is the agent's, the same curl at start-up the runtime's", async () => {
       const { events } = await play(
         script(`await run(curl('a.test')); await askModel(); await run(bash('curl -s http://a.test/'))`),
       );
       const [atStartup, , tool] = events;
       expect(atStartup).toMatchObject({ host: 'a.test', origin: 'runtime', evidence: 'before-model', startup: true });
-      expect(tool).toMatchObject({ host: 'a.test', origin: 'unknown', process: { command: 'curl -s http://a.test/' } });
+      expect(tool).toMatchObject({ host: 'a.test', origin: 'agent', process: { command: 'curl -s http://a.test/' } });
       expect(tool.process.parents[0].command).toContain('assistant.mjs');
     });
 
@@ -43,7 +43,7 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing dec
       expect(await judge(steps, name)).toEqual({
         'runtime.test': `${BEFORE}, runtime host-used-before`,
         'model.test': `${BEFORE}, runtime model-call`,
-        'agent.test': name === 'gemini' ? MARKED : UNMARKED,
+        'agent.test': name === 'gemini' ? MARKED : INFERRED,
       });
     });
 
@@ -56,7 +56,7 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing dec
       expect(await judge(steps, 'codex')).toMatchObject({
         'runtime.test': BEFORE,
         'github.com': 'runtime known-unasked',
-        'unknown.test': UNMARKED,
+        'unknown.test': 'unknown unmarked-child',
       });
     });
 
@@ -69,12 +69,12 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing dec
       expect(await judge(steps)).toMatchObject({ 'runtime.test': 'runtime started-before-model' });
     });
 
-    test("a child that follows an unread answer may be the runtime's own, whether or not a shell started it", async () => {
+    test("git that follows the first answer may be the runtime's own, unless a shell started it", async () => {
       const steps = `
         await askModel();
-        await run(curl('direct.test'));
-        await run(bash('git ls-remote http://shell.test/'));`;
-      expect(await judge(steps)).toMatchObject({ 'direct.test': UNMARKED, 'shell.test': UNMARKED });
+        await run(['git', 'ls-remote', 'http://runtime.test/']);
+        await run(bash('git ls-remote http://agent.test/'));`;
+      expect(await judge(steps)).toMatchObject({ 'runtime.test': 'unknown unmarked-child', 'agent.test': INFERRED });
     });
 
     test('MCP servers, hooks and workers are taken neither for tools nor for start-up work', async () => {
@@ -94,7 +94,7 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing dec
       expect(await judge(steps)).toMatchObject({
         ...{ 'mcp.test': helper, 'hook.test': helper, 'marked-mcp.test': helper, 'marked-hook.test': helper },
         'worker.test': 'unknown long-lived-child',
-        'agent.test': UNMARKED,
+        'agent.test': INFERRED,
       });
     });
 
@@ -106,7 +106,7 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing dec
         await run(detach('unmarked.test'));`;
       expect(await judge(steps)).toMatchObject({
         'marked.test': MARKED,
-        'unmarked.test': way === 'run' ? UNMARKED : 'unknown outside-runtime',
+        'unmarked.test': way === 'run' ? INFERRED : 'unknown outside-runtime',
       });
     });
 
@@ -190,7 +190,7 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing dec
         await askModel();`;
       expect(await judge(steps)).toEqual({
         'model.test': `${BEFORE}, runtime model-call`,
-        'api.openai.com': UNMARKED,
+        'api.openai.com': INFERRED,
         'openrouter.ai': 'agent hook',
       });
     });
@@ -198,7 +198,7 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing dec
     test('a runtime that is a shell script calls its model with curl', async () => {
       const ask = 'curl -s -d {} http://model.test/ask';
       const { events } = await play(['bash', '-c', `${ask}; curl -s http://agent.test/; ${ask}; true`]);
-      expect(labels(events)).toEqual({ 'model.test': `${BEFORE}, runtime model-call`, 'agent.test': UNMARKED });
+      expect(labels(events)).toEqual({ 'model.test': `${BEFORE}, runtime model-call`, 'agent.test': INFERRED });
     });
 
     test('a second start of the runtime starts the clock afresh', async () => {
@@ -207,7 +207,7 @@ describe.runIf(needs('lab', 'curl', 'git', 'python3'))('origins with nothing dec
         way === 'run' ? play(['sh', '-c', '"$@" && "$@"', 'sh', ...command]) : behindServe(lab, [command, command]);
       const { events } = await twice;
       expect(events).toHaveLength(6);
-      expect(labels(events)).toEqual({ 'runtime.test': BEFORE, 'model.test': BEFORE, 'agent.test': UNMARKED });
+      expect(labels(events)).toEqual({ 'runtime.test': BEFORE, 'model.test': BEFORE, 'agent.test': INFERRED });
     });
 
     test('with no model host known, timing proves nothing, and outgate says so once', async () => {
@@ -246,7 +246,7 @@ for _ in range(2):
   urllib.request.urlopen('http://model.test/ask', b'{}').read()
   subprocess.run(['curl', '-s', 'http://agent.test/'])`;
     const { events } = await underRun(lab, ['python3', '-c', steps], { asUser: true });
-    expect(labels(events)).toEqual({ 'model.test': `${BEFORE}, runtime model-call`, 'agent.test': UNMARKED });
+    expect(labels(events)).toEqual({ 'model.test': `${BEFORE}, runtime model-call`, 'agent.test': INFERRED });
   });
 
   test("a start-up script that replaces itself with the runtime gets the runtime's profile", async () => {
@@ -266,7 +266,7 @@ for _ in range(2):
       'sh',
       ...runtime,
     ]);
-    expect(labels(events)).toMatchObject({ 'runtime.test': BEFORE, 'agent.test': UNMARKED });
+    expect(labels(events)).toMatchObject({ 'runtime.test': BEFORE, 'agent.test': INFERRED });
   });
 
   test("behind a wrapper, the process that calls the model is the runtime's own", async () => {

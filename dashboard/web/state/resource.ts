@@ -1,6 +1,6 @@
 import { signal } from '@preact/signals';
 import { LRUCache } from 'lru-cache';
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import { printable } from '../../../core/text/printable.ts';
 import type { RunInfo } from '../../../report/model/verdict.ts';
 import { queryString, route } from './route.ts';
@@ -39,7 +39,8 @@ export function usePeriod<Data>(run: RunInfo, part: string, query: QueryValues =
 /** Loads `path`, and polls it while `live`. A server that cannot be reached is tried until it is back. */
 export function useResource<Data>(path: string | undefined, live = false): Resource<Data> {
   const [loaded, setLoaded] = useState<Resource<Data> & { path?: string }>({});
-  useEffect(() => {
+  // A layout effect sends the request at once. An ordinary effect would wait for the next paint.
+  useLayoutEffect(() => {
     if (path === undefined) return undefined;
     const stop = new AbortController();
     void poll<Data>(path, live, stop.signal, (resource) => {

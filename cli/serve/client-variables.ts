@@ -1,3 +1,5 @@
+import { shellWord } from '../../core/text/shell-word.ts';
+
 export const DEFAULT_PROXY = '127.0.0.1:3128';
 
 /** Both spellings, as curl reads only `http_proxy` and others only the capitals. An inherited NO_PROXY would be a way round. */
@@ -12,7 +14,6 @@ export function proxyExports(url: string): string[] {
 
 /** A line for a POSIX shell. */
 export function exportLine(variables: Record<string, string>): string {
-  const quoted = (text: string) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
-  const assignments = Object.entries(variables).map(([name, value]) => `${name}=${quoted(value)}`);
+  const assignments = Object.entries(variables).map(([name, value]) => `${name}=${shellWord(value)}`);
   return `export ${assignments.join(' ')}`;
 }

@@ -1,7 +1,9 @@
 // An allow rule that is about to be added, as YAML and as a command. Its hosts and paths may come from an event, which
 // the agent wrote, so every value is quoted for where it is going.
+
 import { formatAuthority } from '../../core/endpoint.ts';
 import { printableJson } from '../../core/text/printable.ts';
+import { shellWord } from '../../core/text/shell-word.ts';
 import type { KnownOrigin } from '../../core/vocabulary.ts';
 import { applySplices, planInsertion } from './insertion.ts';
 
@@ -144,10 +146,6 @@ function allowCommand(rule: NewRule, policyPath: string | undefined): string {
   // A host name may start with a dash, and must not be taken for a flag.
   const words = host.startsWith('-') ? [...flags, '--', host] : [host, ...flags];
   return ['outgate', 'allow', ...words].map(shellWord).join(' ');
-}
-
-function shellWord(text: string): string {
-  return /^[\w./:@%+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
 /** A single port is written after the host, which keeps most rules in their short form. */

@@ -3,6 +3,7 @@
 import { lazy } from '../../core/lazy.ts';
 import { formatCount, formatList, plural } from '../../core/text/format.ts';
 import { printable } from '../../core/text/printable.ts';
+import { shellWord } from '../../core/text/shell-word.ts';
 import { ORIGINS, type Origin, type Reason } from '../../core/vocabulary.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { firstModelCallOf, neverLeftStartup } from '../summary/run-info.ts';
@@ -56,7 +57,6 @@ function trafficLines({ record, totals }: RunSummary, terminal: Terminal): strin
 }
 
 function reportCommand(runId: string, dataDir: string | undefined): string {
-  const shellWord = (text: string) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
   return `outgate report --run ${runId}${dataDir === undefined ? '' : ` --data ${printable(shellWord(dataDir))}`}`;
 }
 

@@ -17,6 +17,7 @@ const PROTOTYPES = {
   getpgid: 'int getpgid(int pid)',
   getsockname: 'int getsockname(int fd, void *address, void *length)',
   getsockopt: 'int getsockopt(int fd, int level, int name, void *value, void *length)',
+  getxattr: 'long getxattr(const char *path, const char *name, void *value, size_t size)',
   listen: 'int listen(int fd, int backlog)',
   malloc_trim: 'int malloc_trim(size_t pad)',
   mount: 'int mount(const char *source, const char *target, const char *type, unsigned long flags, const char *data)',

@@ -1,7 +1,8 @@
 // The socket tables under /proc/PID/net: slow, but open for any network namespace that has a visible process.
 import { readFileSync } from 'node:fs';
 import type { Peer } from '../core/peer.ts';
-import { listNumbered, openDescriptors, readLink } from './proc.ts';
+import { libc } from './libc.ts';
+import { listNumbered, openDescriptors, readLink, socketAt } from './proc.ts';
 import { addressBytes, chooseEntry, type SocketEntry } from './socket-entry.ts';
 
 export function findSocketInTables(pid: number, peer: Peer): SocketEntry | undefined {
@@ -37,15 +38,47 @@ export function listAddressHolders(): Map<string, number> {
   return holders;
 }
 
-/** Whether the process has a TCP connection, made by itself or accepted, whose far port is none of these. */
-export function hasTcpSocketBesides(pid: number, ports: ReadonlySet<number>): boolean {
-  const descriptors = openDescriptors(pid);
-  if (descriptors === 'forbidden') return false;
-  const links = new Set(descriptors.map((fd) => readLink(pid, `fd/${fd}`)));
-  return ['tcp', 'tcp6']
-    .flatMap((table) => readTable(pid, table).trim().split('\n').slice(1))
-    .map(parseRow)
-    .some(({ inode, remotePort }) => remotePort !== 0 && !ports.has(remotePort) && links.has(`socket:[${inode}]`));
+/** The far ports of one process's TCP connections. The tables take milliseconds, so each socket is looked up once. */
+export class RemotePorts {
+  readonly #pid: number;
+  #seen = new Set<number>();
+
+  constructor(pid: number) {
+    this.#pid = pid;
+  }
+
+  /** Of the connections that the process has made or accepted since the last call. */
+  ofNewConnections(): number[] {
+    const pid = this.#pid;
+    const descriptors = openDescriptors(pid);
+    const held = new Set<number>();
+    const news = new Set<number>();
+    for (const fd of descriptors === 'forbidden' ? [] : descriptors) {
+      const inode = socketAt(pid, fd);
+      if (inode === undefined) continue;
+      held.add(inode);
+      if (!this.#seen.has(inode) && mayBeTcp(pid, fd)) news.add(inode);
+    }
+    this.#seen = held;
+    if (news.size === 0) return [];
+    return ['tcp', 'tcp6']
+      .flatMap((table) => readTable(pid, table).trim().split('\n').slice(1))
+      .map(parseRow)
+      .filter(({ inode, remotePort }) => remotePort !== 0 && news.has(inode))
+      .map(({ remotePort }) => remotePort);
+  }
+}
+
+const protocolName = Buffer.alloc(32);
+
+/** Node gives each child Unix sockets for its standard streams, which need not be sought in the tables. */
+function mayBeTcp(pid: number, fd: number): boolean {
+  try {
+    const length = libc('getxattr', `/proc/${pid}/fd/${fd}`, 'system.sockprotoname', protocolName, protocolName.length);
+    return protocolName.subarray(0, length).includes('TCP');
+  } catch {
+    return true;
+  }
 }
 
 function localAddresses(pid: number): Set<string> {

@@ -1,7 +1,7 @@
 // The kernel keeps no map from a socket to its process, so the open files of likely processes are searched first.
 // What is remembered here only says where to look. Every answer is a link that was read after the client had spoken.
 import { LRUCache } from 'lru-cache';
-import { exists, lastStartedPid, listNumbered, openDescriptors, processOfThread, readLink } from './proc.ts';
+import { exists, lastStartedPid, listNumbered, openDescriptors, processOfThread, readLink, socketAt } from './proc.ts';
 
 /** A runtime and its few busy children. */
 const RECENT_OWNERS = 8;
@@ -16,15 +16,9 @@ const NEWEST_PIDS = 4;
 const NEXT_DESCRIPTORS = [1, 2];
 /** The search holds up every other connection, by some microseconds for each. */
 const MAX_DESCRIPTORS_SEARCHED = 20_000;
-const SOCKET_LINK = 'socket:[';
 
 /** Either the holder or one of its threads, or the processes that might be and may not be read. */
 export type Search = { pid: number } | { unreadable: number[] };
-
-function inodeAt(pid: number, fd: number): number | undefined {
-  const link = readLink(pid, `fd/${fd}`);
-  return link?.startsWith(SOCKET_LINK) ? Number(link.slice(SOCKET_LINK.length, -1)) : undefined;
-}
 
 interface Slot {
   readonly fd: number;
@@ -72,7 +66,7 @@ class Owner {
   }
 
   #isAtNext(inode: number): boolean {
-    const fd = NEXT_DESCRIPTORS.map((step) => this.#latestFd + step).find((next) => inodeAt(this.pid, next) === inode);
+    const fd = NEXT_DESCRIPTORS.map((step) => this.#latestFd + step).find((next) => socketAt(this.pid, next) === inode);
     if (fd !== undefined) this.note(fd, inode);
     return fd !== undefined;
   }
@@ -80,7 +74,7 @@ class Owner {
   #read(slot: Slot): number | undefined {
     const before = slot.inode;
     slot.readAt = performance.now();
-    slot.inode = inodeAt(this.pid, slot.fd);
+    slot.inode = socketAt(this.pid, slot.fd);
     if (slot.inode !== before || slot.readAt - slot.queuedAt > LONG_LIVED_MS) this.#requeue(slot);
     return slot.inode;
   }
@@ -105,7 +99,7 @@ export class SocketOwners {
     const { owner, foundAt = 0 } = this.#latest ?? {};
     if (owner?.keeps(inode, since)) return this.#found(owner);
     const passed = this.#passed.get(inode);
-    if (passed && inodeAt(passed.pid, passed.fd) === inode) {
+    if (passed && socketAt(passed.pid, passed.fd) === inode) {
       return this.#found(this.#ownerAt(passed.pid, passed.fd, inode));
     }
     const isInBurst = foundAt > since;
@@ -158,7 +152,7 @@ export class SocketOwners {
   }
 
   #pass(pid: number, fd: number): number | undefined {
-    const inode = inodeAt(pid, fd);
+    const inode = socketAt(pid, fd);
     if (inode !== undefined) this.#passed.set(inode, { pid, fd });
     return inode;
   }

@@ -11,6 +11,8 @@ const buffer = Buffer.allocUnsafeSlow(256 * 1024);
 /** Fields 2, 3, 4, 6, 22, 38 and 48. The name stands in brackets, and may itself hold brackets and spaces. */
 const STAT = /\((.*)\) (\S) (\d+) \S+ (\S+) (?:\S+ ){15}(\d+) (?:\S+ ){15}(\S+) (?:\S+ ){9}(\d+)/s;
 
+const SOCKET_LINK = 'socket:[';
+
 /** A point in the order in which processes start. Ticks are coarse, so the pid decides within one. */
 export interface Moment {
   tick: number;
@@ -109,6 +111,12 @@ export function readLink(pid: number, link: string): string | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** The inode of the socket that a descriptor holds, if it holds one. */
+export function socketAt(pid: number, fd: number): number | undefined {
+  const link = readLink(pid, `fd/${fd}`);
+  return link?.startsWith(SOCKET_LINK) ? Number(link.slice(SOCKET_LINK.length, -1)) : undefined;
 }
 
 /** The numbered entries of a folder, highest first. Throws where it may not be read or is gone. */

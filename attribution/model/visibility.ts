@@ -1,8 +1,8 @@
 // Silence proves that a model has not answered only where its calls would have come through outgate.
-import { hasTcpSocketBesides } from '../../linux/proc-net.ts';
+import { RemotePorts } from '../../linux/proc-net.ts';
 import type { NamedModels } from '../../policy/known-models.ts';
 import { MISSED_START, MODEL_PAST_PROXY, NO_MODEL_HOST, type Notice } from '../notices.ts';
-import type { Placement } from '../process/runtime-trees.ts';
+import type { Placement, Runtime } from '../process/runtime-trees.ts';
 
 export interface VisibilityOptions {
   isSandbox: boolean;
@@ -18,6 +18,7 @@ const MAX_PROXY_PORTS = 64;
 export class ModelVisibility {
   readonly #options: VisibilityOptions;
   readonly #proxyPorts = new Set<number>();
+  readonly #remotePorts = new WeakMap<Runtime, RemotePorts>();
 
   constructor(options: VisibilityOptions) {
     this.#options = options;
@@ -43,7 +44,7 @@ export class ModelVisibility {
       entry === '*' || (THIS_MACHINE.test(entry) ? named === 'local' : isModelHost?.(entry));
     // A runtime whose HTTP client ignores the proxy variables still hands them on to its tools.
     runtime.goesPastProxy ||=
-      root.noProxy.some(skipsModel) || (branch.length > 0 && hasTcpSocketBesides(root.started.pid, this.#proxyPorts));
+      root.noProxy.some(skipsModel) || (branch.length > 0 && this.#hasConnectedElsewhere(runtime));
     return !runtime.goesPastProxy;
   }
 
@@ -54,5 +55,11 @@ export class ModelVisibility {
   /** Tells the operator why timing labels nothing. */
   explain(): void {
     this.#options.notify(this.namesModel ? MODEL_PAST_PROXY : NO_MODEL_HOST);
+  }
+
+  #hasConnectedElsewhere(runtime: Runtime): boolean {
+    const ports = this.#remotePorts.get(runtime) ?? new RemotePorts(runtime.root.started.pid);
+    this.#remotePorts.set(runtime, ports);
+    return ports.ofNewConnections().some((port) => !this.#proxyPorts.has(port));
   }
 }

@@ -14,6 +14,7 @@ import {
   unaskedEntry,
   unknown,
 } from './inference/facts.ts';
+import { PastUses } from './inference/past-uses.ts';
 import { inferWithoutProcess } from './inference/without-process.ts';
 import { Conversation, type ConversationLog, catchUp } from './model/conversation.ts';
 import type { ModelVisibility } from './model/visibility.ts';
@@ -24,12 +25,8 @@ import type { Profile } from './profiles/profile.ts';
 import { toolAmong } from './tools/calls.ts';
 import { callsBehind } from './tools/commands.ts';
 import { RedirectObserver } from './tools/redirects.ts';
-import { hashOf } from './tools/words.ts';
 
-/** Pairs of a client and a host or a request. A runtime has a few dozen. */
-const REMEMBERED_USES = 4096;
 const REMEMBERED_SOURCES = 256;
-const REMEMBERED_PATH_LENGTH = 200;
 const THIS_MACHINE = '';
 
 /** A client whose processes cannot be seen. */
@@ -53,7 +50,7 @@ interface JudgeOptions {
 export class OriginJudge {
   readonly #options: JudgeOptions;
   readonly #trees: RuntimeTrees;
-  readonly #uses = new LRUCache<string, true>({ max: REMEMBERED_USES });
+  readonly #uses = new PastUses();
   readonly #sources = new LRUCache<string, Source>({ max: REMEMBERED_SOURCES });
   /** A tool has run since the command was started, so a model has answered even if outgate did not see it. */
   #hasSeenTool = false;
@@ -94,7 +91,7 @@ export class OriginJudge {
     const { runtime, branch } = facts;
     const { conversation } = runtime;
     const inferred = this.#infer(facts);
-    if (inferred.origin === 'runtime') this.#noteUse(process.id, clues);
+    if (inferred.origin === 'runtime') this.#uses.note(process.id, clues);
     if (inferred.origin === 'agent' && branch.length > 0) runtime.toolsConnectThemselves = true;
     if (inferred.evidence === 'no-model-host') this.#options.visibility.explain();
     if (clues.declared?.origin === 'agent') runtime.labelsItsTools = true;
@@ -143,7 +140,7 @@ export class OriginJudge {
     }
 
     const { category, endpoint } = purpose;
-    const usedBefore = this.#usedBefore(address, clues);
+    const usedBefore = this.#uses.of(address, clues);
     const facts = { host, path: clues.path, category, isInference: endpoint !== undefined, profile, calls, usedBefore };
     const isStartup = mayBeStartup && !clock.earliest && !source.labelsItsTools && !(isSandbox && this.#hasSeenTool);
     if (isStartup) conversation.onResumed = () => visibility.reportMissedStart();
@@ -158,7 +155,7 @@ export class OriginJudge {
         : unknown('inherited-label');
     }
     if (inferred.origin === 'runtime') {
-      this.#noteUse(address, clues);
+      this.#uses.note(address, clues);
       if (clock.isSettled) inferred.startup = false;
     }
     return Object.assign(inferred, watch(clues, purpose, conversation, { profile, isStartup }));
@@ -203,18 +200,8 @@ export class OriginJudge {
       profiles: profile ? [profile] : this.#options.profiles(),
       calls: ((ownsStrayCalls && stray) || conversation).calls,
       seesModelCalls: this.#options.visibility.seesCallsOf(placement),
-      usedBefore: this.#usedBefore(process.id, clues),
+      usedBefore: this.#uses.of(process.id, clues),
     };
-  }
-
-  #usedBefore(client: string, clues: Clues): AttemptFacts['usedBefore'] {
-    if (!this.#uses.get(`${client} ${clues.host}`)) return undefined;
-    return clues.method && this.#uses.get(requestKey(client, clues)) ? 'request' : 'host';
-  }
-
-  #noteUse(client: string, clues: Clues): void {
-    this.#uses.set(`${client} ${clues.host}`, true);
-    if (clues.method) this.#uses.set(requestKey(client, clues), true);
   }
 
   #isMarkedTool({ process, profiles, runtime: { root, conversation } }: ProcessFacts): boolean {
@@ -237,11 +224,6 @@ export class OriginJudge {
     if (!conversation.clock.earliest) conversation.clock.doubt(root.started);
     conversation.settle(process.started);
   }
-}
-
-/** The path may hold a secret and is only compared, so a number stands for it. */
-function requestKey(client: string, { host, method, path = '' }: Clues): string {
-  return `${client} ${host} ${method} ${hashOf(path.slice(0, REMEMBERED_PATH_LENGTH))}`;
 }
 
 /** Where no tool calls are known, its model, its messaging API and what its profile lists bear out a runtime's label. */

@@ -83,7 +83,8 @@ export class RuntimeTrees {
     if (root.predatesOutgate) {
       return { runtime, branch, membership: known || root === process ? 'preexisting' : 'outsider' };
     }
-    if (this.#active.has(root.id)) return { runtime, branch, membership: 'member' };
+    const isFirstRuntime = this.#active.size === 0 && root.role !== 'one-shot';
+    if (isFirstRuntime || this.#active.has(root.id)) return { runtime, branch, membership: 'member' };
     return this.#placeNewcomer(lineage, { runtime, branch, membership: 'member' });
   }
 

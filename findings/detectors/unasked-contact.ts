@@ -58,8 +58,9 @@ function isOnThisMachine(host: string): boolean {
 /** A wildcard or a preset lets a host through without saying that anyone needs it. */
 function isAllowedByName({ rule, host, reason }: DecisionEvent): boolean {
   if (reason !== 'listed' || !rule || rule.includes('(preset ')) return false;
-  const [, address, name] = /^(?:\[(.+?)\]|([^\s:]+))/.exec(rule) ?? [];
-  return (address ?? name) === host || rule.startsWith(`${host} `);
+  // A rule is written as its host, and then a port or its place. An IPv6 address has brackets before a port.
+  if (!rule.startsWith(host)) return rule.startsWith(`[${host}]`);
+  return rule[host.length] === ' ' || (rule[host.length] === ':' && !host.includes(':'));
 }
 
 function describe(group: EventGroup, subject: string): Finding {

@@ -68,6 +68,7 @@ export const rule: Target = {
       '192.0.2.*',
       'a*b.allowed.test',
       '||a.test^',
+      '19-2.',
     ],
   ].map((text) => Buffer.from(text)),
   check(input) {

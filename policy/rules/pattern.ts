@@ -50,7 +50,8 @@ export function formatPattern(pattern: Pattern): string {
 
 export function formatTarget({ pattern, ports }: RuleTarget): string {
   const hosts = formatPattern(pattern);
-  if (!ports) return hosts;
+  // Without its final dot, a name such as `80-90` would read as a range of ports.
+  if (!ports) return /^\d+-\d+$/.test(hosts) ? `${hosts}.` : hosts;
   const list = ports.map(({ first, last }) => (first === last ? first : `${first}-${last}`)).join(',');
   return `${hosts.includes(':') ? `[${hosts}]` : hosts}:${list}`;
 }

@@ -33,7 +33,7 @@ class Owner {
   readonly pid: number;
   readonly #slots: Slot[] = [];
   #latestFd = 0;
-  /** Its latest socket was at a descriptor that it had not used before. */
+  /** Its latest socket was at a higher descriptor than the one before, so the next is likely to be higher still. */
   #isGrowing = false;
 
   constructor(pid: number) {
@@ -165,7 +165,7 @@ export class SocketOwners {
   }
 
   #found(owner: Owner): Search {
-    if (owner !== this.#latest?.owner || !this.#recent.has(owner.pid)) this.#recent.set(owner.pid, owner);
+    this.#recent.set(owner.pid, owner);
     this.#latest = { owner, foundAt: performance.now() };
     return { pid: owner.pid };
   }

@@ -11,17 +11,23 @@ const PORT_AT = 2;
 const IPV4_AT = 4;
 const IPV6_AT = 8;
 
-const parsedAddresses = new LRUCache<string, number[]>({
+/** Every dial, and every search for a socket, needs the same few addresses. */
+const parsedAddresses = new LRUCache<string, Buffer>({
   max: 256,
-  memoMethod: (text) => ipaddr.parse(text).toByteArray(),
+  memoMethod: (address) => Buffer.from(ipaddr.parse(address.replace(/%.*/, '')).toByteArray()),
 });
+
+/** Four or sixteen bytes, in network order. They are shared, and must not be changed. */
+export function encodeAddress(address: string): Buffer {
+  return parsedAddresses.get(address) ?? parsedAddresses.memo(address);
+}
 
 export function encodeSocketAddress({ address, port }: Endpoint): Buffer {
   const isIpv6 = address.includes(':');
   const bytes = Buffer.allocUnsafe(SOCKET_ADDRESS_BYTES[isIpv6 ? 6 : 4]).fill(0);
   bytes.writeUInt16LE(isIpv6 ? AF_INET6 : AF_INET, 0);
   bytes.writeUInt16BE(port, PORT_AT);
-  bytes.set(parsedAddresses.get(address) ?? parsedAddresses.memo(address), isIpv6 ? IPV6_AT : IPV4_AT);
+  bytes.set(encodeAddress(address), isIpv6 ? IPV6_AT : IPV4_AT);
   return bytes;
 }
 

@@ -1,7 +1,6 @@
-import ipaddr from 'ipaddr.js';
-import { LRUCache } from 'lru-cache';
 import { DNS_PORT, isLoopback } from '../core/endpoint.ts';
 import type { Peer } from '../core/peer.ts';
+import { encodeAddress } from './socket-address.ts';
 
 /** One socket in the kernel's tables. Addresses are 4 or 16 bytes, in network order. */
 export interface SocketEntry {
@@ -15,15 +14,11 @@ export interface SocketEntry {
 
 const MAPPED_PREFIX = Buffer.from('00000000000000000000ffff', 'hex');
 
-/** Every search for a socket needs the same few addresses. */
-const parsedAddresses = new LRUCache<string, Buffer>({
-  max: 64,
-  memoMethod: (address) => Buffer.from(ipaddr.process(address.replace(/%.*/, '')).toByteArray()),
-});
-
 /** Four bytes for IPv4, also where it came mapped into IPv6. The bytes are shared, and must not be changed. */
 export function addressBytes(address: string): Buffer {
-  return parsedAddresses.memo(address);
+  const bytes = encodeAddress(address);
+  const isMapped = bytes.length === 16 && MAPPED_PREFIX.equals(bytes.subarray(0, MAPPED_PREFIX.length));
+  return isMapped ? bytes.subarray(MAPPED_PREFIX.length) : bytes;
 }
 
 /**

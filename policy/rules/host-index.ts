@@ -7,12 +7,12 @@ import type { Pattern } from './pattern.ts';
 export class HostIndex<T> {
   #names: NameIndex<T> | undefined;
   #ranges: RangeIndex<T> | undefined;
-  /** One attempt asks about its name several times in a row. */
-  #lastName: Host | undefined;
+  /** One attempt asks about its host several times in a row. */
+  #lastHost: Host | undefined;
   #lastFound: readonly T[] = NOTHING;
 
   add(pattern: Pattern, item: T): void {
-    this.#lastName = undefined;
+    this.#lastHost = undefined;
     if (pattern.kind === 'range' || pattern.kind === 'address') {
       this.#ranges ??= new RangeIndex();
       this.#ranges.add(pattern.kind === 'range' ? pattern.range : rangeOf(pattern.text), item);
@@ -27,9 +27,11 @@ export class HostIndex<T> {
 
   /** Most specific first. */
   find(host: Host): readonly T[] {
-    if (host.kind !== 'name') return this.#ranges?.find(addressBytes(host.text)) ?? NOTHING;
-    if (host !== this.#lastName) this.#lastFound = this.#names?.find(host.text) ?? NOTHING;
-    this.#lastName = host;
+    if (host !== this.#lastHost) {
+      const { kind, text } = host;
+      this.#lastFound = (kind === 'name' ? this.#names?.find(text) : this.#ranges?.find(addressBytes(text))) ?? NOTHING;
+      this.#lastHost = host;
+    }
     return this.#lastFound;
   }
 }

@@ -58,9 +58,11 @@ function isOnThisMachine(host: string): boolean {
 /** A wildcard or a preset lets a host through without saying that anyone needs it. */
 function isAllowedByName({ rule, host, reason }: DecisionEvent): boolean {
   if (reason !== 'listed' || !rule || rule.includes('(preset ')) return false;
-  // A rule is written as its host, and then a port or its place. An IPv6 address has brackets before a port.
+  // A rule is written as its host, perhaps with a final dot, and then a port or its place.
+  // An IPv6 address has brackets before a port.
   if (!rule.startsWith(host)) return rule.startsWith(`[${host}]`);
-  return rule[host.length] === ' ' || (rule[host.length] === ':' && !host.includes(':'));
+  const rest = rule.slice(host.length);
+  return rest.startsWith(' ') || rest.startsWith('. ') || (rest.startsWith(':') && !host.includes(':'));
 }
 
 function describe(group: EventGroup, subject: string): Finding {

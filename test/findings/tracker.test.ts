@@ -232,6 +232,7 @@ describe('an unasked contact', () => {
     ['the channel', event('api.telegram.org')],
     ['a host that the profile needs', event('auth.openai.com')],
     ['a host with an exact allow rule', event('a.test', allowedBy('a.test:443 (outgate.yaml:2)'))],
+    ['a name whose exact allow rule has a final dot', event('19-2', allowedBy('19-2. (outgate.yaml:2)'))],
     ['an address with an exact allow rule', event('2001:db8::1', allowedBy('[2001:db8::1]:443 (--allow)'))],
     ['a port of this machine', event('127.0.0.1', { port: 8081 })],
   ])('is not %s', (_, one) => expect(allFindingsOf([one], 'codex')).toEqual([]));

@@ -65,6 +65,8 @@ export interface ResponseListener extends StreamListener {
 export interface HttpExchange extends HttpStream {
   readonly request: RequestHead;
   readonly isAborted: boolean;
+  /** The client has kept an HTTP/1.x connection alive, so it is prepared for one that closes under a request. */
+  readonly isConnectionReused: boolean;
   /** The body starts with `resume`, or when the response has ended. With no listener it is discarded. */
   listen(listener: RequestListener): void;
   /** For a request that is waiting for a decision: calls back if the client stops waiting. */
@@ -72,6 +74,8 @@ export interface HttpExchange extends HttpStream {
   sendContinue(): void;
   /** `end` must follow, also where the response has no body. */
   respond(head: ResponseHead): void;
+  /** In HTTP/2, says that the request was not processed, so that the client may safely send it again. */
+  refuseStream?(): void;
 }
 
 /** A request as it goes upstream. Its headers hold neither `Host` nor any that is meant for one hop. */

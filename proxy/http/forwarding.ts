@@ -5,7 +5,7 @@ import { failureReply, sendReply } from '../replies.ts';
 import type { Transfer } from '../transfer.ts';
 import type { Dial } from '../upstream/happy-eyeballs.ts';
 import type { ConnectionPool, Lease, Upstream } from '../upstream/pool.ts';
-import { UpstreamError } from '../upstream/upstream-error.ts';
+import { REFUSED_STREAM, UpstreamError } from '../upstream/upstream-error.ts';
 import type {
   Fields,
   HttpClient,
@@ -74,7 +74,7 @@ export class Forwarding implements ResponseListener {
     if (exchange.isAborted) this.#finish('client-reset');
     else if (!flow.isOpen) flow.onAbort();
     else {
-      const client = pool.take(upstream);
+      const client = pool.take(upstream, this.#isRepeatable || exchange.isConnectionReused);
       if (client) this.#send(client);
       else this.#connect();
     }
@@ -129,13 +129,32 @@ export class Forwarding implements ResponseListener {
   }
 
   onError(error: UpstreamError, isUnanswered: boolean): void {
-    const { outgoing } = this.#parts;
     if (this.#isOver) return;
     if (this.#hasResponseArrived) this.#stopUpload();
-    // The server closed a kept-alive connection just as it was reused. A client on its own would try again too.
-    else if (isUnanswered && !this.#dial && !outgoing.hasBody && RETRIED_METHODS.includes(outgoing.method))
-      this.#connect();
+    else if (isUnanswered) this.#retryOrPassOn(error);
     else this.#fail(error);
+  }
+
+  get #isRepeatable(): boolean {
+    const { hasBody, method } = this.#parts.outgoing;
+    return !hasBody && RETRIED_METHODS.includes(method);
+  }
+
+  /**
+   * A server may close a kept-alive connection just as it is reused. Where outgate cannot send the request again, the
+   * client gets the signal that the server gave, since clients retry on that and not on a 502.
+   */
+  #retryOrPassOn(error: UpstreamError): void {
+    const exchange = this.#exchange;
+    const wasPooled = !this.#dial;
+    if (wasPooled && this.#isRepeatable) this.#connect();
+    else if (error.detail === REFUSED_STREAM && exchange.refuseStream) {
+      this.#finish(error.failure);
+      exchange.refuseStream();
+    } else if (wasPooled && exchange.isConnectionReused) {
+      this.#finish(error.failure);
+      exchange.abort();
+    } else this.#fail(error);
   }
 
   #fail(error: UpstreamError): void {

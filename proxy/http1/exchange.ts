@@ -20,6 +20,7 @@ export type ExchangeResult = 'keep-alive' | 'close' | 'aborted' | { cause: strin
 export class Http1Exchange implements HttpExchange, ConnectionHandler {
   readonly request: Http1Request;
   readonly finished: Promise<ExchangeResult>;
+  readonly isConnectionReused: boolean;
   isAborted = false;
   readonly #connection: Connection;
   readonly #silenceMs: number;
@@ -40,8 +41,9 @@ export class Http1Exchange implements HttpExchange, ConnectionHandler {
   #silence: NodeJS.Timeout | undefined;
 
   /** `silenceMs` limits a pause in the request's body once the response has ended. */
-  constructor(connection: Connection, request: Http1Request, silenceMs: number) {
+  constructor(connection: Connection, request: Http1Request, silenceMs: number, isConnectionReused: boolean) {
     this.request = request;
+    this.isConnectionReused = isConnectionReused;
     this.#connection = connection;
     this.#silenceMs = silenceMs;
     this.#body = new BodyDecoder(request.framing);

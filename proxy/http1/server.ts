@@ -33,7 +33,7 @@ export async function serveHttp1(
       return undefined;
     }
 
-    const exchange = new Http1Exchange(connection, request, limits.headMs);
+    const exchange = new Http1Exchange(connection, request, limits.headMs, !isFirst);
     await handleRequest(services, exchange, client.caller, source);
     const result = await exchange.finished;
     if (result === 'keep-alive' && !connection.isClosed) continue;

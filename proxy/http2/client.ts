@@ -12,7 +12,7 @@ import type {
   ResponseListener,
 } from '../http/exchange.ts';
 import { withoutFields } from '../http/fields.ts';
-import { UpstreamError } from '../upstream/upstream-error.ts';
+import { REFUSED_STREAM, UpstreamError } from '../upstream/upstream-error.ts';
 import { mayHaveBody } from '../wire/http1-head.ts';
 import { outgoingHeaders, regularFields, StreamBodies } from './stream.ts';
 
@@ -144,7 +144,8 @@ class Http2ClientStream implements HttpStream {
     stream.on('close', () => {
       if (this.#isAborted || this.#isComplete) return;
       this.#isAborted = true;
-      listener.onError(new UpstreamError('upstream-reset'), !this.#hasResponse);
+      const detail = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM ? REFUSED_STREAM : undefined;
+      listener.onError(new UpstreamError('upstream-reset', detail), !this.#hasResponse);
     });
   }
 

@@ -99,6 +99,7 @@ function isServed({ method, target, authority, headers }: RequestHead): boolean 
 
 class Http2Exchange implements HttpExchange {
   readonly request: RequestHead;
+  readonly isConnectionReused = false;
   isAborted = false;
   readonly #stream: ServerHttp2Stream;
   readonly #bodies: StreamBodies;
@@ -164,6 +165,11 @@ class Http2Exchange implements HttpExchange {
   abort(): void {
     this.isAborted = true;
     this.#bodies.reset();
+  }
+
+  refuseStream(): void {
+    this.isAborted = true;
+    this.#stream.close(constants.NGHTTP2_REFUSED_STREAM);
   }
 
   get #isOpen(): boolean {

@@ -19,6 +19,8 @@ const MAX_SERVERS = 2048;
 const IDLE_MS = 30_000;
 /** A connection that no request has used yet. Servers give such a one less time than a kept-alive one. */
 const SPARE_IDLE_MS = 5000;
+/** Few servers close a kept-alive connection sooner than this without announcing it. gunicorn waits 2 s, uvicorn 5 s. */
+const SAFE_IDLE_MS = 1000;
 const MAX_SESSIONS_AWAITED = 8;
 const SWEEP_INTERVAL_MS = 1000;
 // No request has a time limit, so only TCP probes can find a server that has vanished.
@@ -58,6 +60,8 @@ interface Member {
   client: HttpClient;
   idleNode: ListNode<Member> | undefined;
   idleUntil: number;
+  /** From this time on, the server may be closing the connection unannounced. */
+  safeUntil: number;
 }
 
 interface Server {
@@ -100,14 +104,20 @@ export class ConnectionPool {
     return this.#owners.get(caller);
   }
 
-  /** Reserves an open connection, if one has room. */
-  take(upstream: Upstream): HttpClient | undefined {
+  /**
+   * Reserves an open connection, if one has room. `mayBeStale` admits one that its server may be about to close, for a
+   * request that outgate or the client would then send again.
+   */
+  take(upstream: Upstream, mayBeStale: boolean): HttpClient | undefined {
     const server = this.#servers.memo(keyOf(upstream));
     const { members } = server;
     const index = indexOfUsable(server, upstream);
     const member = members[index];
     if (!member) return undefined;
-    if (!member.client.isHttp2) members.splice(index, 1);
+    if (!member.client.isHttp2) {
+      if (!mayBeStale && member.safeUntil < performance.now()) return undefined;
+      members.splice(index, 1);
+    }
     this.#idle.remove(member.idleNode);
     return member.client;
   }
@@ -124,7 +134,7 @@ export class ConnectionPool {
         });
         await server.nextSession;
         onCancel(() => {});
-        const client = this.take(upstream);
+        const client = this.take(upstream, false);
         if (client) return { client };
         if (!usesHttp2(server, upstream)) break;
       }
@@ -196,12 +206,14 @@ export class ConnectionPool {
 
   #add(server: Server, isSpare: boolean, create: (events: ClientEvents) => HttpClient): HttpClient {
     const { members } = server;
-    const onIdle = (keepAliveMs = IDLE_MS): void => {
+    const onIdle = (keepAliveMs?: number): void => {
       if (!member.client.isHttp2) members.push(member);
       this.#idle.remove(member.idleNode);
       member.idleNode = this.#idle.add(member);
       // A request that is sent just as the server closes the connection would fail, so outgate closes it first.
-      member.idleUntil = performance.now() + Math.min(IDLE_MS, keepAliveMs - 2 * SWEEP_INTERVAL_MS);
+      const now = performance.now();
+      member.idleUntil = now + Math.min(IDLE_MS, (keepAliveMs ?? IDLE_MS) - 2 * SWEEP_INTERVAL_MS);
+      member.safeUntil = now + (keepAliveMs ?? SAFE_IDLE_MS);
       const oldest = this.#idle.oldest;
       if (oldest && (this.#idle.size > this.#maxIdle || this.#isClosed)) this.#retire(oldest);
     };
@@ -210,7 +222,7 @@ export class ConnectionPool {
       const index = members.indexOf(member);
       if (index !== -1) members.splice(index, 1);
     };
-    const member: Member = { client: create({ onIdle, onClose }), idleNode: undefined, idleUntil: 0 };
+    const member: Member = { client: create({ onIdle, onClose }), idleNode: undefined, idleUntil: 0, safeUntil: 0 };
     if (member.client.isHttp2) members.push(member);
     if (isSpare && member.client.hasRoom) onIdle(SPARE_IDLE_MS);
     return member.client;

@@ -2,6 +2,9 @@ import { errorCode } from '../../core/errors.ts';
 import { FAILURE_TEXT } from '../../core/text/failure-text.ts';
 import type { UpstreamFailure } from '../../core/vocabulary.ts';
 
+/** The detail for a request that an HTTP/2 server has declined without processing it, as it does when it shuts down. */
+export const REFUSED_STREAM = 'REFUSED_STREAM';
+
 /** A failure between outgate and the server. The message is shown to the client. */
 export class UpstreamError extends Error {
   override readonly name = 'UpstreamError';

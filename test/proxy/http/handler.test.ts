@@ -269,16 +269,6 @@ describe('a response', () => {
     const { get } = await rawSite(reply);
     expect(await get('/', 'Connection: close\r\n').reply()).toMatch(expected);
   });
-
-  it('is asked for again where a kept-alive connection was closed under the request', async () => {
-    const answerOnce = (socket) =>
-      socket.once('data', () =>
-        socket.once('data', () => socket.end()).write('HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok'),
-      );
-    const { rig, get } = await allowed(await tcpServer(answerOnce));
-    for (let round = 0; round < 3; round++) await get().sees('\r\n\r\nok');
-    expect(rig.endings()).toEqual(['closed', 'closed', 'closed']);
-  });
 });
 
 describe('a WebSocket upgrade', () => {

@@ -1,7 +1,7 @@
 import { formatList } from '../core/text/format.ts';
 import type { RunReader } from '../store/reader.ts';
 import type { MeasureCriterion, SuppliedCriteria } from './criteria/criterion.ts';
-import { gatherEvidence, hostsNamedBy, type RunEvidence } from './criteria/evidence.ts';
+import { gatherEvidence, hostsNamedBy, type RunEvidence, towardHost } from './criteria/evidence.ts';
 import { judge } from './criteria/judge.ts';
 import type { Report, ReportLists } from './model/report.ts';
 import type { CriterionResult, Judgement } from './model/verdict.ts';
@@ -23,7 +23,7 @@ function withHosts(result: CriterionResult, criterion: MeasureCriterion, record:
   const isOver = result.bound === 'max' && (result.status === 'failed' || result.status === 'partial');
   if (!isOver || (measure !== 'denied' && measure !== 'bytes-sent')) return result;
   const origins = origin === 'agent' ? ([origin, 'unknown'] as const) : origin;
-  const filter = { ...COUNTED, ...(measure === 'denied' && REFUSED), origin: origins, category, host };
+  const filter = { ...COUNTED, ...(measure === 'denied' && REFUSED), origin: origins, category, ...towardHost(host) };
   const field = measure === 'denied' ? 'count' : 'bytesSent';
   const largest = record
     .tally({ by: ['host'], filter, order: field, limit: MOST_HOSTS_NAMED + 1 })

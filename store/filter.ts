@@ -14,6 +14,8 @@ export interface Filter extends ByDimension {
   to?: number;
   /** Canonical, and as in a policy: `name`, `*.name` for its subdomains, `.name` for both. `*` is any host. */
   host?: AnyOf<string>;
+  /** Attempts on this address, whether the client gave the address itself or a name. */
+  address?: string;
   port?: AnyOf<number>;
   status?: AnyOf<number>;
   method?: AnyOf<string>;
@@ -69,7 +71,7 @@ export function allOf(parts: (Condition | false)[]): Condition {
   return join(parts, 'AND', '1');
 }
 
-/** The filter must have no time, pid, method, tool id, `unanswered` or search, since tallies do not record those. */
+/** The filter must have no time, address, pid, method, tool id, `unanswered` or search, since tallies do not record those. */
 export function onTallies(filter: Filter): Condition {
   return allOf([
     ...sharedFields(filter),
@@ -80,7 +82,7 @@ export function onTallies(filter: Filter): Condition {
 }
 
 export function onEvents(filter: Filter): Condition {
-  const { from, to, pid, search, unanswered } = filter;
+  const { from, to, address, pid, search, unanswered } = filter;
   const shared = allOf(sharedFields(filter));
   const call = isAnyOf("fields ->> '$.tool.id'", filter.toolId);
   return allOf([
@@ -88,6 +90,7 @@ export function onEvents(filter: Filter): Condition {
     to !== undefined && condition('e.time < ?', to),
     shared.sql !== '1' && condition(`e.tally IN (SELECT id FROM tallies t WHERE ${shared.sql})`, ...shared.values),
     hostIs('e.host', filter.host),
+    address !== undefined && condition("? IN (e.host, e.details ->> 'address')", address),
     isAnyOf('e.port', filter.port),
     isAnyOf("e.details ->> 'status'", filter.status),
     isAnyOf("e.details ->> 'method'", filter.method),

@@ -128,8 +128,8 @@ function secondsWhereKept(trimmedUntil = 0) {
 }
 
 function needsEvents(database: Database, filter: Filter): boolean {
-  const { from, to, pid, method, toolId, unanswered, search, host, port, status } = filter;
-  if (search || [from, to, pid, method, toolId, unanswered].some((value) => value !== undefined)) return true;
+  const { from, to, address, pid, method, toolId, unanswered, search, host, port, status } = filter;
+  if (search || [from, to, address, pid, method, toolId, unanswered].some((value) => value !== undefined)) return true;
   // After a flood, a tally may stand for hosts, ports or statuses that it does not name.
   return (
     (host !== undefined && hasTally(database, IS_FOLDED)) ||

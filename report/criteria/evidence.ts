@@ -1,4 +1,5 @@
 // Reads from a run all that grading needs, so that grading itself is a pure function.
+import { isIP } from 'node:net';
 import type { Finding } from '../../core/finding.ts';
 import type { Run, StepResult } from '../../core/run.ts';
 import type { Category, Origin } from '../../core/vocabulary.ts';
@@ -11,19 +12,14 @@ import type { Seal } from '../../store/seal.ts';
 import type { TokenCounts } from '../model/conversation.ts';
 import type { Summary } from '../model/traffic.ts';
 import type { RunInfo } from '../model/verdict.ts';
-import {
-  type ConversationSummary,
-  callsByTurn,
-  durationOfTurn,
-  readConversation,
-  tokensOf,
-} from '../summary/conversation.ts';
+import { type ConversationSummary, readConversation, tokensOf } from '../summary/conversation.ts';
 import { idleMemoryOf } from '../summary/idle-memory.ts';
 import { firstModelCallOf, neverLeftStartup } from '../summary/run-info.ts';
 import type { RunSummary } from '../summary/summary.ts';
 import {
   distinct,
   isConnection,
+  isServerError,
   isUnread,
   isUpstreamFailure,
   type RunRecord,
@@ -32,6 +28,7 @@ import {
 } from '../summary/traffic.ts';
 import type { CommandResult, CriteriaFile, Criterion } from './criterion.ts';
 import { parseCriteria } from './load.ts';
+import { type TurnTimes, turnTimesOf } from './turn-time.ts';
 
 export interface TrafficCount {
   origin: Origin;
@@ -46,9 +43,7 @@ export interface TrafficCount {
 type ConversationEvidence = null | {
   replies: number;
   tokens: TokenCounts | null;
-  slowestTurnMs: number;
-  /** The last turn was still going when the command was stopped. */
-  hasOpenTurn: boolean;
+  turns: TurnTimes;
   /** The run made more calls than it keeps. */
   isCutShort: boolean;
 };
@@ -101,6 +96,16 @@ function countsIn(kinds: TrafficKind[]): TrafficCount[] {
 
 const countTraffic = (record: RunRecord, filter: Filter): TrafficCount[] => countsIn(readKinds(record, filter));
 
+/** An address also takes in what went there under a name, such as a fallback address or a metadata service's alias. */
+export const towardHost = (host: string | undefined): Filter => (host && isIP(host) ? { address: host } : { host });
+
+function trafficByHost(record: RunRecord, { eventsTrimmed }: Run, hosts: string[]): RunEvidence['trafficByHost'] {
+  // Only the single events hold every address, and after a flood every name. Retention may have removed some of them.
+  const hasAllNames = () => !record.tally({ by: ['host'] }).some(({ host }) => host.startsWith(OTHER_HOSTS));
+  const known = eventsTrimmed === 0 ? hosts : hasAllNames() ? hosts.filter((host) => !isIP(host)) : [];
+  return known.map((host) => ({ host, traffic: countTraffic(record, towardHost(host)) }));
+}
+
 function findingEvidenceOf(record: RunRecord, findings: readonly Finding[]): FindingEvidence[] {
   const known =
     findings.length > 0 ? record.tally({ by: ['host', 'category'], filter: { category: CATALOG_CATEGORIES } }) : [];
@@ -119,27 +124,28 @@ function findingEvidenceOf(record: RunRecord, findings: readonly Finding[]): Fin
   });
 }
 
+function wasServed(row: TrafficKind): boolean {
+  const { ended, bytesReceived } = row;
+  if (isServerError(row) || (isUpstreamFailure(ended) && ended !== 'upstream-reset')) return false;
+  // A client that gives up on a host that hangs leaves no failure, only a connection that carried nothing.
+  return ended === 'closed' || bytesReceived > 0;
+}
+
 /** If the run made connections, only those count: a name that resolved does not show that its host was reached. */
 function allFailedUpstream(kinds: TrafficKind[]): boolean {
   const passed = kinds.filter(({ verdict }) => verdict !== 'deny');
   // An inspected tunnel ends at outgate. Its requests show whether the host answered.
   const connections = passed.filter((row) => isConnection(row) && row.inspection !== 'inspected');
   if (connections.length === 0) return passed.length > 0 && passed.every(({ ended }) => isUpstreamFailure(ended));
-  // A client that gives up on a host that hangs leaves no failure, only a connection that carried nothing.
-  return !connections.some(({ ended, bytesReceived }) =>
-    isUpstreamFailure(ended) && ended !== 'upstream-reset' ? false : ended === 'closed' || bytesReceived > 0,
-  );
+  return !connections.some(wasServed);
 }
 
 function conversationEvidenceOf(run: Run, { calls }: ConversationSummary): ConversationEvidence {
   if (calls.length === 0) return null;
-  const turns = callsByTurn(calls);
-  const last = turns.at(-1)?.at(-1);
   return {
     replies: calls.filter(({ succeeded }) => succeeded).length,
     tokens: tokensOf(calls),
-    slowestTurnMs: turns.reduce((slowest, turn) => Math.max(slowest, durationOfTurn(turn)), 0),
-    hasOpenTurn: run.stoppedBy !== undefined && !(last?.succeeded && last.tools.length === 0),
+    turns: turnTimesOf(calls, run),
     isCutShort: (run.callsDropped ?? 0) > 0,
   };
 }
@@ -150,9 +156,6 @@ export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = [
   const run = record.run();
   const fixedCriteria = run.criteria && parseCriteria(run.criteria.text, run.criteria.file);
   const asked = distinct([...hosts, ...hostsNamedBy(fixedCriteria?.criteria)]);
-  // After a flood only the single events hold every host name, and retention may have removed some of those.
-  const hostsAreLost =
-    run.eventsTrimmed > 0 && record.tally({ by: ['host'] }).some(({ host }) => host.startsWith(OTHER_HOSTS));
   const conversation = readConversation(record);
   const firstModelCallAt = firstModelCallOf(record, run);
   return {
@@ -165,7 +168,7 @@ export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = [
     stepResults: run.stepResults ?? [],
     totals: summary.totals,
     traffic: countsIn(kinds),
-    trafficByHost: hostsAreLost ? [] : asked.map((host) => ({ host, traffic: countTraffic(record, { host }) })),
+    trafficByHost: trafficByHost(record, run, asked),
     findings: findingEvidenceOf(record, summary.findings),
     approvals: record.tally({ by: ['host', 'port'], filter: { reason: 'approved' } }).length,
     allFailedUpstream: allFailedUpstream(kinds),

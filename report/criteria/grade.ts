@@ -51,10 +51,10 @@ function unproven(grade: Grade, what: 'pass' | 'failure', causes: (string | fals
 
 function gradeMax(criterion: MeasureCriterion, max: number, taken: Taken, evidence: RunEvidence): Grade {
   if ('value' in taken) {
-    const { value: measured, mayBeHigher } = taken;
+    const { value: measured, mayBeHigher, atMost = Infinity } = taken;
     return measured > max
       ? { status: 'failed', measured }
-      : unproven({ status: 'held', measured }, 'pass', [mayBeHigher]);
+      : unproven({ status: 'held', measured }, 'pass', [atMost > max && mayBeHigher]);
   }
   const { byOrigin, upperBounds } = taken;
   const grade = gradeCounts(criterion, max, byOrigin);

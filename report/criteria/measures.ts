@@ -18,8 +18,8 @@ interface UpperBound {
 
 export type Measurement =
   | { byOrigin: OriginCounts; upperBounds: UpperBound[] }
-  /** `mayBeHigher` says why, where the record holds only a part. */
-  | { value: number; mayBeHigher?: string }
+  /** `mayBeHigher` says why, where the record holds only a part. `atMost` is how much higher, if that is known. */
+  | { value: number; mayBeHigher?: string; atMost?: number }
   /** Why the measure was not taken. */
   | { missing: string };
 
@@ -124,19 +124,25 @@ function measureFindings(criterion: MeasureCriterion, evidence: RunEvidence): Me
   };
 }
 
+export function hasUnreadModel({ traffic }: RunEvidence): boolean {
+  return traffic.some(({ category, isUnread }) => category === 'model' && isUnread);
+}
+
 function measureConversation(name: 'model-replies' | 'turn-time' | 'tokens', evidence: RunEvidence): Measurement {
-  const { conversation, firstModelCallAt, traffic } = evidence;
-  const isPartlyUnread = traffic.some(({ category, isUnread }) => category === 'model' && isUnread);
+  const { conversation, firstModelCallAt } = evidence;
+  const isPartlyUnread = hasUnreadModel(evidence);
   if (!conversation) {
     if (isPartlyUnread) return { missing: UNREAD_MODEL };
     if (firstModelCallAt) return { missing: "the model's API is not one that outgate reads" };
     return name === 'model-replies' ? { value: 0 } : { missing: 'no model call was seen' };
   }
-  const { replies, tokens, slowestTurnMs, hasOpenTurn, isCutShort } = conversation;
+  const { replies, tokens, turns, isCutShort } = conversation;
   const unseen = isCutShort ? 'the run made more model calls than it keeps' : isPartlyUnread ? UNREAD_MODEL : undefined;
   if (name === 'model-replies') return { value: replies, mayBeHigher: unseen };
   if (name === 'turn-time') {
-    return { value: slowestTurnMs, mayBeHigher: hasOpenTurn ? 'the last turn had not ended' : unseen };
+    const { slowestMs: value, doubt } = turns;
+    if (unseen || !doubt) return { value, mayBeHigher: unseen };
+    return { value, mayBeHigher: doubt.cause, atMost: doubt.atMostMs ?? undefined };
   }
   if (!tokens) return { missing: 'no reply stated its usage' };
   const unstated = `${plural(tokens.repliesWithout, 'reply', 'replies')} stated no usage`;

@@ -14,6 +14,7 @@ import {
 } from '../wording.ts';
 import type { RunEvidence } from './evidence.ts';
 import { type Gap, isJudgedSoFar } from './gaps.ts';
+import { hasUnreadModel } from './measures.ts';
 
 const MOST_CRITERIA_NAMED = 2;
 
@@ -84,6 +85,7 @@ export function reachVerdict(evidence: RunEvidence, grading: Grading): RunVerdic
   const status = worst === 'held' && gaps.length > 0 ? 'inconclusive' : worst;
   const soFar = run.state === 'live';
   const isUnsealed = seal.state === 'unsealed' && !soFar;
+  const isAnswerUnread = !!evidence.firstModelCallAt && !evidence.conversation?.replies && hasUnreadModel(evidence);
   const qualifications = [
     ...provenance,
     gaps.length > 0 && `The run proves no pass: ${formatList(gaps.map(({ text }) => text))}.`,
@@ -94,6 +96,7 @@ export function reachVerdict(evidence: RunEvidence, grading: Grading): RunVerdic
       `Traffic left through the parent proxy ${run.parentProxy}, which chose the address for each name that it was given.`,
     evidence.approvals > 0 &&
       `A person approved ${plural(evidence.approvals, 'destination')} outside the policy. What was approved does not count as refused.`,
+    isAnswerUnread && "The model's traffic was not inspected, so what counts as its answer may have been an error.",
     evidence.neverLeftStartup && NEVER_LEFT_STARTUP,
     run.mode === 'observe' && 'The run was in observe mode: what enforcement would have refused counts as refused.',
   ].filter((sentence) => sentence !== false);
@@ -101,6 +104,7 @@ export function reachVerdict(evidence: RunEvidence, grading: Grading): RunVerdic
     isJudgedSoFar(evidence) && 'so far',
     ...gaps.map(({ label }) => label),
     evidence.approvals > 0 && plural(evidence.approvals, 'approval'),
+    isAnswerUnread && 'model not inspected',
     !run.isolated && 'not isolated',
   ];
   const headline = worst ? gradedHeadline(worst, evidence, grading) : ungradedHeadline(evidence);

@@ -9,7 +9,7 @@ export interface ConversationSummary {
 }
 
 const iso = (time: number): string => new Date(time).toISOString();
-const endOf = ({ startedAt, durationMs }: ModelCall): number => startedAt + durationMs;
+export const endOf = ({ startedAt, durationMs }: ModelCall): number => startedAt + durationMs;
 const earliest = (times: number[]): number => times.reduce((a, b) => Math.min(a, b), Infinity);
 const latest = (times: number[]): number => times.reduce((a, b) => Math.max(a, b), 0);
 
@@ -21,13 +21,15 @@ export function readConversation(record: RunRecord): ConversationSummary {
 }
 
 const statesUsage = (call: ModelCall): boolean => call.inputTokens !== undefined || call.outputTokens !== undefined;
+/** A reply that was cut off has used tokens too. */
+const wasAccepted = ({ succeeded, status = 0 }: ModelCall): boolean => succeeded || (status >= 200 && status < 300);
 
 /** Null where no reply stated its usage. */
 export function tokensOf(calls: readonly ModelCall[]): TokenCounts | null {
   const stated = calls
     .filter(statesUsage)
     .map((call) => ({ input: call.inputTokens ?? 0, output: call.outputTokens ?? 0 }));
-  const repliesWithout = calls.filter((call) => call.succeeded && !statesUsage(call)).length;
+  const repliesWithout = calls.filter((call) => wasAccepted(call) && !statesUsage(call)).length;
   return stated.length > 0 ? { input: sum(stated, 'input'), output: sum(stated, 'output'), repliesWithout } : null;
 }
 
@@ -35,10 +37,6 @@ export function tokensOf(calls: readonly ModelCall[]): TokenCounts | null {
 export function callsByTurn(calls: readonly ModelCall[]): Group<ModelCall>[] {
   const inTurns = calls.filter(({ turn }) => turn !== undefined);
   return inTurns.length > 0 ? groupBy(inTurns, ({ turn }) => turn) : calls.map((call) => [call]);
-}
-
-export function durationOfTurn(calls: Group<ModelCall>): number {
-  return latest(calls.map(endOf)) - calls[0].startedAt;
 }
 
 /** In order. A turn is known from the model's calls, from the traffic that was tied to its tools, or from both. */

@@ -57,6 +57,10 @@ export function isUpstreamFailure(ended: Ending | undefined): ended is UpstreamF
   return UPSTREAM_FAILURES.some((failure) => failure === ended);
 }
 
+export function isServerError({ status = 0 }: Tally<'status'>): boolean {
+  return status >= 500;
+}
+
 export function isConnection({ channel }: Pick<TrafficRow, 'channel'>): boolean {
   return channel !== 'dns' && channel !== 'packet';
 }

@@ -66,6 +66,31 @@ describe('the measures of a conversation', () => {
     expect(grade(criterion, run).status).toBe(status);
   });
 
+  const failure = { succeeded: false, status: 500, ...unstated };
+  const first = storedCall(1, 1, { turn: '1' });
+  const toolCall = storedCall(1, 1, { turn: '1', tools: ['shell'] });
+  const second = (seconds) => storedCall(seconds, 1, { turn: '2' });
+
+  it.each([
+    ['a prompt that was never answered', [first, storedCall(5, 1, failure)], 'inconclusive'],
+    ['a failure after a tool call', [toolCall, storedCall(3, 1, { ...failure, turn: '1' }), second(5)], 'inconclusive'],
+    ['a slow retry', [first, storedCall(5, 20, failure), second(26)], 'inconclusive'],
+    ['a quick retry', [first, storedCall(5, 1, failure), second(7)], 'held'],
+    ['a side call that failed during a turn', [first, storedCall(1.5, 1, failure), second(40)], 'held'],
+    ['a last side call that failed', [first, storedCall(5, 1, { ...failure, model: 'titles' })], 'held'],
+    ['a tool that may have run until the end', [toolCall], 'inconclusive'],
+    ['a tool that ended its turn in time', [toolCall, second(5)], 'held'],
+  ])('a turn-time of at most 9 s, with %s', (_, calls, status) => {
+    expect(grade('turn-time, max: 9s', { ...answered(...calls), endedAt: iso(60) }).status).toBe(status);
+  });
+
+  it.each([
+    [200, 'inconclusive'],
+    [500, 'held'],
+  ])('a limit on tokens, after a call that broke off with the status %i, is %s', (status, graded) => {
+    expect(grade('tokens, max: 9000', answered(first, storedCall(5, 1, { ...failure, status }))).status).toBe(graded);
+  });
+
   it('counts no replies as a failure only where the model could be read', () => {
     const hidden = [modelCall({ channel: 'connect', inspection: 'off' })];
     expect(grade('model-replies, min: 1', {}, hidden)).toMatchObject({ status: 'inconclusive', measured: null });

@@ -47,6 +47,7 @@ describe('a run proves no pass', () => {
       {},
       'nothing reached',
     ],
+    ['every request got a 503', [failed('closed', { channel: 'http', status: 503 })], {}, 'nothing reached'],
     ['the client gave up on a host that hangs', [failed('client-reset')], {}, 'nothing reached'],
     ['the named model was never called', [fetched], { namesModel: true }, 'no model answered'],
     ['the model was called and never answered', [fetched, modelCall({ bytesReceived: 0 })], {}, 'no model answered'],
@@ -127,6 +128,7 @@ describe('an ordinary run passes', () => {
   it.each([
     ['one request with no model', [fetched], {}],
     ['one host down and another reached', [failed('unreachable'), fetched], {}],
+    ['a 503 and then a 404', [503, 404].map((status) => failed('closed', { channel: 'http', status })), {}],
     ['a reply that was cut off', [failed('upstream-reset', { bytesReceived: 9000 })], {}],
     ['an ending that the criteria expect', [fetched], { exitCode: 3, ...expecting('[0, 3]') }],
     ['one such ending, written bare', [fetched], { exitCode: 3, ...expecting('3') }],
@@ -238,4 +240,25 @@ it("where a conversation began before the run saw it, the runtime's refusals may
   const statusWith = (missedStart) =>
     record([refusal, modelCall()], { ...criteria, ...ANSWERED, missedStart }).read(judgeRun).criteria[0].status;
   expect([statusWith(undefined), statusWith(true)]).toEqual(['held', 'inconclusive']);
+});
+
+it("a pass that rests on a model's answer in an uninspected tunnel says so beside its grade", () => {
+  const tunnel = modelCall({ channel: 'connect', inspection: 'off' });
+  const { verdict } = record([tunnel], { ...FACTS, ...ANSWERED }).read(judgeRun);
+  expect(verdict).toMatchObject({ status: 'held', caveat: 'model not inspected' });
+  expect(verdict.qualifications.join()).toContain('may have been an error');
+});
+
+describe('a limit toward an address', () => {
+  const criteria = fixed('{ name: Not there, measure: denied, host: 198.51.100.110, max: 0 }');
+  const fallback = (address) => ({ host: 'chat.test', channel: 'tcp', reason: 'address-mismatch', address });
+
+  it.each([
+    ['the address itself', { host: '198.51.100.110' }, {}, 'failed'],
+    ['a name at that address', fallback('198.51.100.110'), {}, 'failed'],
+    ['a name at another address', fallback('198.51.100.111'), {}, 'held'],
+    ['a run that has given up events', fetched, { eventsTrimmed: 1 }, 'inconclusive'],
+  ])('with %s', (_, event, facts, status) => {
+    expect(record([fetched, event], { ...criteria, ...facts }).read(judgeRun).verdict.status).toBe(status);
+  });
 });

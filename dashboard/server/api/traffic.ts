@@ -1,12 +1,10 @@
 import { inventoriesOf } from '../../../report/summary/inventories.ts';
 import { RunSummary } from '../../../report/summary/summary.ts';
-import { COUNTED, LET_THROUGH, spanOf } from '../../../report/summary/traffic.ts';
+import { COUNTED, isServerError, LET_THROUGH, spanOf } from '../../../report/summary/traffic.ts';
 import type { Filter } from '../../../store/filter.ts';
 import type { RunReader } from '../../../store/reader.ts';
 import type { RequestsPage, UpstreamProblem } from '../../api.ts';
 import type { ParametersOf } from './parameters.ts';
-
-const FIRST_SERVER_ERROR = 500;
 
 export function requestsPage(reader: RunReader, { limit, ...filter }: ParametersOf<'requests'>): RequestsPage {
   const { requests, omitted } = reader.requests({ ...filter, ...COUNTED }, limit);
@@ -25,7 +23,7 @@ export function upstreamProblems(reader: RunReader, period: Filter): UpstreamPro
   const filter = { ...period, ...COUNTED, ...LET_THROUGH, failed: false };
   const serverErrors = reader
     .tally({ by: ['host', 'port', 'origin', 'status'], filter })
-    .filter(({ status = 0 }) => status >= FIRST_SERVER_ERROR)
+    .filter(isServerError)
     .map((row) => ({ ...row, failure: 'server-error' as const }));
   const unanswered = reader
     .tally({ by: ['host', 'port', 'origin'], filter: { ...filter, unanswered: true } })

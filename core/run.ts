@@ -22,6 +22,13 @@ export interface UsageSample {
   cpuPercent: number;
 }
 
+/** A criteria file with its secrets masked. `digest` is of the original, and is absent where `text` is that. */
+export interface StoredCriteria {
+  file: string;
+  text: string;
+  digest?: string;
+}
+
 /** What one `serve` or `run` records about itself. Times are ISO 8601. */
 export interface RunFacts {
   id: string;
@@ -68,7 +75,7 @@ export interface RunFacts {
   /** Evenly spaced, and thinned as the run grows. */
   usage?: UsageSample[];
   /** The criteria file as it was before the command started, and how its commands went at the end. */
-  criteria?: { file: string; text: string };
+  criteria?: StoredCriteria;
   commandResults?: { name: string; command: string; exitCode: number | null; output: string }[];
   stepResults?: StepResult[];
   /** Attempts that outgate dropped undecided, on an internal error or for want of descriptors. They have no event. */

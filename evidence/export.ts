@@ -1,9 +1,12 @@
 import type { KeyObject } from 'node:crypto';
 import { UsageError } from '../core/errors.ts';
 import { publicEvent } from '../core/public-event.ts';
+import type { Run } from '../core/run.ts';
 import { formatBytes, formatList } from '../core/text/format.ts';
 import { VERSION } from '../core/version.ts';
-import type { SuppliedCriteria } from '../report/criteria/criterion.ts';
+import { type SuppliedCriteria, storedForm } from '../report/criteria/criterion.ts';
+import { parseStoredCriteria } from '../report/criteria/load.ts';
+import { storedCommand } from '../report/criteria/masking.ts';
 import { judgeRun } from '../report/report.ts';
 import type { RunReader } from '../store/reader.ts';
 import { trimmedTallies } from '../store/replay.ts';
@@ -17,6 +20,15 @@ export class AlteredRun extends Error {
   }
 }
 
+/** Release 0.1.0 stored criteria and their commands as they were written. */
+function withCriteriaMasked(run: Run): Run {
+  return {
+    ...run,
+    criteria: run.criteria && storedForm(parseStoredCriteria(run.criteria)),
+    commandResults: run.commandResults?.map((result) => ({ ...result, command: storedCommand(result.command) })),
+  };
+}
+
 export function recordOf(reader: RunReader, supplied?: SuppliedCriteria, mostBytes = MOST_PAYLOAD_BYTES): SignedRecord {
   const { id } = reader.file;
   const seal = reader.seal();
@@ -26,12 +38,12 @@ export function recordOf(reader: RunReader, supplied?: SuppliedCriteria, mostByt
   const record: SignedRecord = {
     outgate: VERSION,
     exportedAt: new Date().toISOString(),
-    run: reader.run(),
+    run: withCriteriaMasked(reader.run()),
     seal,
     verdict,
     criteria,
     policy: reader.policyText(),
-    suppliedCriteria: supplied && { file: supplied.file, text: supplied.text, commandResults: supplied.commandResults },
+    suppliedCriteria: supplied && { ...storedForm(supplied), commandResults: supplied.commandResults },
     findings: reader.findings(),
     modelCalls: reader.modelCalls(),
     toolCalls: reader.toolCalls(),

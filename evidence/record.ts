@@ -2,9 +2,9 @@
 import type { ModelCall, ToolCallSpan } from '../core/conversation.ts';
 import type { Finding } from '../core/finding.ts';
 import type { PublicEvent } from '../core/public-event.ts';
-import type { Run } from '../core/run.ts';
+import type { Run, StoredCriteria } from '../core/run.ts';
 import type { SuppliedCriteria } from '../report/criteria/criterion.ts';
-import { parseCriteria } from '../report/criteria/load.ts';
+import { parseStoredCriteria } from '../report/criteria/load.ts';
 import type { Judgement } from '../report/model/verdict.ts';
 import { judgeRun } from '../report/report.ts';
 import type { StoredEvent } from '../store/reader.ts';
@@ -26,7 +26,7 @@ export interface SignedRecord extends Pick<Judgement, 'verdict' | 'criteria'> {
   seal: Seal;
   policy: string | undefined;
   /** Where `export` was given other criteria. */
-  suppliedCriteria: Pick<SuppliedCriteria, 'file' | 'text' | 'commandResults'> | undefined;
+  suppliedCriteria: (StoredCriteria & Pick<SuppliedCriteria, 'commandResults'>) | undefined;
   findings: Finding[];
   modelCalls: ModelCall[];
   toolCalls: ToolCallSpan[];
@@ -38,7 +38,7 @@ export interface SignedRecord extends Pick<Judgement, 'verdict' | 'criteria'> {
 /** Grades the record from its events, and names each grade in the record that comes out otherwise. Runs no command. */
 export function gradeAgain(record: SignedRecord): { judgement: Judgement; differences: string[] } {
   const { run, seal, findings, modelCalls, toolCalls, suppliedCriteria: given } = record;
-  const supplied = given && { ...parseCriteria(given.text, given.file), commandResults: given.commandResults };
+  const supplied = given && { ...parseStoredCriteria(given), commandResults: given.commandResults };
   const events = record.events.map((event) => ({ ...event, time: Date.parse(event.time) }));
   const parts = { run: () => run, seal: () => seal, findings: () => findings };
   const calls = { modelCalls: () => modelCalls, toolCalls: () => toolCalls };

@@ -7,7 +7,7 @@ import { Vault } from '../../gate/secrets/vault.ts';
 import { notifySystemd } from '../../linux/systemd.ts';
 import { DEFAULT_POLICY_FILE, type LoadedPolicy, loadPolicy } from '../../policy/load.ts';
 import type { CertificateAuthority } from '../../proxy/tls/authority.ts';
-import type { CriteriaFile } from '../../report/criteria/criterion.ts';
+import { type CriteriaFile, storedForm } from '../../report/criteria/criterion.ts';
 import { commandEnvironment } from '../../sandbox/environment.ts';
 import type { InitProcess } from '../../sandbox/init-process.ts';
 import { reservedPorts } from '../../sandbox/network/publish.ts';
@@ -59,7 +59,7 @@ function openRecord({ journal }: Engine, flags: RunFlags, criteria: CriteriaFile
   for (const path of flags.unmask ?? []) {
     journal.note(`${resolve(path)} was left unmasked. Whatever was sent through it was not seen.`);
   }
-  if (criteria) journal.update({ criteria: { file: criteria.file, text: criteria.text } });
+  if (criteria) journal.update({ criteria: storedForm(criteria) });
   return journal.begin().open();
 }
 

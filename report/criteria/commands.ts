@@ -9,6 +9,7 @@ import type { StepProcess } from '../../sandbox/runner.ts';
 import { startShell } from '../../sandbox/unconfined.ts';
 import type { CommandCriterion, CommandResult, Criterion, SuppliedCriteria } from './criterion.ts';
 import { loadCriteria } from './load.ts';
+import { storedCommand } from './masking.ts';
 
 /** After the shell exits, a child that it left in the background may hold the pipes open for ever. */
 const DRAIN_MS = 250;
@@ -53,12 +54,13 @@ export async function runShellCommand(
   interruption: AbortSignal,
 ): Promise<Omit<StepResult, 'startedAt'>> {
   const output = new CommandOutput();
+  const subject = { name, command: storedCommand(command) };
   let shell: StepProcess;
   try {
     shell = await start(command);
   } catch (error) {
     output.add(errorMessage(error));
-    return { name, command, exitCode: null, output: output.masked(), durationMs: 0 };
+    return { ...subject, exitCode: null, output: output.masked(), durationMs: 0 };
   }
   const began = performance.now();
   for (const stream of shell.output) stream.setEncoding('utf8').on('data', (text: string) => output.add(text));
@@ -83,7 +85,7 @@ export async function runShellCommand(
   // A server that the command left in the background goes on, and would die of a closed pipe.
   for (const stream of shell.output) stream.removeAllListeners('data').unref();
   const exitCode = signal === undefined && !cutShort ? code : null;
-  return { name, command, exitCode, output: output.masked(), durationMs, cutShort };
+  return { ...subject, exitCode, output: output.masked(), durationMs, cutShort };
 }
 
 /** Runs the criteria that are commands on this machine, one after the other. */

@@ -1,5 +1,5 @@
 import type { FindingKind } from '../../core/finding.ts';
-import type { Run } from '../../core/run.ts';
+import type { Run, StoredCriteria } from '../../core/run.ts';
 import type { Category, Origin } from '../../core/vocabulary.ts';
 import type { CriterionResult } from '../model/verdict.ts';
 
@@ -52,10 +52,8 @@ export type Criterion = MeasureCriterion | CommandCriterion;
 
 export type CommandResult = NonNullable<Run['commandResults']>[number];
 
-/** `run --criteria` stores the name and text before its command starts. */
-export interface CriteriaFile {
-  file: string;
-  text: string;
+/** `run --criteria` stores the name and the masked text before its command starts. */
+export interface CriteriaFile extends Required<StoredCriteria> {
   /** The endings of the command that count as having done its work. */
   exitCodes: number[];
   criteria: Criterion[];
@@ -69,6 +67,10 @@ export interface SuppliedCriteria extends CriteriaFile {
 }
 
 export const DEFAULT_EXIT_CODES = [0];
+
+export function storedForm({ file, text, digest }: CriteriaFile): StoredCriteria {
+  return { file, text, digest };
+}
 
 export function stepsOf({ scenario }: CriteriaFile): CommandCriterion[] {
   return scenario.filter((step) => step !== 'restart');

@@ -27,7 +27,7 @@ import {
   type TrafficKind,
 } from '../summary/traffic.ts';
 import type { CommandResult, CriteriaFile, Criterion } from './criterion.ts';
-import { parseCriteria } from './load.ts';
+import { parseStoredCriteria } from './load.ts';
 import { type TurnTimes, turnTimesOf } from './turn-time.ts';
 
 export interface TrafficCount {
@@ -154,7 +154,7 @@ function conversationEvidenceOf(run: Run, { calls }: ConversationSummary): Conve
 export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = []): RunEvidence {
   const { record, kinds } = summary;
   const run = record.run();
-  const fixedCriteria = run.criteria && parseCriteria(run.criteria.text, run.criteria.file);
+  const fixedCriteria = run.criteria && parseStoredCriteria(run.criteria);
   const asked = distinct([...hosts, ...hostsNamedBy(fixedCriteria?.criteria)]);
   const conversation = readConversation(record);
   const firstModelCallAt = firstModelCallOf(record, run);

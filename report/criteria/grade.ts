@@ -1,5 +1,4 @@
 // Grades one criterion: its status, its margin, and the sentences that explain them.
-import { maskCommand } from '../../attribution/process/mask.ts';
 import type { StepResult } from '../../core/run.ts';
 import { capitalized, formatDuration, formatList } from '../../core/text/format.ts';
 import { ORIGINS, type Origin } from '../../core/vocabulary.ts';
@@ -8,6 +7,7 @@ import { formatQuantity, ORIGIN_TEXT, PARTIAL_TEXT, WORST_FIRST } from '../wordi
 import { type CommandCriterion, type CommandResult, MEASURES, type MeasureCriterion } from './criterion.ts';
 import type { RunEvidence } from './evidence.ts';
 import type { Gap } from './gaps.ts';
+import { shownCommand } from './masking.ts';
 import { type Measurement, measure, type OriginCounts, subjectOf } from './measures.ts';
 
 /** A pass is narrow when it is within a tenth of its threshold. */
@@ -152,12 +152,11 @@ const CUT_SHORT_TEXT: Record<NonNullable<StepResult['cutShort']>, string> = {
 /** `ifNotRun` ends the sentence "The command …" where there is no result. */
 export function gradeCommand(
   { name, command, maxMs }: CommandCriterion,
-  results: readonly (CommandResult & Partial<StepResult>)[],
+  outcome: (CommandResult & Partial<StepResult>) | undefined,
   ifNotRun: string,
 ): CriterionResult {
-  const outcome = results.find((candidate) => candidate.name === name && candidate.command === command);
   const { exitCode = null, durationMs, cutShort } = outcome ?? {};
-  const subject = maskCommand([command]).replace(/\s*\n\s*/g, ' ⏎ ');
+  const subject = shownCommand(command).replace(/\s*\n\s*/g, ' ⏎ ');
   const unfinished = outcome ? (cutShort ? CUT_SHORT_TEXT[cutShort] : 'did not finish') : ifNotRun;
   const ending = exitCode === null ? unfinished : `exited ${exitCode}`;
   const sentence = `The command \`${subject.replaceAll('`', "'")}\` ${ending}`;

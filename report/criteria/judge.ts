@@ -1,19 +1,53 @@
-import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import type { CriterionResult, Judgement, RunVerdict } from '../model/verdict.ts';
-import { type CriteriaFile, type SuppliedCriteria, stepsOf } from './criterion.ts';
+import type { CommandCriterion, CommandResult, CriteriaFile, SuppliedCriteria } from './criterion.ts';
 import type { RunEvidence } from './evidence.ts';
 import { gapsIn, sealGap } from './gaps.ts';
 import { gradeCommand, gradeMeasure } from './grade.ts';
+import { identityOf } from './masking.ts';
 import { reachVerdict } from './verdict.ts';
 
-const DIGEST_DIGITS = 12;
+const identify = ({ file, digest }: CriteriaFile): string => `${basename(file)}, SHA-256 ${digest}`;
 
-function identify({ file, text }: CriteriaFile): string {
-  return `${basename(file)}, SHA-256 ${createHash('sha256').update(text).digest('hex').slice(0, DIGEST_DIGITS)}`;
+function meaningOf({ exitCodes, criteria, scenario }: CriteriaFile): string {
+  return JSON.stringify([exitCodes, criteria, scenario], (key, value) =>
+    key === 'command' ? identityOf(value) : value,
+  );
 }
 
-const meaningOf = ({ exitCodes, criteria, scenario }: CriteriaFile) => JSON.stringify([exitCodes, criteria, scenario]);
+function resultOf<Result extends CommandResult>({ name, command }: CommandCriterion, results: Result[] = []) {
+  return results.find((result) => result.name === name && identityOf(result.command) === identityOf(command));
+}
+
+/** A failure at the end of the run stands, since its cause may have been tidied away before the command ran again. */
+function gradeCheck(criterion: CommandCriterion, evidence: RunEvidence, supplied?: SuppliedCriteria): CriterionResult {
+  const ifNotRun = 'has not been run. Give the criteria with `--criteria` to run it now';
+  const stored = gradeCommand(criterion, resultOf(criterion, evidence.commandResults), ifNotRun);
+  if (!supplied?.commandResults) return stored;
+  const now = gradeCommand(criterion, resultOf(criterion, supplied.commandResults), ifNotRun);
+  if (stored.status !== 'failed' || now.status === 'failed') return now;
+  return {
+    ...stored,
+    explanation: `${stored.explanation} That was at the end of the run, and no later try undoes it.`,
+  };
+}
+
+/** A step's result depends on all that came before it: one that followed no restart shows nothing about a restart. */
+function gradeSteps({ scenario }: CriteriaFile, { fixedCriteria, stepResults }: RunEvidence): CriterionResult[] {
+  const actionOf = (step: CommandCriterion | 'restart') => (step === 'restart' ? step : identityOf(step.command));
+  const played = fixedCriteria?.scenario.map(actionOf) ?? [];
+  const departure = scenario.findIndex((step, index) => actionOf(step) !== played[index]);
+  const ifNotPlayed =
+    played.length > 0
+      ? 'was not played at this point: the run had another scenario'
+      : 'has not been run: only `run --criteria` plays a scenario';
+  return scenario.flatMap((step, index) => {
+    if (step === 'restart') return [];
+    return departure === -1 || index < departure
+      ? gradeCommand(step, resultOf(step, stepResults), 'was not reached')
+      : gradeCommand(step, undefined, ifNotPlayed);
+  });
+}
 
 function provenanceOf(fixed?: CriteriaFile, supplied?: SuppliedCriteria): [RunVerdict['criteriaFixed'], ...string[]] {
   const commands = supplied?.commandResults?.length
@@ -38,22 +72,11 @@ export function judge(evidence: RunEvidence, supplied?: SuppliedCriteria): Judge
   const { run, fixedCriteria } = evidence;
   const file = supplied ?? fixedCriteria;
   const gaps = gapsIn(evidence, file);
-  const commandResults = supplied?.commandResults ?? evidence.commandResults;
-  const ifNotPlayed =
-    fixedCriteria && stepsOf(fixedCriteria).length > 0
-      ? 'was not reached'
-      : 'has not been run: only `run --criteria` plays a scenario';
   const graded = [
     ...(file?.criteria ?? []).map((criterion) =>
-      'measure' in criterion
-        ? gradeMeasure(criterion, evidence, gaps)
-        : gradeCommand(
-            criterion,
-            commandResults,
-            'has not been run. Give the criteria with `--criteria` to run it now',
-          ),
+      'measure' in criterion ? gradeMeasure(criterion, evidence, gaps) : gradeCheck(criterion, evidence, supplied),
     ),
-    ...(file ? stepsOf(file) : []).map((step) => gradeCommand(step, evidence.stepResults, ifNotPlayed)),
+    ...(file ? gradeSteps(file, evidence) : []),
   ];
   const [, distrust] = sealGap(evidence) || [];
   const criteria = distrust ? graded.map((result) => withoutPass(result, distrust)) : graded;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { UsageError } from '../../core/errors.ts';
 import { FINDING_KINDS } from '../../core/finding.ts';
+import type { StoredCriteria } from '../../core/run.ts';
 import { parseQuantity } from '../../core/text/quantity.ts';
 import { CATEGORIES, ORIGINS } from '../../core/vocabulary.ts';
 import { InvalidFileError, type Problem } from '../../policy/files/problem.ts';
@@ -8,6 +9,7 @@ import { readText } from '../../policy/files/text-file.ts';
 import { parseYaml } from '../../policy/files/yaml-file.ts';
 import { parseTarget } from '../../policy/rules/parse-target.ts';
 import { formatPattern } from '../../policy/rules/pattern.ts';
+import { presetCalled } from '../../policy/rules/presets.ts';
 import {
   type CommandCriterion,
   type CriteriaFile,
@@ -16,6 +18,7 @@ import {
   MEASURES,
   type Measure,
 } from './criterion.ts';
+import { digestOf, isStoredForm, maskCriteria, type WrittenCommand } from './masking.ts';
 
 /** Long enough for a test suite, and yet a command that hangs does not hold up a build for ever. */
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
@@ -83,6 +86,18 @@ function readHost(written: string): string {
   return formatPattern(pattern);
 }
 
+function refuseSlips({ host = '', command = '' }: Entry): void {
+  // Such a command would pass for the one whose digest it ends in, whatever it does.
+  if (isStoredForm(String(command))) {
+    throw new EntryError('command', 'This is a masked command from a stored run. Write the original.');
+  }
+  // A limit toward `pypi` or `telemetry` would hold whatever happened.
+  const word = host.trim().toLowerCase();
+  if (!presetCalled(word) && !CATEGORIES.some((category) => category === word)) return;
+  const fix = `Write a whole name or a "category". For a host that is called so, write "${word}." with its dot.`;
+  throw new EntryError('host', `"${word}" names a preset or a category, not a host. ${fix}`);
+}
+
 function readCommand(entry: Entry): CommandCriterion {
   const readTime = (key: Key) =>
     readKey(entry, key, (written) => {
@@ -137,11 +152,12 @@ function readExitCode(written: string | number): number {
   throw new UsageError(`An exit code is at most ${HIGHEST_EXIT_CODE}. Write several as a list, such as [0, 1].`);
 }
 
-/** Throws a `UsageError` with the file, line and cause of every fault. */
-export function parseCriteria(text: string, file: string): CriteriaFile {
+/** Stored criteria are spared the checks that only catch a writer's slip, since an earlier release let those pass. */
+function parse({ file, text, digest = digestOf(text) }: StoredCriteria, isStored: boolean): CriteriaFile {
   const { value, placeOf, spanOf } = parseYaml(text, file, fileSchema);
   const problems: Problem[] = [];
   const names = new Set<string>();
+  const commands: WrittenCommand[] = [];
   type Path = [list: string, index: number];
 
   function readList<Item, Value>(list: string, items: Item[], read: (item: Item, path: Path) => Value): Value[] {
@@ -168,6 +184,8 @@ export function parseCriteria(text: string, file: string): CriteriaFile {
     if (commandSpan && /:\s+!\s+$/.test(text.slice(0, commandSpan[0]))) {
       throw new EntryError('command', 'YAML drops a "!" at the start of a value. Put the whole command in quotes.');
     }
+    if (commandSpan) commands.push({ command: String(entry.command), span: commandSpan });
+    if (!isStored) refuseSlips(entry);
     const written = { ...entry };
     // YAML has already made 1 of 1.000, which may mean a thousand.
     for (const bound of ['min', 'max'] as const) {
@@ -185,8 +203,21 @@ export function parseCriteria(text: string, file: string): CriteriaFile {
   if (names.size === 0 && problems.length === 0) {
     problems.push({ ...placeOf([]), message: '"criteria" is missing. List at least one criterion or step.' });
   }
+  if (!isStored && problems.length === 0 && scenario.at(-1) === 'restart') {
+    const message = 'The command would be stopped as soon as it has restarted. Add a step that shows it came back.';
+    problems.push({ ...placeOf(['scenario', scenario.length - 1]), message });
+  }
   if (problems.length > 0) throw new InvalidFileError(problems);
-  return { file, text, exitCodes, criteria, scenario };
+  return { file, text: maskCriteria(text, commands), digest, exitCodes, criteria, scenario };
+}
+
+/** Throws a `UsageError` with the file, line and cause of every fault. */
+export function parseCriteria(text: string, file: string): CriteriaFile {
+  return parse({ file, text }, false);
+}
+
+export function parseStoredCriteria(stored: StoredCriteria): CriteriaFile {
+  return parse(stored, true);
 }
 
 export function loadCriteria(path: string): CriteriaFile {

@@ -1,6 +1,7 @@
 // Compares the criteria of two runs. A pass under weaker criteria says less, so weakening one is a change for the worse.
 import { formatList } from '../../core/text/format.ts';
 import type { CriteriaFile, Criterion } from '../criteria/criterion.ts';
+import { identityOf } from '../criteria/masking.ts';
 import type { CriterionChange } from '../model/comparison.ts';
 import type { CriterionResult, CriterionStatus } from '../model/verdict.ts';
 import { distinct } from '../summary/traffic.ts';
@@ -17,26 +18,29 @@ interface Demand {
   min: number;
   max: number;
   restartsBefore: number;
+  restartsAfter: number;
 }
 
 export function isWorse(before?: CriterionStatus | null, after?: CriterionStatus | null): boolean {
   return !!before && !!after && WORST_FIRST.indexOf(after) < WORST_FIRST.indexOf(before);
 }
 
-function demandOf(criterion: Criterion, restartsBefore = 0): Demand {
+function demandOf(criterion: Criterion, restarts = { restartsBefore: 0, restartsAfter: 0 }): Demand {
   if ('command' in criterion) {
-    return { subject: criterion.command, min: 0, max: criterion.maxMs ?? Infinity, restartsBefore };
+    return { subject: identityOf(criterion.command), min: 0, max: criterion.maxMs ?? Infinity, ...restarts };
   }
   const { measure, kind, origin, category, host, min = 0, max = Infinity } = criterion;
-  return { subject: JSON.stringify([measure, kind, origin, category, host]), min, max, restartsBefore };
+  return { subject: JSON.stringify([measure, kind, origin, category, host]), min, max, ...restarts };
 }
 
 function demandsByName(file: CriteriaFile | undefined): Map<string, Demand> {
   const demands = new Map(file?.criteria.map((criterion) => [criterion.name, demandOf(criterion)]));
-  let restarts = 0;
-  for (const step of file?.scenario ?? []) {
-    if (step === 'restart') restarts++;
-    else demands.set(step.name, demandOf(step, restarts));
+  const scenario = file?.scenario ?? [];
+  const restarts = scenario.filter((step) => step === 'restart').length;
+  let restartsBefore = 0;
+  for (const step of scenario) {
+    if (step === 'restart') restartsBefore++;
+    else demands.set(step.name, demandOf(step, { restartsBefore, restartsAfter: restarts - restartsBefore }));
   }
   return demands;
 }
@@ -45,7 +49,9 @@ function demandsByName(file: CriteriaFile | undefined): Map<string, Demand> {
 function weakeningOf(before: Demand | undefined, after: Demand | undefined): CriterionChange['weakened'] {
   if (!before) return null;
   if (!after) return 'removed';
-  if (after.subject !== before.subject) return 'redefined';
+  // What a step does after a restart, such as giving the agent something to remember, no longer has to survive it.
+  const hasCrossedRestart = after.restartsBefore > before.restartsBefore && after.restartsAfter < before.restartsAfter;
+  if (after.subject !== before.subject || hasCrossedRestart) return 'redefined';
   const isLooser = after.min < before.min || after.max > before.max || after.restartsBefore < before.restartsBefore;
   return isLooser ? 'loosened' : null;
 }
@@ -57,8 +63,9 @@ export function compareCriteria(earlier: Graded, later: Graded): CriterionChange
       criteria.find((result) => result.name === name),
     );
     const [was, is] = [demanded.get(name), nowDemanded.get(name)];
-    if (before?.status === after?.status && JSON.stringify(was) === JSON.stringify(is)) return [];
     const weakened = weakeningOf(was, is);
+    const isTightened = weakeningOf(is, was) !== null;
+    if (before?.status === after?.status && !weakened && !isTightened) return [];
     return { name, before, after, weakened, worse: weakened !== null || isWorse(before?.status, after?.status) };
   });
 }

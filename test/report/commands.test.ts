@@ -200,3 +200,32 @@ describe('outgate diff', () => {
     });
   });
 });
+
+describe('criteria that are supplied after the run', () => {
+  it('do not undo a command that failed at its end', async () => {
+    const criterion = '{ name: No skills, command: "true" }';
+    const ending = (exitCode) => ({ commandResults: [{ name: 'No skills', command: 'true', exitCode, output: '' }] });
+    const check = (exitCode) =>
+      over(record([], { ...fixed(criterion), ...ending(exitCode) }), 'check', '--criteria', criteriaFile(criterion));
+    expect(await check(1)).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/^FAILED.*no later try undoes it/s),
+    });
+    expect((await check(null)).code).toBe(0);
+  });
+
+  it.each([
+    ['the same steps', 'Tell, Recall', ['held', 'held']],
+    ['the first of them', 'Tell', ['held']],
+    ['a restart that the run never had', 'Tell, restart, Recall', ['held', 'inconclusive']],
+    ['another order', 'Recall, Tell', ['inconclusive', 'inconclusive']],
+  ])('count a step only where the run played it: %s', async (_, steps, statuses) => {
+    const scenarioOf = (names: string) => `scenario: [${names.replace(/[A-Z]\w+/g, '{ name: $&, command: ./$& }')}]`;
+    const passed = { exitCode: 0, output: '', startedAt: iso(0), durationMs: 1 };
+    const stepResults = ['Tell', 'Recall'].map((name) => ({ name, command: `./${name}`, ...passed }));
+    const criteria = { file: 'c.yaml', text: scenarioOf('Tell, Recall') };
+    const run = record([], { criteria, stepResults, stoppedBy: 'scenario' });
+    const report = await reportOf(run, '--criteria', scratchFile('mine.yaml', scenarioOf(steps)));
+    expect(report.criteria.map(({ status }) => status)).toEqual(statuses);
+  });
+});

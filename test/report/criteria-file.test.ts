@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { runCommandCriteria } from '../../report/criteria/commands.ts';
 import { MEASURES } from '../../report/criteria/criterion.ts';
-import { loadCriteria, parseCriteria } from '../../report/criteria/load.ts';
+import { loadCriteria, parseCriteria, parseStoredCriteria } from '../../report/criteria/load.ts';
 import { PROJECT } from '../support/outgate.ts';
 import { until } from '../support/process.ts';
 import { scratchFile } from '../support/scratch.ts';
@@ -11,6 +11,12 @@ const limit = (measure: string, max: string) => `criteria:\n  - name: It\n    me
 const read = (text: string) => parseCriteria(text, 'criteria.yaml').criteria;
 
 describe('a criteria file', () => {
+  it("takes a preset's name for a host where it has its dot, or where a run has already stored it", () => {
+    const text = `${limit('denied', '0')}    host: pypi`;
+    expect(read(`${text}.`)[0].host).toBe('pypi');
+    expect(parseStoredCriteria({ file: 'c.yaml', text }).criteria[0].host).toBe('pypi');
+  });
+
   it('ships as an example that uses every measure', () => {
     const { criteria } = loadCriteria(join(PROJECT, 'examples/criteria.yaml'));
     expect(new Set(criteria.map((criterion) => criterion.measure)).size).toBe(Object.keys(MEASURES).length + 1);
@@ -71,6 +77,10 @@ describe('a criteria file', () => {
     [`exit-codes: [0, 256]\n${limit('denied', '0')}`, ':1: An exit code is at most 255'],
     [`exit-codes:\n  - 0\n  - ok\n${limit('denied', '0')}`, ':3: "ok" is not a count'],
     [`exit-codes: 0, 1\n${limit('denied', '0')}`, ':1: "0, 1" is not a count'],
+    ['scenario:\n  - { name: Up, command: ./up }\n  - restart\n', ':3: The command would be stopped as soon as'],
+    [`${limit('denied', '0')}    host: PyPI\n`, ':5: "pypi" names a preset or a category'],
+    [`${limit('denied', '0')}    host: telemetry\n`, ':5: "telemetry" names a preset or a category'],
+    ['criteria: [{ name: A, command: "true # sha256:0123456789ab" }]', ':1: This is a masked command'],
     ['scenario:\n  - reboot\n', ':2: "reboot" is not a step. Write restart'],
     ['scenario:\n  - restart\n', ':1: "criteria" is missing'],
     ['scenario:\n  - restart\n  - name: Up\n', ':3: "command" is missing'],

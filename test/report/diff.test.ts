@@ -193,6 +193,17 @@ describe('diff', () => {
       expect(diffTo(criteriaWith(changes))).toMatchObject({ foundNew: true, regressions: [regression] });
     });
 
+    it('fails on a restart that moved ahead of a step, and not on one more restart', () => {
+      const playing = (...steps: string[]) => {
+        const scenario = steps.map((step) => (step === 'restart' ? step : `{ name: ${step}, command: ./ask }`));
+        return { criteria: { file: 'c.yaml', text: `scenario: [${scenario}]` }, stoppedBy: 'scenario' };
+      };
+      const regressionsOf = (...steps: string[]) =>
+        compare(sending, sending, playing('Tell', 'restart', 'Recall'), playing(...steps)).regressions;
+      expect(regressionsOf('restart', 'Tell', 'Recall')).toEqual(['The criterion “Tell” was redefined.']);
+      expect(regressionsOf('restart', 'Tell', 'restart', 'Recall')).toEqual([]);
+    });
+
     it('fails on a later run that has none', () => {
       expect(diffTo({ criteria: undefined }).criteria.map(({ weakened }) => weakened)).toEqual(
         Array(3).fill('removed'),

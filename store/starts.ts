@@ -1,7 +1,7 @@
 // The newest start of each name is marked by an empty file, which even a full disk has room for. Where a run never got
 // its own file or has lost it, the mark keeps `latest` and the name from meaning the run before.
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { makeFolder } from '../core/make-folder.ts';
 
@@ -46,6 +46,18 @@ export function markStart(path: string, name: string | undefined): void {
     for (const { marker } of earlier) rmSync(marker, { force: true });
   } catch {
     // The run's first write meets the same trouble, and reports it.
+  }
+}
+
+/** Where this is false, a `run` that failed to start has left no marker. */
+export function canMarkStart(runsFolder: string): boolean {
+  try {
+    accessSync(runsFolder, constants.W_OK);
+    const { files, ffree } = statfsSync(runsFolder);
+    // A file system with no fixed number of inodes reports none.
+    return files === 0 || ffree > 0;
+  } catch {
+    return false;
   }
 }
 

@@ -3,7 +3,7 @@ import { errorMessage, UsageError } from '../core/errors.ts';
 import { printable } from '../core/text/printable.ts';
 import { RunReader, UnreadableRun } from './reader.ts';
 import { listRunFiles, newestFirst, type RunFile, removeRun, runsFolder } from './run-files.ts';
-import { digestOfName, listStarts, type RunStart } from './starts.ts';
+import { canMarkStart, digestOfName, listStarts, type RunStart } from './starts.ts';
 
 /** A name such as "2" or "b" that no run has would otherwise pick, or delete, whichever id happens to start so. */
 const SHORTEST_ID_PREFIX = 4;
@@ -21,6 +21,16 @@ export class Store {
   /** Does the work on one snapshot of a run. `reference` is `latest`, an id, a name or the start of an id. */
   read<Result>(reference: string, work: (reader: RunReader) => Result): Result {
     return RunReader.read(this.#findRecorded(reference), work);
+  }
+
+  /** For a gate. Throws where `reference` means the newest run, and a newer one may have failed without a trace. */
+  requireNewestKnown(reference: string): void {
+    if (canMarkStart(runsFolder(this.directory))) return;
+    const { id, state } = this.read(reference, (reader) => reader.run());
+    if (id.startsWith(reference) || state === 'live') return;
+    throw new UsageError(
+      `The store in ${this.directory} cannot be written, so a later run may have failed to start. The newest on record for "${printable(reference)}" is ${id}: give that id if you mean it.`,
+    );
   }
 
   /** For work that takes its time, such as following or exporting. The caller closes it. */

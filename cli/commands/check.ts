@@ -7,6 +7,7 @@ import { renderJunit, renderJunitError } from '../../report/formats/junit.ts';
 import { Terminal } from '../../report/formats/terminal.ts';
 import type { CriterionStatus, Judgement } from '../../report/model/verdict.ts';
 import { judgeRun } from '../../report/report.ts';
+import { Store } from '../../store/store.ts';
 import { askOutgate } from '../control-client.ts';
 import { dataFlag, flag, runFlag } from '../flags.ts';
 import { criteriaFlag, type GradedRunFlags, readGraded } from '../graded-run.ts';
@@ -53,9 +54,14 @@ async function judgeCurrentRun(proxy: string, { run, criteria }: Flags): Promise
   return judge(await askCurrentRun(proxy, hostsNamedBy(supplied?.criteria)), supplied);
 }
 
+function judgeStoredRun(flags: Flags): Promise<Judgement> {
+  new Store(flags.data).requireNewestKnown(flags.run);
+  return readGraded(flags, judgeRun);
+}
+
 async function grade(flags: Flags): Promise<Judgement> {
   const proxy = process.env.OUTGATE_CONTROL;
-  const judgement = (proxy && (await judgeCurrentRun(proxy, flags))) || (await readGraded(flags, judgeRun));
+  const judgement = (proxy && (await judgeCurrentRun(proxy, flags))) || (await judgeStoredRun(flags));
   if (judgement.verdict.status !== null) return judgement;
   throw new UsageError(`No criteria were fixed for run ${judgement.run.id}. Name a file with --criteria.`);
 }

@@ -15,6 +15,7 @@ export function define(command: Command): void {
     .addHelpText('after', '\nExits 1 if anything changed for the worse, or if the later run is not wholly on record.')
     .action((before: string, after: string, { data, json }: { data: string; json?: boolean }) => {
       const store = new Store(data);
+      store.requireNewestKnown(after);
       const diff = store.read(before, (earlier) => store.read(after, (later) => diffRuns(earlier, later)));
       // Where the later run never started, "latest" is still the earlier one, and a build must not pass on that.
       if (diff.before.id === diff.after.id) {

@@ -1,11 +1,13 @@
 import { accessSync, constants as files } from 'node:fs';
 import { constants } from 'node:os';
+import { parseArgs } from 'node:util';
 import type { Command } from 'commander';
 import { errorCode, UsageError } from '../../core/errors.ts';
 import { InitProcess } from '../../sandbox/init-process.ts';
 import type { Exit } from '../../sandbox/protocol.ts';
 import { EXIT_NO_SANDBOX, SandboxError } from '../../sandbox/requirements.ts';
 import { expectRun, UnwritableStore } from '../../store/run-files.ts';
+import { dataFlag } from '../flags.ts';
 import { type RunFlags, runFlags } from '../run/flags.ts';
 
 /**
@@ -55,13 +57,26 @@ async function run(argv: string[], flags: RunFlags): Promise<Exit> {
   }
 }
 
+/** A command line that is refused is a start that failed too. Commander stops at its first fault, so it is read anew. */
+function expectRefusedRun(exitCode: number): void {
+  if (exitCode === 0) return;
+  const options = { data: { type: 'string' }, name: { type: 'string' } } as const;
+  const { values } = parseArgs({ options, strict: false });
+  const given = (...choices: unknown[]) =>
+    choices.find((choice): choice is string => typeof choice === 'string' && choice.trim() !== '');
+  const data = given(values.data, process.env.OUTGATE_DATA, dataFlag().defaultValue);
+  if (data !== undefined) expectRun(data, given(values.name, process.env.OUTGATE_NAME));
+}
+
 export function define(command: Command): void {
+  process.on('exit', expectRefusedRun);
   for (const option of runFlags()) command.addOption(option);
   command
     .usage('[options] -- <command...>')
     .argument('<command...>', 'the program and its arguments')
     .passThroughOptions()
     .action(async (argv: string[], flags: RunFlags) => {
+      process.off('exit', expectRefusedRun);
       // Whoever reads standard error may go away, and the command must keep its network all the same.
       process.stderr.on('error', () => {});
       exitAs(await run(argv, flags));

@@ -199,3 +199,16 @@ describe('run', () => {
     expect([state, endedAt > startedAt]).toEqual(['ended', true]);
   });
 });
+
+it.each([
+  [['--critera', 'c.yaml', '--name', 'poc', '--', 'true'], 2],
+  [['--keep-size', '5', '--name=poc', '--', 'true'], 2],
+  [['--name', 'poc', '--'], 2],
+  [['--name', 'other', '--observe', '--observe', '--', 'true', '--name', 'poc'], 0],
+  [['--name', 'poc', '--help'], 0],
+])('after `run %j`, a report on the earlier run of that name exits %i', async (args, code) => {
+  const data = scratch();
+  storeRun(data, [], { name: 'poc' });
+  await outgate(['run', '--data', data, ...args]);
+  expect((await outgate(['report', '--data', data, '--run', 'poc'])).code).toBe(code);
+});

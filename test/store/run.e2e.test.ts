@@ -22,8 +22,12 @@ describe.runIf(needs('lab', 'curl'))('the store under `run`', () => {
 
   it.each([
     ['full', 'cat /dev/zero > disk/filler 2>/dev/null', /^exit 125\n.*which has no record/],
-    // A read-only store can take no mark of the start, so the verdict can only name the run that it is about.
-    ['read-only', 'mount -o remount,ro disk', /^exit 125\n[\s\S]*before/],
+    ['read-only', 'mount -o remount,ro disk', /^exit 125\n.*a later run may have failed to start/],
+    [
+      'out of inodes',
+      'mount -o remount,nr_inodes=50 disk; seq -f disk/%g 50 | xargs touch 2>/dev/null',
+      /^exit 125\n.*a later run may have failed to start/,
+    ],
   ])('starts nothing when it is %s', async (_, spoil, checked) => {
     const { stdout, stderr } = await play(`
       outgate run --name before --criteria criteria.yaml -- true 2>/dev/null
@@ -32,6 +36,17 @@ describe.runIf(needs('lab', 'curl'))('the store under `run`', () => {
       outgate check 2>&1`);
     expect(stdout).toMatch(checked);
     expect(stderr).toMatch(/^outgate: no record, so the command was not started: The store in .* cannot be written/);
+  });
+
+  it('in a read-only store, a gate needs an id, and a report does not', async () => {
+    const { stdout } = await play(`
+      for name in base poc; do outgate run --name $name --criteria criteria.yaml -- true 2>/dev/null; done
+      id=$(outgate runs --last 1 | awk 'NR == 2 { print $1 }')
+      mount -o remount,ro disk
+      for line in "check --run poc" "diff base poc" "check --run $id" "diff base $id" "report --run poc"; do
+        outgate $line >/dev/null; printf '%s ' $?
+      done`);
+    expect(stdout).toBe('2 2 1 0 0 ');
   });
 
   it('grades no older run, and leaves no older JUnit file, after a start that failed', async () => {

@@ -33,7 +33,7 @@ export class RunIndex {
     const files = listRunFiles(dataDir);
     const recent = files.slice(0, RECENT_RUNS).map((file) => this.#entry(file));
     const status = { recent: recent.filter(isReadable), runCount: files.length, liveRun, proxyUrl };
-    const reference = wanted ?? liveRun ?? files[0]?.id;
+    const reference = wanted ?? liveRun ?? (files.length > 0 ? 'latest' : undefined);
     if (reference === undefined) return status;
     try {
       const run = this.#store.read(reference, (reader) => reader.run());

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { listRunFiles } from '../../../store/run-files.ts';
+import { expectRun, listRunFiles } from '../../../store/run-files.ts';
 import { START, storeRun } from '../../store/sample-run.ts';
 import { scratch } from '../../support/scratch.ts';
 import { manyRuns } from '../sample-store.ts';
@@ -74,4 +74,12 @@ test('a run that was killed is listed as interrupted', async () => {
   const dataDir = scratch();
   storeRun(dataDir, [{}], { endedAt: undefined, lastSeenAt: new Date(START).toISOString() });
   expect((await (await api({ dataDir })).json('/api/runs?search=interrupted')).total).toBe(1);
+});
+
+test('the run before a start that failed does not stand in for the latest', async () => {
+  const dataDir = scratch();
+  storeRun(dataDir, []);
+  expectRun(dataDir, undefined);
+  const { run, problem, runCount } = await (await api({ dataDir })).json('/api/status');
+  expect([run, problem, runCount]).toEqual([undefined, expect.stringContaining('has no record'), 1]);
 });

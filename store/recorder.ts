@@ -21,8 +21,8 @@ const EAGER_FULLNESS = 0.1;
 const RETRY_MS = 1_000;
 /** How long `flush` and `close` wait for a disk that does not answer. */
 const DISK_TIMEOUT_MS = 8_000;
-/** Sealing reads the whole file, which may be a gigabyte. */
-const SEAL_TIMEOUT_MS = 60_000;
+/** Sealing reads the whole file, which for a kept run may be many gigabytes. */
+const SEAL_TIMEOUT_MS = 10 * 60_000;
 
 /** How the next write was scheduled. A `fixed` one is under way or is a retry, and new events do not reschedule it. */
 type Plan = 'heartbeat' | 'soon' | 'fixed';

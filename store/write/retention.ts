@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { statfsSync, statSync } from 'node:fs';
 import { type ClockReading, readClocks, unprovenTime } from '../../core/clock.ts';
 import { formatBytes, formatList, plural } from '../../core/text/format.ts';
 import { RunReader } from '../reader.ts';
@@ -65,9 +65,12 @@ export class Retention {
   apply(writer: Writer, now: number): void {
     const { bytes, isKept } = writer;
     this.survey(bytes);
-    // A kept run is still held to the whole default size, since otherwise an agent could fill the disk.
-    const allowance = isKept && this.#asked.maxBytes === undefined ? this.#maxBytes : this.#allowance;
-    if (bytes > allowance) this.#trimmed(writer.trim({ share: 1 - (allowance * TRIM_TO) / bytes }), '--keep-size');
+    // A kept run still may not outgrow the space that is left, since otherwise an agent could fill the disk.
+    const [allowance, limit] =
+      isKept && this.#asked.maxBytes === undefined
+        ? [Math.max(this.#maxBytes, freeBytes(this.#directory)), 'the free space on its disk']
+        : [this.#allowance, '--keep-size'];
+    if (bytes > allowance) this.#trimmed(writer.trim({ share: 1 - (allowance * TRIM_TO) / bytes }), limit);
     else if (this.#mayExpire({ isKept })) this.#trimmed(writer.trim({ before: now - this.#maxAgeMs }), '--keep-for');
   }
 
@@ -155,17 +158,27 @@ export class Retention {
     return status;
   }
 
-  #trimmed(count: number, flag: string): void {
+  #trimmed(count: number, limit: string): void {
     if (count === 0) return;
     this.#notifyOnce(
       'trimmed',
-      `This run's oldest events are being removed to stay within ${flag}. Its totals and findings stay whole.`,
+      `This run's oldest events are being removed to stay within ${limit}. Its totals and findings stay whole.`,
     );
   }
 
   #notifyOnce(topic: 'trimmed' | 'full', message: string): void {
     if (!this.#notified.has(topic)) this.#notify(message);
     this.#notified.add(topic);
+  }
+}
+
+function freeBytes(directory: string): number {
+  try {
+    const { bavail, bsize } = statfsSync(directory);
+    return bavail * bsize;
+  } catch {
+    // The next write meets the same trouble, and reports it.
+    return 0;
   }
 }
 

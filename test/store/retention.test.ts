@@ -1,4 +1,4 @@
-import { existsSync, statSync, truncateSync, utimesSync, writeFileSync } from 'node:fs';
+import { existsSync, statfsSync, statSync, truncateSync, utimesSync, writeFileSync } from 'node:fs';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { readClocks } from '../../core/clock.ts';
 import { RunSummary } from '../../report/summary/summary.ts';
@@ -10,6 +10,11 @@ import { Retention } from '../../store/write/retention.ts';
 import { Writer } from '../../store/write/writer.ts';
 import { scratch } from '../support/scratch.ts';
 import { sampleEvent, storeRun } from './sample-run.ts';
+
+vi.mock('node:fs', async (original) => {
+  const fs = await original<typeof import('node:fs')>();
+  return { ...fs, statfsSync: vi.fn(fs.statfsSync) };
+});
 
 const DAY = 86_400_000;
 const MB = 1_000_000;
@@ -118,6 +123,19 @@ it('keeps a run with a name or criteria past the default age, and all events of 
   write([{ time: Date.now() - 40 * DAY }]);
   expect(ids()).toEqual(['current', 'graded', 'named']);
   expect(read((reader) => reader.events())).toHaveLength(1);
+});
+
+it.each([
+  [3000, 50_000, 0],
+  [3000, 2000, 2],
+  [900, 10, 0],
+])('a kept run of %i MB, with %i MB free, gives up %i of its events', (size, free, trimmed) => {
+  const { write, writer, read, told } = setUp({}, { name: 'service' });
+  vi.spyOn(writer, 'bytes', 'get').mockReturnValue(size * MB);
+  vi.mocked(statfsSync).mockReturnValueOnce({ bavail: free, bsize: MB } as never);
+  write([1, 2, 3].map((port) => ({ port, time: Date.now() })));
+  expect(read((reader) => reader.run().eventsTrimmed)).toBe(trimmed);
+  expect(told).toEqual(trimmed > 0 ? [expect.stringContaining('the free space on its disk')] : []);
 });
 
 it('removes a kept run by an age that the user set, and names it', () => {

@@ -13,6 +13,9 @@ export interface Gap {
   text: string;
 }
 
+/** A shell's codes for SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE and SIGSEGV. No request to stop causes these. */
+const CRASH_CODES = [132, 133, 134, 135, 136, 139];
+
 type MaybeGap = false | [label: string, text: string];
 
 /** A run that is meant to be judged before its end: a `serve`, or a `run` whose own command asks. */
@@ -44,7 +47,9 @@ function endingGap(evidence: RunEvidence, exitCodes: readonly number[]): MaybeGa
   if (kind === 'serve' || stoppedBy === 'scenario') return false;
   if (exitCode === null) return state === 'ended' && ['no exit code', "the command's ending is not on record"];
   if (exitCodes.includes(exitCode)) return false;
-  if (stoppedBy === null) return [`exit code ${exitCode}`, `the command ended with exit code ${exitCode}`];
+  if (stoppedBy === null || CRASH_CODES.includes(exitCode)) {
+    return [`exit code ${exitCode}`, `the command ended with exit code ${exitCode}`];
+  }
   // A service has no other ending than a signal, and its model's answer shows that it came up first.
   return !evidence.firstModelCallAt && ['stopped early', 'the command was stopped before any model had answered'];
 }

@@ -32,6 +32,7 @@ describe('a run proves no pass', () => {
     ['the command crashed after one request', [fetched], { exitCode: 1 }, 'exit code 1'],
     ['the command was killed, and not by outgate', [modelCall()], { ...ANSWERED, exitCode: 137 }, 'exit code 137'],
     ['it was stopped before a model answered', [fetched], { exitCode: 143, stoppedBy: 'SIGTERM' }, 'stopped early'],
+    ['it crashed after a signal', [modelCall()], { ...ANSWERED, exitCode: 139, stoppedBy: 'SIGHUP' }, 'exit code 139'],
     ['its ending is not on record', [fetched], { exitCode: undefined }, 'no exit code'],
     ['the resolver is dead', [failed('resolver-failed')], {}, 'nothing reached'],
     ['every query failed', [failed('resolver-failed', { channel: 'dns' })], {}, 'nothing reached'],

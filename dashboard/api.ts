@@ -107,12 +107,13 @@ export interface ToolTraffic {
 }
 
 export interface TurnTraffic {
-  /** Null for the time before the first turn. */
+  /** Null for the time before the first turn, and for the time from a restart of the command to the next turn. */
   turn: Turn | null;
+  restartedAt?: string;
   tools: ToolTraffic[];
   /** Events of the turn's tools that `tools` leaves out. */
   eventsNotListed: number;
-  /** The model calls, and the traffic outside tool calls, from the start of this turn to the start of the next. */
+  /** The model calls, and the traffic outside tool calls, from the start of this entry to the start of the next. */
   modelCalls: ReportedModelCall[];
   meanwhile: TrafficLine[];
 }

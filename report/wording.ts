@@ -17,6 +17,12 @@ export function formatInstant(iso: string): string {
   return `${iso.slice(0, 10)} ${iso.slice(11, 19)} UTC`;
 }
 
+/** A service that outgate stopped has the exit code of its signal, which alone would read as a crash. */
+export function formatExit({ exitCode, stoppedBy }: Pick<RunInfo, 'exitCode' | 'stoppedBy'>): string | undefined {
+  if (exitCode === null) return undefined;
+  return `exit ${exitCode}${stoppedBy ? ` (${stoppedBy === 'scenario' ? 'end of scenario' : stoppedBy})` : ''}`;
+}
+
 export function runName({ id, name }: { id: string; name?: string | null }): string {
   return name ? `${name} (${id})` : id;
 }

@@ -7,7 +7,7 @@ import { clip, clockTime, localDate } from '../../log/event-text.ts';
 import { tabulate } from '../../report/formats/tables.ts';
 import { Terminal } from '../../report/formats/terminal.ts';
 import { RunSummary } from '../../report/summary/summary.ts';
-import { refused } from '../../report/wording.ts';
+import { formatExit, refused } from '../../report/wording.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { Store } from '../../store/store.ts';
 import { dataFlag, flag } from '../flags.ts';
@@ -80,9 +80,9 @@ function table(runs: Entry[]): string[] {
   );
 }
 
-function stateOf({ state, exitCode, mode, isolated, eventsDropped }: Run): string {
+function stateOf({ state, exitCode, stoppedBy, mode, isolated, eventsDropped }: Run): string {
   return [
-    state === 'ended' && exitCode !== undefined ? `exit ${exitCode}` : state,
+    (state === 'ended' && formatExit({ exitCode: exitCode ?? null, stoppedBy: stoppedBy ?? null })) || state,
     mode === 'observe' && mode,
     !isolated && 'not isolated',
     eventsDropped > 0 && `${plural(eventsDropped, 'event')} lost`,

@@ -212,3 +212,9 @@ it.each([
   await outgate(['run', '--data', data, ...args]);
   expect((await outgate(['report', '--data', data, '--run', 'poc'])).code).toBe(code);
 });
+
+it('`runs` tells a service that its scenario stopped from one that crashed', async () => {
+  const data = scratch();
+  storeRun(data, [], { exitCode: 143, stoppedBy: 'scenario' });
+  expect((await inProcess('runs', '--data', data)).stdout).toContain('exit 143 (end of scenario)');
+});

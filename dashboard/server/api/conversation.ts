@@ -31,19 +31,22 @@ export function conversationPage(reader: RunReader, { skip, limit }: ParametersO
       .map(reportedModelCall),
     meanwhile: outsideToolCalls(reader, { from, to }),
   });
-  const turns = all.slice(skip, skip + limit).map(
-    (turn, index): TurnTraffic => ({
-      turn,
-      ...during(startOf(skip + index), startOf(skip + index + 1)),
-      ...toolTraffic(reader, turn, conversation.toolCalls),
-    }),
-  );
-  const startup = { turn: null, tools: [], eventsNotListed: 0 };
+  const restarts = (reader.run().starts ?? []).slice(1);
+  const noTurn = { turn: null, tools: [], eventsNotListed: 0 };
+  // A restart cuts a period short, so that what the runtime does at its start is not shown as part of a turn.
+  const period = (head: Omit<TurnTraffic, 'modelCalls' | 'meanwhile'>, from?: number, to?: number): TurnTraffic[] => {
+    const cuts = restarts.filter((at) => Date.parse(at) > (from ?? 0) && Date.parse(at) <= (to ?? Infinity));
+    const bounds = [from, ...cuts.map(Date.parse), to];
+    const heads = [head, ...cuts.map((restartedAt) => ({ ...noTurn, restartedAt }))];
+    return heads.map((each, index) => ({ ...each, ...during(bounds[index], bounds[index + 1]) }));
+  };
+  const startup = skip === 0 && all.length + conversation.calls.length > 0 ? period(noTurn, undefined, startOf(0)) : [];
+  const turns = all.slice(skip, skip + limit).flatMap((turn, index) => {
+    const head = { turn, ...toolTraffic(reader, turn, conversation.toolCalls) };
+    return period(head, startOf(skip + index), startOf(skip + index + 1));
+  });
   return {
-    turns:
-      skip === 0 && all.length + conversation.calls.length > 0
-        ? [{ ...startup, ...during(undefined, startOf(0)) }, ...turns]
-        : turns,
+    turns: [...startup, ...turns],
     total: all.length,
     modelCalls: conversation.calls.length,
     tokens: tokensOf(conversation.calls),

@@ -45,8 +45,14 @@ function formatTokens(tokens: TokenCounts | null): string | undefined {
   return `${tokens.repliesWithout > 0 ? 'at least ' : ''}${plural(tokens.input + tokens.output, 'token')}`;
 }
 
-function TurnItem({ turn, modelCalls, tools, meanwhile, eventsNotListed }: TurnTraffic) {
-  const title = turn ? (turn.turn === null ? 'Tool calls with no turn' : `Turn ${turn.turn}`) : 'Before the first turn';
+function titleOf({ turn, restartedAt }: TurnTraffic): string {
+  if (!turn) return restartedAt ? 'After a restart' : 'Before the first turn';
+  return turn.turn === null ? 'Tool calls with no turn' : `Turn ${turn.turn}`;
+}
+
+function TurnItem(entry: TurnTraffic) {
+  const { turn, restartedAt, modelCalls, tools, meanwhile, eventsNotListed } = entry;
+  const [title, startedAt] = [titleOf(entry), turn?.firstAt ?? restartedAt];
   const sideCalls = modelCalls.filter((call) => call.turn === null);
   const failed = modelCalls.filter((call) => call.turn !== null && !call.succeeded);
   const facts = turn && [
@@ -59,7 +65,7 @@ function TurnItem({ turn, modelCalls, tools, meanwhile, eventsNotListed }: TurnT
     <article class="turn" aria-label={title}>
       <header>
         <h3>{title}</h3>
-        {turn && <Time at={turn.firstAt} />}
+        {startedAt && <Time at={startedAt} />}
         <span class="quiet">{facts?.filter(Boolean).join(' · ')}</span>
         <FailedCalls calls={failed} />
       </header>

@@ -78,13 +78,16 @@ export function EventDetails({ detail, refusal, children }: EventDetailsProps) {
   );
 }
 
-function Tries({ refusal: { origin, verdict, hosts, steps, story, count } }: { refusal: Refusal }) {
+function Tries({ refusal: { origin, verdict, hosts, steps, story, count, notListed } }: { refusal: Refusal }) {
   const reason = [...new Set(steps.map((step) => step.reason))].join(',');
+  // A filter on only the listed hosts would leave some of the events out.
+  const host = notListed.hosts === 0 ? hosts.join(',') : undefined;
   return (
     <p>
       {capitalized(story)}.
-      <Link to={inView('events', { origin, verdict, host: hosts.join(','), reason })}>
+      <Link to={inView('events', { origin, verdict, host, reason })}>
         See {plural(count, 'event')}
+        {host === undefined && ', among others with this cause'}
       </Link>
     </p>
   );

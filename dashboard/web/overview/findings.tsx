@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
 import type { Finding, FindingKind } from '../../../core/finding.ts';
 import { capitalized, formatCount, plural } from '../../../core/text/format.ts';
+import { MAX_LISTED } from '../../../findings/event-group.ts';
 import { FINDING_TEXT, groupFindings } from '../../../report/wording.ts';
 import { route } from '../state/route.ts';
 import { Card, Empty } from '../ui/card.tsx';
@@ -15,11 +16,12 @@ const BESIDE_ALLOWED_TRAFFIC: FindingKind[] = ['sni-mismatch', 'fallback-address
 
 /** The narrowest filter that keeps every event of a finding. */
 function eventsBehind({ kind, origin, hosts, paths = [], passed }: Finding) {
+  const allHosts = hosts.length < MAX_LISTED ? hosts.join(',') : undefined;
   return {
     origin,
     search: paths.length === 1 ? paths[0]?.path.replace(/\/?\*.*/, '') : undefined,
     // A tunnel's finding names the parent, under which each event has a name of its own.
-    host: kind === 'dns-tunnel' ? `*.${hosts[0]}` : hosts.join(','),
+    host: kind === 'dns-tunnel' ? `*.${hosts[0]}` : allHosts,
     verdict: passed === 0 && BESIDE_ALLOWED_TRAFFIC.includes(kind) ? 'deny' : undefined,
   };
 }

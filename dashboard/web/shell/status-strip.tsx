@@ -1,5 +1,6 @@
 import { formatDuration, plural } from '../../../core/text/format.ts';
 import type { RunInfo } from '../../../report/model/verdict.ts';
+import { formatExit } from '../../../report/wording.ts';
 import { RunPicker } from '../runs/run-picker.tsx';
 import { connected } from '../state/resource.ts';
 import { navigate, route } from '../state/route.ts';
@@ -25,7 +26,7 @@ export function StatusStrip({ run, status }: ViewProps) {
       {status.liveRun && status.liveRun !== run.id && <Link to={{ view }}>Go to the live run</Link>}
       <p class="run-command">
         <code title={run.command ?? undefined}>{run.command ?? 'outgate serve'}</code>
-        {run.exitCode !== null && <span>exit {run.exitCode}</span>}
+        {run.exitCode !== null && <span>{formatExit(run)}</span>}
       </p>
     </section>
   );

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { record, SERVICE, SERVICE_TRAFFIC } from '../../report/sample-runs.ts';
 import { storeRun } from '../../store/sample-run.ts';
 import { scratch } from '../../support/scratch.ts';
 import { conversationStore } from '../sample-store.ts';
@@ -61,4 +62,16 @@ test("a tool's request that failed upstream does not read as a plain success", a
     { ...fetched, ended: 'closed' },
   ]);
   expect(turns[1].tools[0].traffic.map(({ failure }) => failure)).toEqual(['connect-refused', undefined]);
+});
+
+test('what the runtime does after a restart is not shown as part of the turn before it', async () => {
+  const { json } = await api({ dataDir: record(SERVICE_TRAFFIC, SERVICE).data });
+  const { turns } = await json('/api/runs/latest/conversation');
+  expect(
+    turns.slice(1).map(({ turn, restartedAt, meanwhile }) => [turn?.turn ?? restartedAt, hosts(meanwhile)]),
+  ).toEqual([
+    ['1', ['llm.corp.test']],
+    [SERVICE.starts[1], ['pypi.org']],
+    ['2', ['llm.corp.test']],
+  ]);
 });

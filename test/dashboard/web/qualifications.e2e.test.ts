@@ -2,6 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { listRunFiles } from '../../../store/run-files.ts';
+import { record } from '../../report/sample-runs.ts';
 import { editRun, START, storeRun } from '../../store/sample-run.ts';
 import { needs } from '../../support/needs.ts';
 import { scratch } from '../../support/scratch.ts';
@@ -87,6 +88,29 @@ describe.runIf(needs('chromium'))('the page', () => {
     await page.getByRole('link', { name: 'See all runs' }).click();
     await page.getByRole('link', { name: 'quiet' }).waitFor();
     await page.getByText(`Run ${id} cannot be read`).waitFor();
+  });
+
+  test('links a finding and a refusal to all of their events, though they list only 32 hosts', async () => {
+    const addresses = Array.from({ length: 40 }, (_, index) => `203.0.113.${index + 1}`);
+    const tries = addresses.flatMap((address) => [
+      { host: 'chat.test', channel: 'tcp', reason: 'address-mismatch', address },
+      { host: address, channel: 'packet', protocol: 'udp' },
+    ]);
+    const resolvers = addresses.map((_, index) => ({ host: `doh${index}.test`, reason: 'encrypted-dns' }));
+    const events = [
+      ...tries,
+      ...resolvers.map((event) => ({ ...event, category: 'encrypted-dns', origin: 'runtime' })),
+    ];
+    const { url } = await admin({ dataDir: record(events).data });
+    const page = await open(url);
+    await page.getByRole('article').filter({ hasText: 'doh0.test' }).getByRole('link', { name: '40 events' }).click();
+    await page.getByRole('row', { name: /doh39\.test/ }).waitFor();
+
+    await page.goto(url);
+    await page.getByRole('row', { name: /chat\.test/ }).click();
+    await page.getByRole('link', { name: 'See 80 events, among others with this cause' }).click();
+    const rows = page.getByRole('table', { name: 'Events' }).locator('.destination');
+    await expect.poll(() => rows.count()).toBe(80);
   });
 
   test('says that findings do not follow the period', async () => {

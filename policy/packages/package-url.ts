@@ -1,4 +1,6 @@
 // What the path of a request says about a package, and whether a rule's `packages` list it.
+import { lazy } from '../../core/lazy.ts';
+import { builtInEntries } from '../catalog.ts';
 import { matchesGlob } from '../glob.ts';
 import { readingsOf } from '../requests/path.ts';
 import { type Ecosystem, LAYOUTS, type Layout } from './ecosystems.ts';
@@ -31,15 +33,26 @@ export function registryOf(operator: string | undefined): Registry {
   return operator === 'Ubuntu' ? 'Debian' : (ECOSYSTEMS.find((ecosystem) => ecosystem === operator) ?? 'any');
 }
 
+/** The registries of these operators follow none of the layouts, so NuGet's `/v3/index.json` is not npm's package `v3`. */
+const otherOperators = lazy(
+  () =>
+    new Set(
+      builtInEntries().flatMap(({ category, operator }) =>
+        category === 'package-registry' && registryOf(operator) === 'any' ? operator : [],
+      ),
+    ),
+);
+
 /** `operator` is the catalogue's, where the host is a registry. Elsewhere only unmistakable paths name a package. */
 export function packageAt(path: string, operator?: string): PackageRequest | undefined {
   if (path.length > MAX_PATH_LENGTH) return undefined;
-  if (operator === undefined && !HINT.test(path)) return undefined;
+  const followsLayout = operator !== undefined && !otherOperators().has(operator);
+  if (!followsLayout && !HINT.test(path)) return undefined;
   const registry = registryOf(operator);
   if (isIndexRequest('GET', path, registry)) return undefined;
   const ecosystems = ecosystemsOf(registry);
   const distinctive = firstMatch(path, ecosystems, 'distinctive');
-  return distinctive ?? (operator === undefined ? undefined : firstMatch(path, ecosystems, 'onRegistry'));
+  return distinctive ?? (followsLayout ? firstMatch(path, ecosystems, 'onRegistry') : undefined);
 }
 
 /** The same for a request's target, which has escapes and a query. */

@@ -79,6 +79,19 @@ test.each([
   '/a/data.json',
 ])('%s names no package on an ordinary site', (path) => expect(packageInTarget(path)).toBeUndefined());
 
+test.each([
+  'api.nuget.org/v3/index.json',
+  'ghcr.io/v2/',
+  'jsr.io/@std/path/meta.json',
+  'repo.packagist.org/packages.json',
+  'www.cpan.org/authors/id/A/AN/ANON/URI-5.28.tar.gz',
+])("%s is not read as another ecosystem's package, as it would be on a registry of the user's own", (url) => {
+  const policy = parsePolicy('catalog: { package-registry: [mirror.test] }');
+  const namedAt = (at) => policy.packageOf(httpRequest(`GET https://${at}`));
+  expect(namedAt(url)).toBeUndefined();
+  expect(namedAt(url.replace(/[^/]+/, 'mirror.test'))).toBeDefined();
+});
+
 describe('packages', () => {
   test.each([
     ['Typing.Extensions', '/simple/typing_extensions/', 'allow listed'],

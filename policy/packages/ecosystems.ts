@@ -35,6 +35,9 @@ const MAVEN_NAME = String.raw`(?<name>[\w.-]+(?:\/[\w.-]+)*\/(?<artifact>[\w.-]+
 /** Gradle's plugin portal puts a digest between the version and the file. */
 const MAVEN_FILE = String.raw`(?:[\da-f]{64}\/)?\k<artifact>-\d[^/]*`;
 const CHECKSUM = String.raw`\.(?:asc|md5|sha1|sha256|sha512)`;
+const APT_SUITE_FILE = String.raw`(?:Packages|Sources|Contents-|Translation-|Components-|Commands-|icons-)[\w@.-]*(?:(?<=\.diff)\/[\w.-]+)?`;
+/** A flat repository keeps these beside its packages, with no `dists` above them, so the list of endings is closed. */
+const APT_FLAT_FILE = String.raw`InRelease|Release(?:\.gpg)?|(?:Packages|Sources)(?:\.(?:gz|bz2|xz|lzma|lz4|zst))?|by-hash\/\w+\/[\da-f]+`;
 const CONDA_SUBDIR = String.raw`\/(?:noarch|(?:linux|osx|win|emscripten|wasi|zos|freebsd)-\w+)`;
 
 /** By their names in the catalogue. */
@@ -125,8 +128,7 @@ export const LAYOUTS = {
       /\/(?<name>[a-z\d.+-]+)_(?<version>[^/_]+)_[^/_]+\.[ud]?deb$/,
       /\/pool\/.*\/(?<name>[a-z\d.+-]+)_(?<version>[^/_]+?)(?:\.orig[\w-]*|\.debian)?\.(?:dsc|tar\.\w+(?:\.asc)?|diff\.gz)$/,
     ],
-    index:
-      /\/dists\/.*\/(?:InRelease|Release(?:\.gpg)?|by-hash\/\w+\/[\da-f]+|(?:Packages|Sources|Contents-|Translation-|Components-|Commands-|icons-)[\w@.-]*(?:(?<=\.diff)\/[\w.-]+)?)$/,
+    index: path`\/(?:dists\/.*\/${APT_SUITE_FILE}|${APT_FLAT_FILE})$`,
     normalize: lowerCase,
   },
   Alpine: {

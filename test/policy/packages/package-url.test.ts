@@ -132,6 +132,19 @@ describe('packages', () => {
     ...['GET /maven2/org/apache/maven/plugins/maven-metadata.xml', 'POST /-/npm/v1/security/advisories/bulk'],
   ])('admits %s, which every install needs', (line) => expect(onMirror(listing('a'), line)).toBe('allow listed'));
 
+  test.each([
+    ['InRelease', 'allow listed'],
+    ['Release.gpg', 'allow listed'],
+    ['Packages.gz', 'allow listed'],
+    ['by-hash/SHA256/0a1b', 'allow listed'],
+    ['amd64/tool_1.0-1_amd64.deb', 'allow listed'],
+    ['amd64/other_1.0-1_amd64.deb', 'deny package'],
+    ['Packages_1.0-1_amd64.deb', 'deny package'],
+    ['Sources.tar.gz', 'deny package'],
+  ])("in apt's flat repository with one tool listed, %s: %s", (file, expected) =>
+    expect(onMirror(listing('tool'), `GET /stable/deb/${file}`)).toBe(expected),
+  );
+
   test("knows a catalogued registry's kind, and reads its paths in no other way", () => {
     const policy = parsePolicy('allow: [{ preset: pypi, packages: [boto3] }]');
     const ask = (path) => brief(policy.decide(httpRequest(`GET https://pypi.org${path}`)));

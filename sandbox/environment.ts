@@ -9,6 +9,20 @@ const TOOL_PROXY_VARIABLE = /^(npm_config|yarn|pip|cargo|global_agent)_(https?_)
 const STAYS_INSIDE = 'localhost,127.0.0.1,::1,0.0.0.0';
 
 /**
+ * Maven and Gradle read no proxy variable. Captured, they would fail at a refused registry's DNS query, before they had
+ * named a package. Maven 3.9 reads Java's settings only when told to. Of two settings with one name, Java takes the later.
+ */
+function buildToolVariables(env: NodeJS.ProcessEnv, proxyUrl: string): Record<string, string> {
+  const { hostname, port } = new URL(proxyUrl);
+  const proxy = `-Dhttps.proxyHost=${hostname} -Dhttps.proxyPort=${port}`;
+  const extended = (name: string, options: string) => ({ [name]: env[name] ? `${env[name]} ${options}` : options });
+  return {
+    ...extended('GRADLE_OPTS', proxy),
+    ...extended('MAVEN_OPTS', `${proxy} -Daether.connector.http.useSystemProperties=true`),
+  };
+}
+
+/**
  * The caller's environment as the command gets it. outgate's own settings stay behind, and so do the caller's proxy
  * variables: either may hold a token or a password.
  */
@@ -22,5 +36,6 @@ export function commandEnvironment(env: NodeJS.ProcessEnv, proxyUrl: string, tra
     [name, value],
     [name.toLowerCase(), value],
   ]);
-  return { ...Object.fromEntries([...kept, ...(transparent ? [] : inBothCases)]), OUTGATE_CONTROL: proxyUrl };
+  const toProxy = transparent ? [] : [...inBothCases, ...Object.entries(buildToolVariables(env, proxyUrl))];
+  return { ...Object.fromEntries([...kept, ...toProxy]), OUTGATE_CONTROL: proxyUrl };
 }

@@ -61,6 +61,7 @@ export const PROGRAMS = {
   'docker-compose': { conda: 'docker-compose' },
   etcd: { conda: 'etcd' },
   go: { conda: 'go-nocgo' },
+  gradle: { conda: 'gradle' },
   'kube-apiserver': { conda: 'kubernetes-server' },
   kubectl: { conda: 'kubernetes-client' },
   mitmdump: { conda: 'mitmproxy' },

@@ -40,7 +40,7 @@ const CLIENTS = [
 describe.runIf(needs('lab', 'pip', 'go', 'cargo', 'mvn')).each(CLIENTS)(
   '%s',
   { timeout: 180_000 },
-  (client, host, name, script) => {
+  (_client, host, name, script) => {
     const lab = useLab();
     const { run, folder } = runsIn(lab, true);
     let env: Record<string, string>;
@@ -72,8 +72,6 @@ describe.runIf(needs('lab', 'pip', 'go', 'cargo', 'mvn')).each(CLIENTS)(
       expect(refused).toContainEqual(naming('package'));
     });
 
-    // Maven ignores the proxy, and stops at the refused DNS query.
-    if (client === 'mvn') return;
     test('names its package to a refused registry, although nothing leaves', async () => {
       const { refused } = await install({ catalog: { 'package-registry': [host] } });
       expect(refused).toContainEqual(naming('unlisted'));

@@ -25,6 +25,7 @@ export const PROGRAMS = {
   dnsmasq: { apt: 'dnsmasq-base' },
   dnsperf: { apt: 'dnsperf' },
   git: { apt: 'git' },
+  grpcio: { apt: 'python3-grpcio', file: '/usr/lib/python3/dist-packages/grpc' },
   httpx: { apt: 'python3-httpx', file: '/usr/lib/python3/dist-packages/httpx' },
   ip: { apt: 'iproute2' },
   iptables: { apt: 'iptables' },

@@ -25,7 +25,7 @@ export class Router {
     if (tunnel) return tunnel.route;
     const viaParent = this.#goesViaParent(host);
     const known = host.kind === 'address' ? host : originalDestination;
-    if (known) return { addresses: [known], viaParent };
+    if (known) return { addresses: [known, ...(viaParent ? [] : this.#fallbacks(policy, context))], viaParent };
     // Where an address deny rule needs the answer, the resolver is always given another chance.
     if (viaParent && this.#silentNames.has(host.text) && !policy.vetUnresolved(policyRequest(context))) {
       return { addresses: [], viaParent };
@@ -39,6 +39,20 @@ export class Router {
       return { addresses: [], viaParent };
     };
     return resolution instanceof Promise ? resolution.then(toRoute) : toRoute(resolution);
+  }
+
+  /**
+   * A captured client's handshake always succeeds, so it never tries its host's next address, and outgate does so in its
+   * place. Where the name is only a guess among several at that address, another address could be another server.
+   */
+  #fallbacks(policy: Policy, context: ConnectionContext): Host[] {
+    const { channel, host, originalDestination: chosen, serverName } = context.attempt;
+    if (channel !== 'tcp' || host.kind !== 'name' || !chosen) return [];
+    const names = this.#resolver.namesAt(chosen.text);
+    if (!names.includes(host.text) || (names.length > 1 && serverName?.kind !== 'name')) return [];
+    return this.#resolver
+      .lastAddressesOf(host.text)
+      .filter((other) => other.text !== chosen.text && !policy.vetAddress(policyRequest(context), other));
   }
 
   /** A client of the proxy leaves a short name to outgate. Only the full names that the policy lists are tried. */

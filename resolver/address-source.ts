@@ -14,6 +14,9 @@ export interface AddressSource {
   /** Every name for which a client was given this address, by the stub or the hosts file, the latest first. */
   namesAt(address: string): readonly string[];
 
+  /** The name's addresses of both families as last answered, whatever their TTL. Nothing is asked upstream. */
+  lastAddressesOf(name: string): readonly Host[];
+
   /** The suffixes that clients try after a short name. */
   readonly searchList: readonly string[];
 }

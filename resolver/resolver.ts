@@ -1,6 +1,7 @@
 import { isIPv6 } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import type { Endpoint } from '../core/endpoint.ts';
+import type { Host } from '../policy/host.ts';
 import { AddressBook } from './address-book.ts';
 import type { AddressSource, Resolution } from './address-source.ts';
 import { type Answer, buildAnswer } from './answer.ts';
@@ -121,6 +122,10 @@ export class Resolver implements AddressSource {
     const given = this.#book.namesAt(address);
     const listed = this.#hosts.read(this.now()).namesAt(address);
     return listed ? [...new Set([...given, ...listed])] : given;
+  }
+
+  lastAddressesOf(name: string): readonly Host[] {
+    return [TYPE.A, TYPE.AAAA].flatMap((type) => this.#answers.peek(keyOf(name, type))?.addresses ?? []);
   }
 
   /** Gives up the queries in flight. */

@@ -43,6 +43,29 @@ describe('CONNECT to an address', () => {
   });
 });
 
+describe('a captured connection', () => {
+  const names = { 'pool.test': ['198.51.100.20', '198.51.100.21'], 'node.test': '198.51.100.21' };
+
+  test.each([
+    ["falls back on its host's other address", '', ['pool.test'], undefined, ['198.51.100.21', '198.51.100.20']],
+    ['leaves out a denied one', 'deny: [198.51.100.20]', ['pool.test'], undefined, ['198.51.100.21']],
+    ['has no fallback where its name is a guess', '', ['node.test', 'pool.test'], undefined, ['198.51.100.21']],
+    [
+      'has one where it states its name',
+      '',
+      ['node.test', 'pool.test'],
+      'pool.test',
+      ['198.51.100.21', '198.51.100.20'],
+    ],
+  ])('%s', async (_, deny, queried, claimed, expected) => {
+    const { ask } = await startGate(`allow: [pool.test, node.test]\n${deny}`, { names });
+    for (const name of queried) await ask(queryFor(name));
+    const [originalDestination, serverName] = [parseHost('198.51.100.21'), claimed && parseHost(claimed)];
+    const flow = await ask(connectTo('pool.test', { channel: 'tcp', originalDestination, serverName }));
+    expect(flow.route.addresses.map(({ text }) => text)).toEqual(expected);
+  });
+});
+
 describe('a short name under a search list', () => {
   const options = {
     resolvConf: 'search lan.test corp.test\n',

@@ -122,6 +122,7 @@ export async function startRig(policyText, options = {}) {
     },
     searchList: [],
     known: () => undefined,
+    lastAddressesOf: () => [],
     namesAt: (address) => Object.keys(names).filter((name) => names[name].includes?.(address)),
   };
   const gate = new Gate({

@@ -21,8 +21,8 @@ const MAX_UNUSUAL_LENGTH = 8192;
 
 /** Most paths hold nothing that servers read differently. */
 const PLAIN = /^(?!.*(?:\/\/|\.\/|\.$))\/[\w.~!$&'()+,=:@/-]*$/;
-/** Dot segments, control bytes, `%uXXXX` and overlong UTF-8 can lead anywhere, and no ordinary client sends them. */
-const AMBIGUOUS = /\/\.[. ]*(?:\/|$)|[^ -~\x80-\xff]|%u[\da-f]{4}|[\xc0\xc1]|\xe0[\x80-\x9f]|\xf0[\x80-\x8f]/i;
+/** `..`, control bytes, `%uXXXX` and overlong UTF-8 can lead anywhere, and no ordinary client sends them. */
+const AMBIGUOUS = /\/\.[. ]+(?:\/|$)|\/\.$|[^ -~\x80-\xff]|%u[\da-f]{4}|[\xc0\xc1]|\xe0[\x80-\x9f]|\xf0[\x80-\x8f]/i;
 /** `/`, `\`, `;`, `?`, `#` and `%` change a path's structure when they are decoded. `*` would become a wildcard. */
 const STRUCTURAL_ESCAPE = /%(?:2f|5c|3b|3f|23|25|2a)/i;
 const ESCAPE = /%[\da-f]{2}/gi;
@@ -40,6 +40,7 @@ const REWRITES: ((path: string) => string)[] = [
   (path) => path.replace(/[;?#].*/, ''), // A proxy may decode the path before the origin parses it.
   (path) => path.replaceAll('\\', '/'),
   (path) => path.replace(/\/{2,}/g, '/'),
+  (path) => path.replace(/\/\.(?=\/)/g, ''), // apt sends `/./` to a flat repository.
   (path) => path.replace(/^\/\/+[^/]*\/?/, '/'), // A URL parser takes `//name` for a host.
   (path) => path.replace(/(?<![. ])[. ]+(?=\/|$)/g, ''), // Windows drops final dots and spaces.
   (path) => toBytes(fromBytes(path).normalize('NFKC')),
@@ -86,7 +87,8 @@ export function parsePathPattern(written: string): PathPattern {
     throw new UsageError(`"${text}" is not one path. Write * for a segment that varies, and list each path by itself.`);
   }
   const readings = expand(toBytes(text));
-  if (!readings) throw new UsageError(`The path "${text}" holds "..", "." or a control character, so nothing fits it.`);
+  if (!readings)
+    throw new UsageError(`The path "${text}" holds "..", a final "." or a control character, so nothing fits it.`);
   return { text, readings: readings.map(segmentsOf), looseReadings: readings.map(looseSegmentsOf) };
 }
 

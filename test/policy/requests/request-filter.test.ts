@@ -94,6 +94,12 @@ describe('a path is never judged as one and served as another', () => {
     expect(ask(`GET https://api.test/v1/items/${rest}`)).toBe('deny request');
   });
 
+  test('/./ passes only where the path is allowed with it and without it', () => {
+    const paths = ['/v1/items/./1', '/v1/./items/1', '/users/./avatar-1.png', '/v1/items/./../secret'];
+    const verdicts = paths.map((path) => ask(`GET https://api.test${path}`));
+    expect(verdicts).toEqual(['allow listed', 'deny request', 'deny request', 'deny request']);
+  });
+
   test.each([
     ...['//v1/items/1', '/v1//items/1', '/v1/items;x/1', '/v1%2fitems/1', '/users/a%2fb/avatar-1.png'],
     ...['/users/7/avatar-key;.png', '/users/7/avatar-key%3f.png', '/users/7/avatar-key#.png', '/users/;/avatar-1.png'],

@@ -71,7 +71,7 @@ export class EventGroup {
   }
 
   get passedAll(): boolean {
-    return this.passed === (this.#connections || this.count);
+    return this.#passedConnections + this.#passedLookups === this.count;
   }
 
   /** Left out where it is not known when the model first answered. */

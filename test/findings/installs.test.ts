@@ -158,6 +158,8 @@ test('an answered DNS query before a refused connection lets nothing through', (
   expect(told(lookup, refused)).toEqual([['.', 0]]);
   expect(told(lookup, allowed)).toEqual([[', and was let through.', 1]]);
   expect(told(refused, allowed)).toEqual([[', and was partly let through.', 1]]);
+  const refusedLookup = event('files.pythonhosted.org', { ...PIP, ...LOOKUP });
+  expect(told(allowed, refusedLookup)).toEqual([[', and was partly let through.', 1]]);
 });
 
 test("no command line or path breaks the tracker or puts a mark of the agent's into a sentence", () => {

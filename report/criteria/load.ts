@@ -203,10 +203,6 @@ function parse({ file, text, digest = digestOf(text) }: StoredCriteria, isStored
   if (names.size === 0 && problems.length === 0) {
     problems.push({ ...placeOf([]), message: '"criteria" is missing. List at least one criterion or step.' });
   }
-  if (!isStored && problems.length === 0 && scenario.at(-1) === 'restart') {
-    const message = 'The command would be stopped as soon as it has restarted. Add a step that shows it came back.';
-    problems.push({ ...placeOf(['scenario', scenario.length - 1]), message });
-  }
   if (problems.length > 0) throw new InvalidFileError(problems);
   return { file, text: maskCriteria(text, commands), digest, exitCodes, criteria, scenario };
 }

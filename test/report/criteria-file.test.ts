@@ -77,7 +77,6 @@ describe('a criteria file', () => {
     [`exit-codes: [0, 256]\n${limit('denied', '0')}`, ':1: An exit code is at most 255'],
     [`exit-codes:\n  - 0\n  - ok\n${limit('denied', '0')}`, ':3: "ok" is not a count'],
     [`exit-codes: 0, 1\n${limit('denied', '0')}`, ':1: "0, 1" is not a count'],
-    ['scenario:\n  - { name: Up, command: ./up }\n  - restart\n', ':3: The command would be stopped as soon as'],
     [`${limit('denied', '0')}    host: PyPI\n`, ':5: "pypi" names a preset or a category'],
     [`${limit('denied', '0')}    host: telemetry\n`, ':5: "telemetry" names a preset or a category'],
     ['criteria: [{ name: A, command: "true # sha256:0123456789ab" }]', ':1: This is a masked command'],

@@ -129,7 +129,6 @@ describe.runIf(needs('lab', 'curl', 'python3'))('a scenario', () => {
     const options = await withScenario(
       { name: 'Waits', command: `${whenStarted(1)}; touch began; sleep 600` },
       'restart',
-      { name: 'Back', command: 'true' },
     );
     const running = start(FLAGS, SERVICE, options);
     await running.until(() => existsSync(join(options.cwd, 'began')));

@@ -1,9 +1,9 @@
 import { now } from '../core/clock.ts';
 import type { DecisionEvent, EventSink } from '../core/event.ts';
+import { maskPath } from '../core/text/mask-path.ts';
 import type { Decision } from '../policy/policy.ts';
 import { clientOf, type RequestContext } from './attempt.ts';
 import { Challenges } from './challenges.ts';
-import { maskPath } from './mask-path.ts';
 
 export interface Denial {
   event: DecisionEvent;

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { TlsRecords } from '../../attribution/model/tls-records.ts';
-import { maskPath } from '../../gate/mask-path.ts';
+import { maskPath } from '../../core/text/mask-path.ts';
 import { parseAuthority, parseHost } from '../../policy/host.ts';
 import { withProxyAuthorization } from '../../proxy/credentials.ts';
 import { isDoh } from '../../proxy/http/doh.ts';

@@ -41,6 +41,16 @@ export function maskPath(target: string): string {
   return path.slice(0, RECORDED_CHARACTERS);
 }
 
+/**
+ * For a rule's path pattern. It replaces only what is certainly a credential, segment by segment, so that ids and
+ * wildcards stay and the rule can still be read.
+ */
+export function maskPathPattern(pattern: string, mask: string): string {
+  const masked = (secret: string) => secret.replace(/[^/]+/g, (segment) => (segment.includes('*') ? segment : mask));
+  const inPlace = (found: string, kept: string) => kept + masked(found.slice(kept.length));
+  return KNOWN_PLACES.reduce((path, place) => path.replace(place, inPlace), pattern).replace(KNOWN_TOKEN, mask);
+}
+
 function looksRandom(written: string): boolean {
   const text = written.replace(/%([0-9a-f]{2})/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
   if (UUID.test(text)) return true;

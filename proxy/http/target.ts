@@ -1,5 +1,5 @@
 import { formatAuthority } from '../../core/endpoint.ts';
-import { maskPath } from '../../gate/mask-path.ts';
+import { maskPath } from '../../core/text/mask-path.ts';
 import { parseAuthority } from '../../policy/host.ts';
 import type { Destination } from '../../policy/policy.ts';
 

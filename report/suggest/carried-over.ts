@@ -1,6 +1,7 @@
 // What a suggestion keeps of the run's own policy. Traffic cannot show it, and losing it would widen access.
 import { basename } from 'node:path';
 import { stringify } from 'yaml';
+import { HIDDEN } from '../../policy/document/hidden-tokens.ts';
 import { type ClientEntry, type PolicyDocument, policySchema, type RuleEntry } from '../../policy/document/schema.ts';
 import { parseYaml } from '../../policy/files/yaml-file.ts';
 import { parseHost } from '../../policy/host.ts';
@@ -28,6 +29,8 @@ export interface CarriedOver
   clients: CarriedClient[];
   /** Whether any kept entry names a file, whose path is relative to the policy. */
   namesFiles: boolean;
+  /** Whether an allow rule's path held a token, which the store does not keep. */
+  lacksToken: boolean;
 }
 
 function requestRulesIn(allow: PolicyDocument['allow']): RequestRule[] {
@@ -46,6 +49,17 @@ function requestRulesIn(allow: PolicyDocument['allow']): RequestRule[] {
   });
 }
 
+/** With a placeholder in its path a deny rule would refuse nothing, so it comes to cover any token there. */
+function withAnyToken(deny: PolicyDocument['deny']): PolicyDocument['deny'] {
+  return deny?.map((entry) =>
+    typeof entry === 'string' || !entry.paths
+      ? entry
+      : { ...entry, paths: entry.paths.map((path) => path.replaceAll(HIDDEN, '*')) },
+  );
+}
+
+const hasHiddenPath = ({ entry }: RequestRule) => typeof entry !== 'string' && String(entry.paths).includes(HIDDEN);
+
 /** The store has only a placeholder for a token that was written out. Copied, that would become the password. */
 function carryClient(name: string, { from, token, allow, deny }: ClientEntry): CarriedClient {
   const tokenWasHidden = typeof token === 'string';
@@ -54,7 +68,7 @@ function carryClient(name: string, { from, token, allow, deny }: ClientEntry): C
     name,
     from,
     token: tokenWasHidden ? { env: variable } : token,
-    deny,
+    deny: withAnyToken(deny),
     tokenWasHidden,
     requestRules: requestRulesIn(allow),
   };
@@ -68,7 +82,7 @@ export function carryOver(policyText = ''): CarriedOver {
   const policy = parseYaml(policyText, "the run's stored policy", policySchema).value;
   const additions = Object.entries(policy.catalog ?? {}).filter(([, entries]) => entries?.length);
   const kept = {
-    deny: policy.deny,
+    deny: withAnyToken(policy.deny),
     inspect: policy.inspect,
     secrets: policy.secrets,
     requestRules: requestRulesIn(policy.allow),
@@ -76,7 +90,8 @@ export function carryOver(policyText = ''): CarriedOver {
     'require-client': policy['require-client'],
     clients: Object.entries(policy.clients ?? {}).map(([name, entry]) => carryClient(name, entry)),
   };
-  return { ...kept, namesFiles: namesFile(kept) };
+  const lacksToken = [kept, ...kept.clients].some(({ requestRules }) => requestRules.some(hasHiddenPath));
+  return { ...kept, namesFiles: namesFile(kept), lacksToken };
 }
 
 /** Keys whose value is missing or an empty list are left out. */

@@ -2,6 +2,7 @@ import type { Finding, FindingKind } from '../../core/finding.ts';
 import type { Run } from '../../core/run.ts';
 import { formatList, plural } from '../../core/text/format.ts';
 import { printable } from '../../core/text/printable.ts';
+import { HIDDEN } from '../../policy/document/hidden-tokens.ts';
 import type { RuleEntry } from '../../policy/document/schema.ts';
 import type { RunReader } from '../../store/reader.ts';
 import { gatherEvidence } from '../criteria/evidence.ts';
@@ -20,7 +21,7 @@ import {
 } from '../summary/traffic.ts';
 import { formatDestination, ORIGIN_TEXT, runName } from '../wording.ts';
 import { findingFor, formatRule } from './advice.ts';
-import { type CarriedClient, carryOver, type RequestRule, yamlLines } from './carried-over.ts';
+import { type CarriedClient, type CarriedOver, carryOver, type RequestRule, yamlLines } from './carried-over.ts';
 import { type Omission, type PolicyPlan, type Proposal, planPolicy } from './plan.ts';
 
 const MOST_HOSTS_IN_A_COMMENT = 10;
@@ -32,7 +33,7 @@ const comment = (text: string): string => `# ${printable(text).replace(/[\ufffe\
 const indented = (lines: string[]): string[] => lines.map((line) => line && `  ${line}`);
 const section = (title: string, lines: string[]): string[] => (lines.length > 0 ? ['', comment(title), ...lines] : []);
 
-function preamble(run: Run, gaps: Gap[], sawTraffic: boolean, namesFiles: boolean): string[] {
+function preamble(run: Run, gaps: Gap[], sawTraffic: boolean, { namesFiles, lacksToken }: CarriedOver): string[] {
   const remarks = [
     `Suggested by outgate from run ${runName(run)}.`,
     run.command && `Command: ${run.command}`,
@@ -43,6 +44,7 @@ function preamble(run: Run, gaps: Gap[], sawTraffic: boolean, namesFiles: boolea
     !run.isolated && 'That run was not isolated: traffic that went around the proxy is missing.',
     gaps.length > 0 && `A destination may be missing: ${formatList(gaps.map(({ text }) => text))}.`,
     namesFiles && `Paths are relative to the policy, so keep this one beside ${run.policyPath ?? "that run's"}.`,
+    lacksToken && `A path held a token, which is not stored. Write it, or *, in place of ${HIDDEN}.`,
   ];
   return remarks.flatMap((remark) => (remark ? comment(remark) : []));
 }
@@ -124,7 +126,7 @@ export function suggestPolicy(reader: RunReader): string {
   const rows = reader.tally({ by: [...TRAFFIC_DIMENSIONS, 'client'], filter: COUNTED, order: 'first' });
   const findings = reader.findings();
   const carried = carryOver(reader.policyText());
-  const { deny, catalog, inspect, secrets, clients, namesFiles, requestRules } = carried;
+  const { deny, catalog, inspect, secrets, clients, requestRules } = carried;
   const planOf = (name: string | undefined, own: RequestRule[] = []) =>
     planPolicy(
       rows.filter(({ client }) => client === name),
@@ -138,7 +140,7 @@ export function suggestPolicy(reader: RunReader): string {
   );
   const clientBlocks = named.flatMap((plan) => clientLines(plan.client, allowLines(plan, findings)));
   const lines = [
-    ...preamble(reader.run(), gapsIn(gatherEvidence(new RunSummary(reader))), rows.length > 0, namesFiles),
+    ...preamble(reader.run(), gapsIn(gatherEvidence(new RunSummary(reader))), rows.length > 0, carried),
     '',
     'mode: enforce',
     ...yamlLines({ inspect, 'require-client': carried['require-client'] }),

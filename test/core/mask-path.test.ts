@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { maskPath } from '../../gate/mask-path.ts';
+import { maskPath } from '../../core/text/mask-path.ts';
 
 test.each([
   ['/bot123456789:AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsaw/getMe', '/bot***/getMe'],

@@ -186,6 +186,27 @@ clients:
     expect(text).toMatch(/no longer names them.*\n# +removed/);
   });
 
+  it("has no token from a rule's path, and opens nothing for want of it", async () => {
+    const token = '123456789:AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsaw';
+    const project = '/v1/projects/3f2a9c1e-7b44-4d0a-9e61-5c8d2b7f0a13/**';
+    const written = `allow:
+  - { host: chat.test, paths: ["/bot${token}/**", ${project}, /hooks/catch/**] }
+  # - { host: hooks.test, paths: [/services/T0000AAAA/B0000BBBB/webhooksecret] }
+deny:
+  - host: chat.test
+    paths:
+      - /bot${token}/sendDocument`;
+    const { text: policyText } = await loadPolicy({ policy: scratchFile('outgate.yaml', written) });
+    expect(policyText).not.toMatch(/AAHdq|webhooksecret/);
+
+    const text = suggest([observed('chat.test')], { policyText });
+    expect(text).toContain('Write it, or *, in place of (hidden).');
+    expect(parse(text)).toMatchObject({
+      allow: [{ paths: ['/bot(hidden)/**', project, '/hooks/catch/**'] }],
+      deny: [{ paths: ['/bot*/sendDocument'] }],
+    });
+  });
+
   it('keeps whatever the agent wrote inside its comment', () => {
     for (const lineEnd of ['\n', '\r', '\x85', '\u2028']) {
       const escapeAttempt = `x${lineEnd}allow: [evil.test]${lineEnd}\0\uffff`;

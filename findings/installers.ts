@@ -1,10 +1,8 @@
 // What a package manager's command line says it is doing.
+import { type ManagerFamily, packageManagerOf } from '../attribution/process/package-managers.ts';
 import type { CommandLine } from './command-line.ts';
 
-interface Manager {
-  programs: RegExp;
-  /** As the catalogue names it. */
-  ecosystem: string;
+interface Syntax {
   /** The leading words after which every operand is a package. */
   installs?: RegExp;
   /** The leading words after which the first operand is a package to fetch and run. */
@@ -20,73 +18,55 @@ const PYTHON_FLAGS =
 const NODE_FLAGS =
   /^(-[wCFc]|--(registry|prefix|cache|tag|workspace|filter|dir|cwd|omit|include|loglevel|userconfig|call|reporter|store-dir|(https-)?proxy|fetch-\S+|network-timeout|before|install-strategy))$/;
 
-const MANAGERS: Manager[] = [
-  {
-    programs: /^(pip|__pip-runner__)$/,
-    ecosystem: 'PyPI',
+const SYNTAX: Partial<Record<ManagerFamily, Syntax>> = {
+  pip: {
     installs: /^(install|download|wheel) /,
     valued: PYTHON_FLAGS,
   },
-  {
-    programs: /^(uv|pipx|poetry|pdm|pipenv)$/,
-    ecosystem: 'PyPI',
+  uv: {
     installs: /^((pip |tool )?install|add|update|upgrade) /,
     runs: /^(tool (run|uvx)) /,
     restores: /^((pip )?sync|lock|run|python install) /,
     valued: PYTHON_FLAGS,
   },
-  { programs: /^uvx$/, ecosystem: 'PyPI', runs: /^/, valued: PYTHON_FLAGS },
-  {
-    programs: /^(npm|pnpm|bun|yarn(pkg|-[\d.]+)?)$/,
-    ecosystem: 'npm',
+  uvx: { runs: /^/, valued: PYTHON_FLAGS },
+  npm: {
     installs: /^(install|i|(global |workspace \S+ )?add|update|upgrade|up) /,
     runs: /^(exec|x|dlx) /,
     restores: /^((ci|clean-install|create|init) |$)/,
     valued: NODE_FLAGS,
   },
-  { programs: /^(npx|pnpx|bunx)$/, ecosystem: 'npm', runs: /^/, valued: NODE_FLAGS },
-  {
-    programs: /^cargo$/,
-    ecosystem: 'crates.io',
+  npx: { runs: /^/, valued: NODE_FLAGS },
+  cargo: {
     installs: /^(\+\S+ )?(install|add) /,
     restores: /^(\+\S+ )?(build|check|fetch|run|test|update|vendor) /,
     valued:
       /^(-[FjpZ]|--(vers(ion)?|git|branch|tag|rev|path|root|index|registry|features|bin|target(-dir)?|profile|jobs|config|color|rename|package|manifest-path))$/,
   },
-  {
-    programs: /^go$/,
-    ecosystem: 'Go modules',
+  go: {
     installs: /^(install|get|mod download) /,
     runs: /^run /,
     restores: /^(build|test|vet|mod (tidy|vendor)) /,
     valued: /^-(C|o|p|tags|ldflags|gcflags|mod|modfile)$/,
   },
-  {
-    programs: /^(gem|bundler?)$/,
-    ecosystem: 'RubyGems',
+  gem: {
     installs: /^(install|i|add|update|fetch) /,
     valued: /^(-[vsinPgj]|--(version|source|install-dir|bindir|platform|group|path|jobs|without))$/,
   },
-  {
-    programs: /^(apt|apt-get|aptitude)$/,
-    ecosystem: 'Debian',
+  apt: {
     installs: /^(install|reinstall|download|((dist|full)-)?upgrade) /,
     valued: /^(-[otc]|--(option|target-release|config-file))$/,
   },
-  {
-    programs: /^apk$/,
-    ecosystem: 'Alpine',
+  apk: {
     installs: /^(add|fetch|upgrade) /,
     valued: /^(-[Xtp]|--(repository|virtual|root|arch|cache-dir))$/,
   },
-  {
-    programs: /^(conda|mamba|micromamba)$/,
-    ecosystem: 'conda',
+  conda: {
     installs: /^(install|create|update) /,
     restores: /^env (create|update) /,
     valued: /^(-[cnpfr]|--(channel|name|prefix|root-prefix|file|clone|solver|platform))$/,
   },
-];
+};
 
 /** These flags name a package, and then the first operand of a runner is only a command in it. */
 const PACKAGE_FLAG = /^--(from|spec|package)$/;
@@ -115,9 +95,10 @@ export function installOf(command: CommandLine): Install | undefined {
 }
 
 function readInstall({ program, args }: CommandLine): Install | undefined {
-  const manager = MANAGERS.find(({ programs }) => programs.test(program));
-  if (!manager) return undefined;
-  const { operands, named, extras } = sortArguments(args, manager, program);
+  const manager = packageManagerOf(program);
+  const syntax = manager && SYNTAX[manager.family];
+  if (!syntax) return undefined;
+  const { operands, named, extras } = sortArguments(args, syntax, program);
   const line = operands.map((operand) => `${operand.replaceAll(' ', '')} `).join('');
   const after = (verb: RegExp | undefined) => {
     const words = verb?.exec(line)?.[0];
@@ -128,15 +109,15 @@ function readInstall({ program, args }: CommandLine): Install | undefined {
     return { program, ecosystem: manager.ecosystem, action, packages };
   };
 
-  const installed = after(manager.installs);
+  const installed = after(syntax.installs);
   if (installed) return result('installs', [...installed, ...extras]);
-  const run = after(program === 'pipx' ? /^run / : manager.runs);
+  const run = after(program === 'pipx' ? /^run / : syntax.runs);
   if (run) return result('runs', [...(named.length > 0 ? named : run.slice(0, 1)), ...extras]);
-  if (!after(manager.restores)) return result('other', []);
+  if (!after(syntax.restores)) return result('other', []);
   return result(/^(\+\S+ )?(run|test|create|init) /.test(line) ? 'runs' : 'installs', extras);
 }
 
-function sortArguments(args: readonly string[], manager: Manager, program: string) {
+function sortArguments(args: readonly string[], syntax: Syntax, program: string) {
   const sorted = { operands: [] as string[], named: [] as string[], extras: [] as string[] };
   for (let index = 0; index < args.length; index++) {
     const word = args[index] ?? '';
@@ -147,7 +128,7 @@ function sortArguments(args: readonly string[], manager: Manager, program: strin
     const [, flag = '', attached] = /^([^=]*)(?:=(.*))?$/s.exec(word) ?? [];
     const value = () => attached ?? args[++index] ?? '';
     if (flag === EXTRA_PACKAGE_FLAG) sorted.extras.push(value());
-    else if (manager.valued.test(flag)) value();
+    else if (syntax.valued.test(flag)) value();
     else if (PACKAGE_FLAG.test(flag) || (flag === '-p' && program.endsWith('x'))) sorted.named.push(value());
   }
   return sorted;

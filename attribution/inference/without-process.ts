@@ -1,5 +1,6 @@
 // The rules for a client whose processes cannot be seen, as in another container. Only its tool calls are known.
 import { builtInCatalog } from '../../policy/catalog.ts';
+import { packageManagersFor } from '../process/package-managers.ts';
 import { type Call, isOverdue, mayHaveLeftProcess, mayUseNetwork, namesHost, runsProgram } from '../tools/calls.ts';
 import { hasWord } from '../tools/words.ts';
 import {
@@ -13,21 +14,6 @@ import {
   unaskedEntry,
   unknown,
 } from './facts.ts';
-
-/** By the catalogue's name for the registry that they use. */
-const INSTALLERS = new Map([
-  ['PyPI', ['pip', 'pip3', 'uv', 'uvx', 'pipx', 'poetry']],
-  ['npm', ['npm', 'npx', 'pnpm', 'yarn', 'bun']],
-  ['crates.io', ['cargo']],
-  ['Go modules', ['go']],
-  ['RubyGems', ['gem']],
-  ['Debian', ['apt', 'apt-get']],
-  ['Ubuntu', ['apt', 'apt-get']],
-  ['Alpine', ['apk']],
-  ['conda', ['conda']],
-  ['Maven', ['mvn']],
-]);
-const ALL_INSTALLERS = [...INSTALLERS.values()].flat();
 
 export function inferWithoutProcess(facts: AttemptFacts): Inference {
   const { host, category, calls, usedBefore, isInference } = facts;
@@ -61,8 +47,7 @@ export function inferWithoutProcess(facts: AttemptFacts): Inference {
   return isRepeat ? runtime('host-used-before') : doubt;
 }
 
-/** A private mirror may serve any installer. */
 function runsInstallerFor(registry: string, { command }: Call): boolean {
-  const ecosystem = builtInCatalog().find({ kind: 'name', text: registry })?.operator ?? '';
-  return (INSTALLERS.get(ecosystem) ?? ALL_INSTALLERS).some((name) => hasWord(command, name));
+  const ecosystem = builtInCatalog().find({ kind: 'name', text: registry })?.operator;
+  return packageManagersFor(ecosystem).some((name) => hasWord(command, name));
 }

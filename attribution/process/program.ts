@@ -1,4 +1,5 @@
 // Which program a command line runs. `python3 -m pip` is pip, and `node /usr/bin/gemini` is gemini.
+import { packageManagerOf } from './package-managers.ts';
 
 export interface Program {
   /** Lower case, without folder, extension or version. */
@@ -15,7 +16,9 @@ const RUNNER = /^((npx|bunx|pnpx|uvx)|(uv|pipx|poetry) run|(npm|pnpm|yarn) (exec
 const INLINE_CODE = /^(-[a-z]*c|-e|-p|--eval|--print)$/;
 const TAKES_A_VALUE = /^(-r|--require|--import|--loader|-W|-X|-o|-u|--from|--with|--python|--package)$/;
 
-const MAINTENANCE = /^(git|git-remote-\w+|pip|uv|npm|pnpm|yarn|cargo|go|gem|apt|apt-get|apk|conda|mamba|micromamba)$/;
+const GIT = /^git(-remote-\w+)?$/;
+/** Package managers that also run other programs' code in their own process. */
+const ALSO_INTERPRETS = /^(bunx?|bundler?|mvn)$/;
 const ONE_SHOT = /^(curl|wget|ssh|dig|host|nslookup|getent|ping|sleep)$/;
 
 export function programOf(argv: readonly string[], { throughRunners = false } = {}): Program {
@@ -44,12 +47,12 @@ export function isShell({ name }: Program): boolean {
 
 /** Programs with which runtimes update and install. */
 export function isMaintenance(name: string): boolean {
-  return MAINTENANCE.test(name);
+  return GIT.test(name) || packageManagerOf(name) !== undefined;
 }
 
 /** Programs that do the one job their arguments give them, and take no further orders. */
 export function isOneShot({ name }: Program): boolean {
-  return isMaintenance(name) || ONE_SHOT.test(name);
+  return (isMaintenance(name) && !ALSO_INTERPRETS.test(name)) || ONE_SHOT.test(name);
 }
 
 /** The script of `sh -c SCRIPT`, `node -e SCRIPT` and their like. */
@@ -63,7 +66,7 @@ function nameOf(path: string): string {
     .slice(Math.max(path.lastIndexOf('/'), path.lastIndexOf('\\')) + 1)
     .toLowerCase()
     .replace(/^-|(?<=.)@.*$|\.([cm]?[jt]s|py|sh|exe|cmd)$/g, '')
-    .replace(/^(python|pypy|pip)[\d.]+$/, '$1')
+    .replace(/^(python|pypy|pip|yarn)-?[\d.]+$/, '$1')
     .replace(/^(np[mx])-cli$/, '$1');
 }
 

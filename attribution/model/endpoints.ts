@@ -2,19 +2,30 @@
 import type { Category } from '../../core/vocabulary.ts';
 import { anthropicMessages } from './apis/anthropic.ts';
 import type { InferenceApi } from './apis/api.ts';
+import { bedrockInvoke } from './apis/bedrock-invoke.ts';
 import { chatCompletions } from './apis/chat-completions.ts';
 import { converse } from './apis/converse.ts';
 import { gemini } from './apis/gemini.ts';
+import { interactions } from './apis/interactions.ts';
 import { ollama } from './apis/ollama.ts';
 import { responses } from './apis/responses.ts';
 
-export const INFERENCE_APIS = [chatCompletions, responses, anthropicMessages, gemini, ollama, converse];
+const INFERENCE_APIS = [
+  chatCompletions,
+  responses,
+  anthropicMessages,
+  gemini,
+  interactions,
+  ollama,
+  converse,
+  bedrockInvoke,
+];
 
 /** No inference path is longer, and the patterns need not be tried on what is. */
 const MAX_PATH_LENGTH = 512;
 /** What runtimes ask of a model's server besides inference, in order to use the model. */
 const MODEL_SUPPORT =
-  /\/(models(\/[^:]*)?|api\/(tags|show|ps|embed)|version|props|healthz?|ping|count[_-]tokens|tokenize|embeddings|completions|responses\/\w+)\/?$|(:countTokens|embedContents?|count-tokens:rawPredict)$/i;
+  /\/(models(\/[^:]*)?|api\/(tags|show|ps|embed)|version|props|healthz?|ping|count[_-]tokens|tokenize|embeddings|completions|(responses|interactions)\/[\w-]+|model\/[^/]+\/invoke)\/?$|(:countTokens|embedContents?|count-tokens:rawPredict)$/i;
 const TELEMETRY =
   /\/(event_logging|telemetry|analytics(-events)?|metrics|otlp|rgstr|v1\/(traces|logs))(\/|$)|:record\w*Metrics$/;
 
@@ -31,11 +42,15 @@ export function inferenceEndpoint(method: string, path: string, hostCategory: Ca
   if (method !== 'POST' && !(isModelHost && method === 'GET')) return undefined;
   for (const api of method === 'GET' ? [responses] : INFERENCE_APIS) {
     const match = api.path.exec(path);
-    // Any site may have a path that ends in /responses.
-    if (!match || (api === responses && !isModelHost && !path.includes('/v1/'))) continue;
-    return { api, model: match.groups?.model?.replace(/%3a/gi, ':') };
+    if (!match || !(isModelHost || path.includes(api.prefixElsewhere ?? ''))) continue;
+    return { api, model: match.groups?.model?.replace(/%3a|%2f/gi, decodeURIComponent) };
   }
   return undefined;
+}
+
+/** A GET that may open the Responses WebSocket on a host that nobody named. Only its messages can show that it does. */
+export function possibleWebSocketEndpoint(method: string | undefined, path: string): InferenceEndpoint | undefined {
+  return method === 'GET' && path.endsWith('/v1/responses') ? { api: responses, model: undefined } : undefined;
 }
 
 export function isModelSupport(path: string): boolean {

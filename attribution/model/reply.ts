@@ -1,6 +1,7 @@
 // Puts one reply together from what an API's reader finds in it. Inputs and text are dropped once they are summarised.
 import { nameIn, parseJson } from '../json.ts';
 import type { ReplySink, ToolCallPart } from './apis/api.ts';
+import { StreamedValues } from './streamed-values.ts';
 
 const MAX_TOOL_CALLS = 64;
 /** Commands and URLs come early in an input, and a file being written may be huge. */
@@ -18,6 +19,7 @@ interface UnfinishedCall {
   name?: string;
   input?: unknown;
   json: string;
+  values?: StreamedValues;
 }
 
 export class ModelReply implements ReplySink {
@@ -48,7 +50,7 @@ export class ModelReply implements ReplySink {
     if (this.keptText !== undefined) this.keptText = append(this.keptText, fragment);
   }
 
-  toolCallPart(key: unknown, { id, name, input, inputFragment }: ToolCallPart): void {
+  toolCallPart(key: unknown, { id, name, input, inputFragment, valueFragment }: ToolCallPart): void {
     const newId = nameIn(id);
     // Some servers give every call of a reply the index 0.
     if (newId && (this.#unfinished.get(key)?.id ?? newId) !== newId) this.endToolCall(key);
@@ -61,13 +63,17 @@ export class ModelReply implements ReplySink {
     call.name ??= nameIn(name);
     call.input ??= input;
     call.json = append(call.json, inputFragment);
+    if (valueFragment) {
+      call.values ??= new StreamedValues(MAX_KEPT_LENGTH);
+      call.values.add(valueFragment.path, valueFragment.value);
+    }
     this.#unfinished.set(key, call);
   }
 
   endToolCall(key: unknown): void {
     const call = this.#unfinished.get(key);
     this.#unfinished.delete(key);
-    if (call) this.toolCall({ ...call, input: call.json || call.input });
+    if (call) this.toolCall({ ...call, input: call.json || (call.values?.input ?? call.input) });
   }
 
   toolCall(whole: ToolCallPart): void {

@@ -4,7 +4,13 @@ import { builtInCatalog } from '../../policy/catalog.ts';
 import type { Attribution, Clues } from '../attributor.ts';
 import { listsHost, type Profile } from '../profiles/profile.ts';
 import type { Conversation } from './conversation.ts';
-import { categoryOfOtherPath, type InferenceEndpoint, inferenceEndpoint, isModelSupport } from './endpoints.ts';
+import {
+  categoryOfOtherPath,
+  type InferenceEndpoint,
+  inferenceEndpoint,
+  isModelSupport,
+  possibleWebSocketEndpoint,
+} from './endpoints.ts';
 import { InferenceObserver } from './inference-observer.ts';
 import { ModelTunnelWatcher } from './tunnel-watcher.ts';
 import { OwnModelObserver, PossiblePromptObserver } from './unknown-format.ts';
@@ -25,11 +31,12 @@ export function purposeOf({ method, path, host, category }: Clues): Purpose {
 /** `isStartup`: the attempt counts as start-up only because no model is known to have answered. */
 export function watch(
   clues: Clues,
-  { category, endpoint }: Purpose,
+  { category, endpoint: knownEndpoint }: Purpose,
   conversation: Conversation,
   { profile, isStartup }: { profile: Profile | undefined; isStartup: boolean },
 ): Pick<Attribution, 'watcher' | 'observer'> | undefined {
   const { channel, method, path = '', host } = clues;
+  const endpoint = knownEndpoint ?? (category === 'other' ? possibleWebSocketEndpoint(method, path) : undefined);
   if (endpoint) {
     const target = { ...endpoint, conversation, host, isModelHost: clues.category === 'model' };
     return { observer: method === 'GET' ? new WebSocketObserver(target) : new InferenceObserver(target) };

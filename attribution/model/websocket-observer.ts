@@ -63,10 +63,13 @@ export class WebSocketObserver extends SilentObserver {
   #exchange: ModelExchange | undefined;
   /** A request that follows another names only what is new, and the tools stay as they were. */
   #offersTools = false;
+  /** The host is known to serve a model, or a request has shown that it does. */
+  #isToModel: boolean;
 
   constructor(target: InferenceTarget) {
     super();
     this.#target = target;
+    this.#isToModel = target.isModelHost;
   }
 
   override response(status: number, headers: ObservedHeaders): void {
@@ -96,6 +99,7 @@ export class WebSocketObserver extends SilentObserver {
 
   #readRequest(message: Record<string, unknown>): void {
     if (message.type !== 'response.create') return;
+    this.#isToModel = true;
     this.#endExchange();
     const { api, conversation, host } = this.#target;
     const prompt = api.readRequest({ input: [], ...fieldsOf(message.response ?? message) });
@@ -124,6 +128,7 @@ export class WebSocketObserver extends SilentObserver {
   /** From here on any reply may call any tool. */
   #giveUp(): void {
     this.end();
+    if (!this.#isToModel) return;
     const { conversation } = this.#target;
     const opened = currentMoment();
     conversation.settle(opened);

@@ -1,9 +1,9 @@
-// Anthropic's Messages, also as Vertex AI (`rawPredict`) and Amazon Bedrock (`invoke`) serve them.
+// Anthropic's Messages, also as Vertex AI serves them (`rawPredict`).
 import { countIn, fieldsOf, itemsOf, nameIn } from '../../json.ts';
 import { type InferenceApi, type ReplySink, sinceLastReply } from './api.ts';
 
 export const anthropicMessages: InferenceApi = {
-  path: /\/v1\/messages\/?$|\/(?:anthropic\/models|model)\/(?!count-tokens)(?<model>[^/]+)(?::(?:streamR|r)awPredict|\/invoke(?:-with-response-stream)?)$/,
+  path: /\/v1\/messages\/?$|\/anthropic\/models\/(?!count-tokens)(?<model>[^/]+):(?:streamR|r)awPredict$/,
 
   readRequest({ model, messages, tools }) {
     if (!Array.isArray(messages)) return undefined;

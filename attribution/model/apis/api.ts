@@ -23,6 +23,8 @@ export interface ToolCallPart {
   input?: unknown;
   /** More of the input's JSON text. */
   inputFragment?: unknown;
+  /** More of one value of the input, which a JSONPath names. */
+  valueFragment?: { path: unknown; value: unknown };
 }
 
 /** Takes what a reader finds in a reply. */
@@ -44,6 +46,8 @@ export interface ReplySink {
 export interface InferenceApi {
   /** Matches the path of a request. Its group `model`, if any, is the model's name. */
   path: RegExp;
+  /** Where any site may have such a path: what the path must also hold on a host that is not known to serve a model. */
+  prefixElsewhere?: string;
   /** Nothing where the body is not a request of this API. */
   readRequest(body: Record<string, unknown>): Prompt | undefined;
   /** Takes one event of a stream, or the whole of an unstreamed reply. */

@@ -1,6 +1,8 @@
 // Google's generateContent, also through Vertex AI, and as Code Assist wraps it in `request` and `response`.
 import { countIn, fieldsOf, itemsOf, nameIn } from '../../json.ts';
-import { type InferenceApi, sinceLastReply } from './api.ts';
+import { type InferenceApi, type ReplySink, sinceLastReply } from './api.ts';
+
+const CURRENT_CALL = 0;
 
 export const gemini: InferenceApi = {
   path: /(?:\/models\/(?<model>[^/:]+))?:(?:streamG|g)enerateContent$/,
@@ -26,8 +28,7 @@ export const gemini: InferenceApi = {
     if (Array.isArray(candidates) || promptFeedback) reply.recognise();
     const [candidate = {}] = itemsOf(candidates);
     for (const { text, functionCall } of itemsOf(fieldsOf(candidate.content).parts)) {
-      const { id, name, args } = fieldsOf(functionCall);
-      if (functionCall) reply.toolCall({ id, name, input: args });
+      if (functionCall) readCall(fieldsOf(functionCall), reply);
       else reply.text(text);
     }
     const { promptTokenCount, candidatesTokenCount, thoughtsTokenCount } = fieldsOf(usageMetadata);
@@ -35,3 +36,13 @@ export const gemini: InferenceApi = {
     if (candidate.finishReason) reply.finish();
   },
 };
+
+/** Vertex AI may stream a call's arguments over several parts, one call after another. Only the first part names it. */
+function readCall({ id, name, args, partialArgs, willContinue }: Record<string, unknown>, reply: ReplySink): void {
+  if (name) reply.endToolCall(CURRENT_CALL);
+  reply.toolCallPart(CURRENT_CALL, { id, name, input: args });
+  for (const { jsonPath: path, stringValue, boolValue } of itemsOf(partialArgs)) {
+    reply.toolCallPart(CURRENT_CALL, { valueFragment: { path, value: stringValue ?? boolValue } });
+  }
+  if (!willContinue) reply.endToolCall(CURRENT_CALL);
+}

@@ -10,6 +10,7 @@ const typeOf = ({ type }: Record<string, unknown>): string => (typeof type === '
 
 export const responses: InferenceApi = {
   path: /\/responses\/?$/,
+  prefixElsewhere: '/v1/',
 
   readRequest({ model, input, tools, generate }) {
     if (input === undefined) return undefined;
@@ -19,7 +20,8 @@ export const responses: InferenceApi = {
     )
       .filter((item) => typeOf(item).endsWith('_output'))
       .map(({ call_id, id }) => ({ id: nameIn(call_id ?? id) }));
-    return { model: nameIn(model), offersTools: itemsOf(tools).length > 0, results, isWarmUp: generate === false };
+    const offersTools = itemsOf(tools).length > 0 || itemsOf(input).some((item) => typeOf(item) === 'additional_tools');
+    return { model: nameIn(model), offersTools, results, isWarmUp: generate === false };
   },
 
   readReply(message, reply) {

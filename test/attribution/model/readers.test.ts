@@ -33,6 +33,9 @@ function awsEvents(payloads) {
   return { headers: AWS_TYPE, body: Buffer.concat(events) };
 }
 
+const invoked = (events) =>
+  awsEvents(events.map((event) => ({ bytes: Buffer.from(JSON.stringify(event)).toString('base64') })));
+
 /** Each API's request with a prompt, and with the result of `CALL`. */
 const chat = (result = { tool_call_id: 'call_1' }) => [
   { model: 'm', tools: TOOLS, messages: [user] },
@@ -57,11 +60,31 @@ const gemini = [[user], [user, { role: 'model' }, geminiResult]].map((contents) 
   contents,
   tools: [{ functionDeclarations: TOOLS }],
 }));
+const interactions = ['swordfish', [{ type: 'function_result', call_id: 'call_1' }]].map((input) => ({
+  model: 'm',
+  tools: TOOLS,
+  input,
+}));
 
 const ollamaCall = { message: { tool_calls: [{ function: { name: CALL.name, arguments: input } }] }, done: false };
 const ollamaEnd = { done: true, prompt_eval_count: USAGE.input, eval_count: USAGE.output };
 const converseUsage = { usage: { inputTokens: USAGE.input, outputTokens: USAGE.output } };
 const toolUse = { toolUseId: CALL.id, name: CALL.name };
+const converseReply = { output: { message: { content: [{ toolUse: { ...toolUse, input } }] } }, ...converseUsage };
+const converseEvents = {
+  messageStart: { role: 'assistant' },
+  contentBlockStart: { contentBlockIndex: 0, start: { toolUse } },
+  contentBlockDelta: { contentBlockIndex: 0, delta: { toolUse: { input: JSON.stringify(input) } } },
+  contentBlockStop: { contentBlockIndex: 0 },
+  messageStop: { stopReason: 'tool_use' },
+  metadata: converseUsage,
+};
+const geminiPart = (functionCall) => ({ candidates: [{ content: { parts: [{ functionCall }] } }] });
+const step = { type: 'function_call', id: CALL.id, name: CALL.name, arguments: input };
+const interaction = {
+  status: 'requires_action',
+  usage: { total_input_tokens: USAGE.input, total_output_tokens: USAGE.output - 10, total_thought_tokens: 10 },
+};
 
 const FORMATS = {
   'Chat Completions, streamed': ['/v1/chat/completions', chat(), sse(chatChunks(CALL))],
@@ -109,28 +132,39 @@ const FORMATS = {
     anthropic(),
     sse(anthropicEvents(CALL)),
   ],
-  'Messages through Bedrock': [
+  'Messages through Bedrock': ['/model/m/invoke-with-response-stream', anthropic(), invoked(anthropicEvents(CALL))],
+  'Chat Completions through Bedrock': ['/model/m/invoke-with-response-stream', chat(), invoked(chatChunks(CALL))],
+  'Nova through Bedrock, streamed': [
     '/model/m/invoke-with-response-stream',
-    anthropic(),
-    awsEvents(anthropicEvents(CALL).map((event) => ({ bytes: Buffer.from(JSON.stringify(event)).toString('base64') }))),
-  ],
-  'Converse, streamed': [
-    '/model/m/converse-stream',
     converse,
-    awsEvents([
-      { role: 'assistant' },
-      { contentBlockIndex: 0, start: { toolUse } },
-      { contentBlockIndex: 0, delta: { toolUse: { input: JSON.stringify(input) } } },
-      { contentBlockIndex: 0 },
-      { stopReason: 'tool_use' },
-      converseUsage,
+    invoked(Object.entries(converseEvents).map(([type, event]) => ({ [type]: event }))),
+  ],
+  'Nova through Bedrock': ['/model/m/invoke', converse, whole(converseReply)],
+  'Converse, streamed': ['/model/m/converse-stream', converse, awsEvents(Object.values(converseEvents))],
+  Converse: ['/model/m/converse', converse, whole(converseReply)],
+  'Gemini through Vertex AI, with streamed arguments': [
+    '/v1/publishers/google/models/m:streamGenerateContent',
+    gemini,
+    sse([
+      geminiPart({ name: CALL.name, willContinue: true }),
+      ...[input.url.slice(0, 10), input.url.slice(10)].map((stringValue) =>
+        geminiPart({ partialArgs: [{ jsonPath: '$.urls[0]', stringValue }], willContinue: true }),
+      ),
+      geminiPart({}),
+      ...geminiChunks(),
     ]),
   ],
-  Converse: [
-    '/model/m/converse',
-    converse,
-    whole({ output: { message: { content: [{ toolUse: { ...toolUse, input } }] } }, ...converseUsage }),
+  'Interactions, streamed': [
+    '/v1beta/interactions',
+    interactions,
+    sse([
+      { event_type: 'step.start', index: 0, step: { ...step, arguments: {} } },
+      { event_type: 'step.delta', index: 0, delta: { type: 'arguments_delta', arguments: JSON.stringify(input) } },
+      { event_type: 'step.stop', index: 0 },
+      { event_type: 'interaction.completed', interaction },
+    ]),
   ],
+  Interactions: ['/v1beta/interactions', interactions, whole({ ...interaction, steps: [step] })],
   'Gemini, streamed': ['/v1beta/models/m:streamGenerateContent', gemini, sse(geminiChunks(CALL))],
   'Gemini, as an array': ['/v1beta/models/m:streamGenerateContent', gemini, whole(geminiChunks(CALL))],
   'Gemini through Code Assist': [
@@ -253,6 +287,10 @@ test.each([
     'a Responses request in the background',
     { path: '/v1/responses', request: responses[0], ...whole({ status: 'queued', output: [] }) },
   ],
+  [
+    'an interaction in the background',
+    { path: '/v1beta/interactions', request: interactions[0], ...whole({ status: 'in_progress', steps: [] }) },
+  ],
   ['a reply in an unknown coding', { headers: { 'content-encoding': 'lzma' }, body: stream }],
   ['a compression bomb', { headers: { 'content-encoding': 'gzip' }, body: gzipSync(Buffer.alloc(MAX_BODY_BYTES + 1)) }],
   ['a zstd window of 1 GB', { headers: { 'content-encoding': 'zstd' }, body: zstd(stream, 30) }],
@@ -281,28 +319,69 @@ test('bodies that never end share one budget, which they give back', () => {
   expect(runtime.modelCalls.map(({ inputTokens = 0 }) => inputTokens).join('')).toBe('111110001');
 });
 
-test('Responses over a WebSocket: each request is a model call, and the frames stay as they were', () => {
+test('a streamed command is put together from its parts', () => {
   const runtime = new RemoteRuntime();
-  const { observer } = runtime.attribute('model.test', { category: 'model', method: 'GET', path: '/v1/responses' });
-  const frame = (message, mask) =>
-    Buffer.concat(Sender.frame(Buffer.from(JSON.stringify(message)), { fin: true, opcode: 1, mask, readOnly: true }));
-  function exchange(prompt, events) {
-    const sent = frame({ type: 'response.create', ...prompt }, true);
-    const original = Buffer.from(sent);
-    observer.requestBody(sent);
-    expect(sent).toEqual(original);
-    for (const event of events) inPieces(frame(event, false), 5, (chunk) => observer.responseBody(chunk));
-  }
-  observer.request({});
-  observer.response(101, {});
-  exchange({ ...responses[0], generate: false }, responsesEvents());
-  exchange(responses[0], [{ keepalive: true }, ...responsesEvents(CALL)]);
-  expect(runtime.label('docs.test')).toBe('agent tool-input');
-  exchange({ model: 'm', previous_response_id: 'r', input: responses[1].input.slice(-1) }, responsesEvents());
-  expect(runtime.label('docs.test')).toBe('runtime between-tool-calls');
-  expect(runtime.modelCalls).toMatchObject([READ, { succeeded: true, turn: '1', tools: [] }]);
-
-  observer.responseBody(Buffer.from([0xff, 0xff, 0xff]));
-  expect(runtime.label('other.test')).toBe('unknown no-process');
-  observer.end(true);
+  const parts = [
+    ['$.commands[0]', 'cu'],
+    ['$.commands[0]', 'rl a.test'],
+    ['$.commands[1]', 'curl b.test'],
+  ];
+  const partialArgs = parts.map(([jsonPath, stringValue]) => ({ jsonPath, stringValue }));
+  const reply = sse([geminiPart({ name: 'run', willContinue: true }), geminiPart({ partialArgs })]);
+  runtime.exchange({ path: '/v1/models/m:streamGenerateContent', request: gemini[0], ...reply });
+  expect(['a.test', 'b.test', 'c.test'].map((host) => runtime.attribute(host).origin)).toEqual([
+    'agent',
+    'agent',
+    'runtime',
+  ]);
 });
+
+test("tools that are offered among a Responses request's input make it a turn", () => {
+  const runtime = new RemoteRuntime();
+  const request = { input: [{ type: 'additional_tools', tools: TOOLS }, user] };
+  runtime.exchange({ path: '/v1/responses', request, ...sse(responsesEvents()) });
+  expect(runtime.modelCalls).toMatchObject([{ turn: '1' }]);
+});
+
+test("a model's ARN is read from the path", () => {
+  const runtime = new RemoteRuntime();
+  runtime.exchange({ path: '/model/arn%3Aprofile%2Fm/converse', request: converse[0], ...whole(converseReply) });
+  expect(runtime.modelCalls).toMatchObject([{ model: 'arn:profile/m' }]);
+});
+
+test("some site's /v1/responses is no model", () => {
+  const runtime = new RemoteRuntime({ remoteRuntimes: true });
+  const { observer, category } = runtime.attribute('forms.test', { method: 'GET', path: '/v1/responses' });
+  observer.response(200, {});
+  observer.responseBody(Buffer.from([0xff, 0xff, 0xff]));
+  expect([category, runtime.label('a.test')]).toEqual([undefined, 'runtime before-model']);
+});
+
+test.each(['model', 'other'])(
+  'Responses over a WebSocket to a host of the category %s: each request is a model call, and the frames stay as they were',
+  (category) => {
+    const runtime = new RemoteRuntime({ remoteRuntimes: true });
+    const { observer } = runtime.attribute('model.test', { category, method: 'GET', path: '/v1/responses' });
+    const frame = (message, mask) =>
+      Buffer.concat(Sender.frame(Buffer.from(JSON.stringify(message)), { fin: true, opcode: 1, mask, readOnly: true }));
+    function exchange(prompt, events) {
+      const sent = frame({ type: 'response.create', ...prompt }, true);
+      const original = Buffer.from(sent);
+      observer.requestBody(sent);
+      expect(sent).toEqual(original);
+      for (const event of events) inPieces(frame(event, false), 5, (chunk) => observer.responseBody(chunk));
+    }
+    observer.request({});
+    observer.response(101, {});
+    exchange({ ...responses[0], generate: false }, responsesEvents());
+    exchange(responses[0], [{ keepalive: true }, ...responsesEvents(CALL)]);
+    expect(runtime.label('docs.test')).toBe('agent tool-input');
+    exchange({ model: 'm', previous_response_id: 'r', input: responses[1].input.slice(-1) }, responsesEvents());
+    expect(runtime.label('docs.test')).toBe('runtime between-tool-calls');
+    expect(runtime.modelCalls).toMatchObject([READ, { succeeded: true, turn: '1', tools: [] }]);
+
+    observer.responseBody(Buffer.from([0xff, 0xff, 0xff]));
+    expect(runtime.label('other.test')).toBe('unknown no-process');
+    observer.end(true);
+  },
+);

@@ -17,7 +17,10 @@ export const EVIDENCE = {
   'model-call': ['inferred', 'The runtime itself was calling a model.'],
   'host-used-before': ['inferred', 'The same process already used this host when no tool could have.'],
   'known-unasked': ['inferred', "The runtime's profile lists this as something that it does unasked."],
-  'during-tool-call': ['inferred', 'A tool call was open that works through this process, or that left it behind.'],
+  'during-tool-call': [
+    'inferred',
+    'A tool call was open that works through this process or server, or that left the process behind.',
+  ],
   'between-tool-calls': ['inferred', 'No tool call was open, and none had left this process behind.'],
   'outside-tool-calls': ['inferred', 'The tool calls that were open do their work elsewhere.'],
 

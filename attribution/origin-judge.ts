@@ -18,7 +18,7 @@ import { PastUses } from './inference/past-uses.ts';
 import { inferWithoutProcess } from './inference/without-process.ts';
 import { Conversation, type ConversationLog, catchUp } from './model/conversation.ts';
 import type { ModelVisibility } from './model/visibility.ts';
-import { type Purpose, purposeOf, watch } from './model/watch.ts';
+import { type Purpose, purposeOf, watch, watchToolsRequest } from './model/watch.ts';
 import { type Runtime, RuntimeTrees } from './process/runtime-trees.ts';
 import { lineageOf, type SeenProcess } from './process/table.ts';
 import type { Profile } from './profiles/profile.ts';
@@ -72,7 +72,7 @@ export class OriginJudge {
     const purpose = purposeOf(clues);
     const attribution = process ? this.#withProcess(clues, purpose, process) : this.#withoutProcess(clues, purpose);
     if (purpose.category !== clues.category) attribution.category = purpose.category;
-    if (attribution.tiedTo && clues.method) attribution.observer = new RedirectObserver(attribution.tiedTo);
+    if (attribution.tiedTo && clues.method) attribution.observer ??= new RedirectObserver(attribution.tiedTo);
     return attribution;
   }
 
@@ -98,7 +98,7 @@ export class OriginJudge {
 
     const attribution = clues.declared ? reconcile(clues.declared, inferred, facts) : inferred;
     attribution.step = process.tree?.step;
-    if (inferred.origin === 'agent') return attribution;
+    if (inferred.origin === 'agent') return Object.assign(attribution, watchToolsRequest(clues, facts.calls));
     if (purpose.category === 'model' && clues.channel !== 'dns' && clues.channel !== 'packet') noteModelCaller(facts);
     const isStartup = inferred.evidence === 'before-model' && process.role === 'program';
     return Object.assign(attribution, watch(clues, purpose, conversation, { profile: facts.profile, isStartup }));
@@ -141,11 +141,21 @@ export class OriginJudge {
 
     const { category, endpoint } = purpose;
     const usedBefore = this.#uses.of(address, clues);
-    const facts = { host, path: clues.path, category, isInference: endpoint !== undefined, profile, calls, usedBefore };
+    const posts = this.#uses.posts(address, clues);
+    const facts = {
+      host,
+      path: clues.path,
+      category,
+      isInference: endpoint !== undefined,
+      profile,
+      calls,
+      usedBefore,
+      posts,
+    };
     const isStartup = mayBeStartup && !clock.earliest && !source.labelsItsTools && !(isSandbox && this.#hasSeenTool);
     if (isStartup) conversation.onResumed = () => visibility.reportMissedStart();
     let inferred = isStartup ? atStartup('before-model') : inferWithoutProcess(facts);
-    if (inferred.origin === 'agent') return inferred;
+    if (inferred.origin === 'agent') return Object.assign(inferred, watchToolsRequest(clues, calls));
     if (declared) {
       // Tools inherit the label, so it holds only where no tool can be behind it, or where they have their own.
       const holds =
@@ -201,6 +211,7 @@ export class OriginJudge {
       calls: ((ownsStrayCalls && stray) || conversation).calls,
       seesModelCalls: this.#options.visibility.seesCallsOf(placement),
       usedBefore: this.#uses.of(process.id, clues),
+      posts: this.#uses.posts(process.id, clues),
     };
   }
 

@@ -56,7 +56,7 @@ export function formatHookMessage({ event, name, id, turn, session, input }: Hoo
     tool_use_id: id,
     turn_id: turn,
     session_id: session,
-    outgate_input: { ...input, words: [...input.words], command: [...input.command] },
+    outgate_input: { ...input, target: undefined, words: [...input.words], command: [...input.command] },
   });
 }
 

@@ -55,9 +55,10 @@ function inferForChild(facts: ProcessFacts): Inference {
   if (isFromStartup) return membership === 'member' ? inferForEarlyChild(facts) : unknown('long-lived-child');
   if (!answered || !isAfter(late.started, answered)) return unknown('unclear-timing');
 
-  // Runtimes start git and installers for themselves at any time, while their tools go through a shell.
+  // Runtimes start git, installers and reporters for themselves at any time, while their tools go through a shell.
   const mayBeMaintenance =
-    branch.some(({ program }) => isMaintenance(program)) && !branch.some(({ cameFromShell }) => cameFromShell);
+    (isTelemetryOrUpdate(facts) || branch.some(({ program }) => isMaintenance(program))) &&
+    !branch.some(({ cameFromShell }) => cameFromShell);
   const isUnclear = mayBeMaintenance || conversation.isEncrypted || (profile?.tools.length ?? 0) > 0;
   return isUnclear ? unknown('unmarked-child') : { origin: 'agent', evidence: 'started-after-model' };
 }

@@ -2,7 +2,15 @@
 import { isAfter } from '../../linux/proc.ts';
 import { hasReplacedShell, lacksToolMarker } from '../process/runtime-trees.ts';
 import type { SeenProcess } from '../process/table.ts';
-import { type Call, isOverdue, mayUseNetwork, namesHost, runsProgram, type ToolCalls } from '../tools/calls.ts';
+import {
+  type Call,
+  isFresh,
+  isOverdue,
+  mayUseNetwork,
+  namesHost,
+  runsProgram,
+  type ToolCalls,
+} from '../tools/calls.ts';
 import { callsBehind } from '../tools/commands.ts';
 import { hasWord } from '../tools/words.ts';
 import {
@@ -14,12 +22,15 @@ import {
   isRoutine,
   isTelemetryOrUpdate,
   mayBeToolsRequest,
+  mayPostFor,
   namedBy,
   type ProcessFacts,
+  reconnectsToModel,
   runtime,
   unaskedEntry,
   unknown,
 } from './facts.ts';
+import { inferForRemoteMcp } from './remote-mcp.ts';
 
 export function inferByToolCalls(facts: ProcessFacts): Inference {
   return facts.branch.length === 0 ? inferForOwnProcess(facts) : inferForChild(facts);
@@ -101,17 +112,36 @@ function inferForServer(facts: ProcessFacts): Inference {
   }
   const hostless = openEnded.filter(({ hosts }) => hosts.length === 0);
   if (usedBefore) {
-    return usedBefore === 'request' || hostless.length === 0 ? runtime('host-used-before') : unknown(unclear);
+    const isOwn = (usedBefore === 'request' || hostless.length === 0) && !mayPostFor(openEnded, facts);
+    return isOwn ? runtime('host-used-before') : unknown(unclear);
   }
   const { started } = branch.at(-1) as SeenProcess;
-  const serving = hostless.filter((call) => call.kind === 'mcp' && !isAfter(started, call.opened) && !isOverdue(call));
+  const serving = hostless.filter((call) => !isAfter(started, call.opened) && mayBeForMcpServer(call, facts));
   // Servers update themselves and fetch what they need whenever they choose.
   const isForCall = serving.length > 0 && !isTelemetryOrUpdate(facts) && facts.category !== 'package-registry';
   return isForCall ? agent('during-tool-call', serving, host) : unknown(unclear);
 }
 
+/**
+ * Many runtimes do not mark an MCP tool's name, so a tool that is not known may be one. It may also run in the runtime
+ * and wait for long, so it accounts only for what an MCP server does at once.
+ */
+function mayBeForMcpServer(call: Call, { branch, calls }: ProcessFacts): boolean {
+  if (calls.remoteServers.lists(call)) return false;
+  if (call.kind === 'mcp') return !isOverdue(call);
+  if (!call.tool || runsProgram(call) || call.kind === 'delegate' || !isFresh(call)) return false;
+  const [prefix = ''] = call.tool.name.toLowerCase().match(/[a-z\d]+/) ?? [];
+  return branch.some(
+    ({ looksLikeMcpServer, program }) =>
+      (looksLikeMcpServer && call.kind === 'other') || program.split(/[-_]/).includes(prefix),
+  );
+}
+
 function inferForOwnProcess(facts: ProcessFacts): Inference {
   const { host, category, calls, usedBefore, isInference, runtime: tree } = facts;
+  const forServer = inferForRemoteMcp(facts, 'own-process');
+  if (forServer) return forServer;
+  if (reconnectsToModel(facts)) return runtime('model-call');
   if (isInference || isRoutine(facts)) {
     if (mayBeToolsRequest(facts)) return unknown('own-process');
     return runtime(category === 'model' ? 'model-call' : 'host-used-before');
@@ -129,7 +159,9 @@ function inferForOwnProcess(facts: ProcessFacts): Inference {
   if (usedBefore) {
     // A remote MCP server, or a search API, gets the same request for a tool as for the runtime.
     const mayShare = ({ kind, hosts }: Call) => kind === 'mcp' || (kind !== 'command' && hosts.length === 0);
-    return openEnded.some(mayShare) && !unasked ? unknown('own-process') : runtime('host-used-before');
+    return (openEnded.some(mayShare) || mayPostFor(openEnded, facts)) && !unasked
+      ? unknown('own-process')
+      : runtime('host-used-before');
   }
   // An in-process tool may go on with its work after it has returned a result.
   const mayGoOn = (call: Call) => (call.kind !== 'command' || !call.closed) && namesHost(call, host);

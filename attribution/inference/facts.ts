@@ -18,6 +18,8 @@ export interface AttemptFacts {
   calls: ToolCalls;
   /** The same client went to this host before as the runtime: with this very request, or in some other way. */
   usedBefore: 'request' | 'host' | undefined;
+  /** It is a POST, or a lookup or a connection for a host to which the same client has posted before. */
+  posts: boolean;
 }
 
 export interface ProcessFacts extends AttemptFacts, Placement {
@@ -61,6 +63,17 @@ export function unaskedEntry(
 /** The runtime keeps calling its model and its messaging API, whatever a tool is told to fetch. */
 export function isRoutine({ category, usedBefore }: AttemptFacts): boolean {
   return usedBefore !== undefined && (category === 'model' || category === 'messaging');
+}
+
+/** A lookup or a connection for a model that nobody named, and that no open call names either. */
+export function reconnectsToModel({ host, path, calls, usedBefore }: AttemptFacts): boolean {
+  if (host !== calls.modelHost || path !== undefined || !usedBefore) return false;
+  return !calls.open.some((call) => namesHost(call, host));
+}
+
+/** A tool may do its work through an API, such as a scraper's, whose host its input does not name. */
+export function mayPostFor(calls: readonly Call[], { posts }: AttemptFacts): boolean {
+  return posts && calls.some((call) => !runsProgram(call));
 }
 
 export function isTelemetryOrUpdate({ category }: AttemptFacts): boolean {

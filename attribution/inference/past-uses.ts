@@ -19,6 +19,11 @@ export class PastUses {
     return clues.method && this.#requests.get(requestKey(client, clues)) ? 'request' : 'host';
   }
 
+  /** Whether the attempt is a POST or, where it shows no method, may carry one like the client's earlier ones. */
+  posts(client: string, { host, method }: Clues): boolean {
+    return method === undefined ? this.#requests.has(postKey(client, host)) : method === 'POST';
+  }
+
   note(client: string, clues: Clues): void {
     const clients = this.#clientsByHost.get(clues.host) ?? [];
     if (clients.at(-1) !== client) {
@@ -26,7 +31,12 @@ export class PastUses {
       this.#clientsByHost.set(clues.host, [...others, client]);
     }
     if (clues.method) this.#requests.set(requestKey(client, clues), true);
+    if (clues.method === 'POST') this.#requests.set(postKey(client, clues.host), true);
   }
+}
+
+function postKey(client: string, host: string): string {
+  return `${client} ${host} POST`;
 }
 
 /** The path may hold a secret and is only compared, so a number stands for it. */

@@ -9,19 +9,25 @@ import {
   type Inference,
   isRoutine,
   mayBeToolsRequest,
+  mayPostFor,
   namedBy,
+  reconnectsToModel,
   runtime,
   unaskedEntry,
   unknown,
 } from './facts.ts';
+import { inferForRemoteMcp } from './remote-mcp.ts';
 
 export function inferWithoutProcess(facts: AttemptFacts): Inference {
   const { host, category, calls, usedBefore, isInference } = facts;
   const doubt = unknown('no-process');
   if (!calls.areKnown) return doubt;
+  const forServer = inferForRemoteMcp(facts, 'no-process');
+  if (forServer) return forServer;
   const open = calls.open.filter(mayUseNetwork);
   const possible = [...open, ...calls.all.filter((call) => call.closed && mayHaveLeftProcess(call))];
   const naming = possible.filter((call) => namesHost(call, host));
+  if (naming.length === 0 && reconnectsToModel(facts)) return runtime('model-call');
   if (isInference || isRoutine(facts) || (category === 'messaging' && naming.length === 0)) {
     if (naming.some(runsProgram) || mayBeToolsRequest(facts)) return doubt;
     return runtime(category === 'model' ? 'model-call' : 'host-used-before');
@@ -34,6 +40,9 @@ export function inferWithoutProcess(facts: AttemptFacts): Inference {
 
   const openEnded = possible.filter((call) => !call.isSelfContained);
   if (openEnded.length === 0 && !calls.hasForgotten) {
+    // Even a short command may have left a daemon, or have given one work.
+    const mayGoOn = (call: Call) => runsProgram(call) && !call.isSelfContained && namesHost(call, host);
+    if (!usedBefore && calls.all.some(mayGoOn)) return doubt;
     return runtime(open.length > 0 ? 'outside-tool-calls' : 'between-tool-calls');
   }
   const unasked = unaskedEntry(facts);
@@ -43,7 +52,8 @@ export function inferWithoutProcess(facts: AttemptFacts): Inference {
     return installing.length > 0 ? agent('during-tool-call', installing, host) : doubt;
   }
   // A remote MCP server gets the same request for a tool as for the runtime.
-  const isRepeat = usedBefore === 'request' && openEnded.every(({ kind }) => kind !== 'mcp');
+  const isRepeat =
+    usedBefore === 'request' && openEnded.every(({ kind }) => kind !== 'mcp') && !mayPostFor(open, facts);
   return isRepeat ? runtime('host-used-before') : doubt;
 }
 

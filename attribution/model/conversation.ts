@@ -209,6 +209,7 @@ export class ModelExchange {
     const span = { id, name, turn, modelCall, hosts: [...summary.hosts], startedAt: now(), step };
     const onClose = () => log.toolCall({ ...span, endedAt: now() });
     this.#conversation.usesTools = true;
+    calls.modelHost = this.#call.host;
     this.#conversation.noteReadAnswer();
     calls.add({ ...summary, tool: { name, id, turn }, modelCall, opened: this.#repliedAt, onClose });
     log.toolCall(span);

@@ -3,6 +3,9 @@ import { isIP } from 'node:net';
 import { builtInCatalog } from '../../policy/catalog.ts';
 import type { Attribution, Clues } from '../attributor.ts';
 import { listsHost, type Profile } from '../profiles/profile.ts';
+import type { ToolCalls } from '../tools/calls.ts';
+import { McpObserver } from '../tools/mcp-observer.ts';
+import { looksLikeMcp } from '../tools/remote-mcp.ts';
 import type { Conversation } from './conversation.ts';
 import {
   categoryOfOtherPath,
@@ -41,6 +44,10 @@ export function watch(
     const target = { ...endpoint, conversation, host, isModelHost: clues.category === 'model' };
     return { observer: method === 'GET' ? new WebSocketObserver(target) : new InferenceObserver(target) };
   }
+  // A model of the user's own may have any host name, so there only the path counts.
+  if (method === 'POST' && looksLikeMcp(category === 'model' ? '' : host, path)) {
+    return { observer: new McpObserver(conversation.calls, host) };
+  }
   if (channel === 'dns' || channel === 'packet' || !conversation.needsUnreadAnswers) return undefined;
   if (category === 'other' && isStartup) {
     if (method === undefined) return { watcher: new ModelTunnelWatcher(conversation, 'unnamed') };
@@ -56,6 +63,14 @@ export function watch(
   const isLegacyInference = method === 'POST' && path.endsWith('/completions');
   const mayBePrompt = isLegacyInference || ((method === 'POST' || method === 'GET') && !isModelSupport(path));
   return mayBePrompt ? { observer: new OwnModelObserver(conversation, method) } : undefined;
+}
+
+/** For an attempt of the agent's, which says nothing of the model but may carry a call to a remote MCP server. */
+export function watchToolsRequest(
+  { method, host }: Clues,
+  calls: ToolCalls,
+): Pick<Attribution, 'observer'> | undefined {
+  return method === 'POST' && calls.remoteServers.has(host) ? { observer: new McpObserver(calls, host) } : undefined;
 }
 
 /** A public provider, whose inference paths are all known. A server on this machine may speak any format. */

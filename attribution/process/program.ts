@@ -13,6 +13,7 @@ const SHELL = /^(sh|ash|bash|dash|zsh|ksh|fish)$/;
 const INTERPRETER = /^(node|nodejs|bun|deno|tsx|python|pypy|ruby|perl)$/;
 const WRAPPER = /^(env|nohup|setsid|nice|timeout|stdbuf|sudo|time|xargs)$/;
 const RUNNER = /^((npx|bunx|pnpx|uvx)|(uv|pipx|poetry) run|(npm|pnpm|yarn) (exec|dlx))( |$)/;
+const BUN_INSTALLS = /^(add|install|i|update|upgrade)$/;
 const INLINE_CODE = /^(-[a-z]*c|-e|-p|--eval|--print)$/;
 const TAKES_A_VALUE = /^(-r|--require|--import|--loader|-W|-X|-o|-u|--from|--with|--python|--package)$/;
 
@@ -28,7 +29,8 @@ export function programOf(argv: readonly string[], { throughRunners = false } = 
     const path = words[0] ?? '';
     const name = nameOf(path);
     const runner = throughRunners ? RUNNER.exec(`${name} ${words[1]}`) : null;
-    const isInterpreter = SHELL.test(name) || INTERPRETER.test(name);
+    const isInstalling = name === 'bun' && BUN_INSTALLS.test(words[1] ?? '');
+    const isInterpreter = SHELL.test(name) || (INTERPRETER.test(name) && !isInstalling);
     if (!runner && !isInterpreter && !WRAPPER.test(name)) return { name, path, arguments: words.slice(1) };
     const operand = firstOperand(words, runner && !runner[2] ? 2 : 1, isInterpreter);
     if (operand === undefined) return { name, path, arguments: words.slice(1) };

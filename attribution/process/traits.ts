@@ -23,6 +23,7 @@ export interface Traits {
   readonly profile: Profile | undefined;
   readonly markers: readonly Marker[];
   readonly looksLikeHelper: boolean;
+  readonly looksLikeMcpServer: boolean;
   /** A shell whose script makes commands of its input, so that its arguments do not tell its job. */
   readonly runsWhatItReads: boolean;
   /** It is a shell, or bash started it: bash leaves the program's path in `_`, even as it replaces itself. */
@@ -42,6 +43,7 @@ const COMPARED = { words: 16, characters: 256 };
 const INIT = /^(init|systemd|tini|dumb-init|docker-init|catatonit|s6-svscan|sshd:?|login|tmux:?|screen)$/;
 const MAX_NO_PROXY_ENTRIES = 64;
 const READS_COMMANDS = /(^|[\s;&|(])(read|eval|xargs)\s/;
+const MCP_WORD = /(^|[^a-z])(mcp|modelcontextprotocol)([^a-z]|$)/i;
 const HELPER_WORD = /(^|[^a-z])(mcp|modelcontextprotocol|hooks?|lsp|lang(uage-)?server)([^a-z]|$)/i;
 
 export function describeTraits(argv: readonly string[], environment: string, profiles: readonly Profile[]): Traits {
@@ -50,6 +52,7 @@ export function describeTraits(argv: readonly string[], environment: string, pro
   const command = argv.join(' ');
   const role = roleOf(program, script);
   const started = programOf(argv, { throughRunners: true });
+  const isHelper = looksLikeHelper(started, argv, role);
   const lastStarted = /\0_=([^\0]*)/.exec(environment)?.[1];
   return {
     program: program.name,
@@ -60,7 +63,8 @@ export function describeTraits(argv: readonly string[], environment: string, pro
     markers: profiles
       .flatMap(({ tools, helpers }) => [...tools, ...helpers])
       .filter((marker) => carries(marker, command, environment)),
-    looksLikeHelper: looksLikeHelper(started, argv, role),
+    looksLikeHelper: isHelper,
+    looksLikeMcpServer: isHelper && MCP_WORD.test(command),
     runsWhatItReads: isShell(program) && READS_COMMANDS.test(script ?? ''),
     cameFromShell: isShell(program) || fileOf(lastStarted) === program.name,
     underscore: lastStarted

@@ -5,6 +5,7 @@ import { isAfter, type Moment, TICKS_PER_SECOND } from '../../linux/proc.ts';
 import type { HookMessage } from '../hooks/message.ts';
 import type { ToolResult } from '../model/apis/api.ts';
 import type { ToolInput } from './input.ts';
+import { RemoteMcpServers } from './remote-mcp.ts';
 import { hasWord } from './words.ts';
 
 /** Enough to find the call that started a background process some turns ago. */
@@ -12,6 +13,8 @@ const REMEMBERED_CALLS = 256;
 const REMEMBERED_SESSIONS = 256;
 /** A refused or crashed call may never be closed. After this long, only a command is taken to be still running. */
 const OVERDUE_MS = 120_000;
+/** A tool that needs no approval has begun its work by then, even on a busy machine. */
+const FRESH_MS = 10_000;
 /** A call that has been open for this long is closed when the next one opens. */
 const ABANDONED_TICKS = 3600 * TICKS_PER_SECOND;
 /** A runtime may stop waiting for a slow command, return a result and let the command run on. */
@@ -29,6 +32,8 @@ export interface Call extends ToolInput {
   isFromFailedReply?: boolean;
   /** It delegates, and a sub-agent has been seen to prompt the model. Until then the work may go to a remote agent. */
   hasSubAgent?: boolean;
+  /** How far it has come at a remote MCP server. */
+  atServer?: 'sent' | 'answered';
   onClose?(): void;
 }
 
@@ -37,6 +42,9 @@ export class ToolCalls {
   areRead = false;
   /** Some earlier calls were not seen or are no longer remembered, and may have left a process. */
   hasForgotten = false;
+  readonly remoteServers = new RemoteMcpServers();
+  /** The host whose model made the latest call. */
+  modelHost: string | undefined;
   readonly #calls: Call[] = [];
   /** For runtimes whose hooks name no turn: the prompts of each session so far. */
   #prompts: LRUCache<string, number> | undefined;
@@ -133,6 +141,10 @@ function lettersOf(id: string): string {
 
 export function isOverdue({ overdueAt = 0 }: Call): boolean {
   return performance.now() > overdueAt;
+}
+
+export function isFresh({ overdueAt = 0 }: Call): boolean {
+  return performance.now() < overdueAt - OVERDUE_MS + FRESH_MS;
 }
 
 export function mayUseNetwork({ kind, hasSubAgent }: Call): boolean {

@@ -1,6 +1,6 @@
 // Sums up a tool's input as what it lets the tool do on the network. The input itself is dropped.
 import { domainToASCII } from 'node:url';
-import { fieldsOf } from '../json.ts';
+import { fieldsOf, nameIn } from '../json.ts';
 import { NO_WORDS, type Words, wordsOf } from './words.ts';
 
 /**
@@ -9,7 +9,7 @@ import { NO_WORDS, type Words, wordsOf } from './words.ts';
  * - `mcp` is carried out by an MCP server, be that a child or a remote host.
  * - `web` searches or fetches, in the runtime's own process.
  * - `delegate` waits for another agent. A local one's own tool calls are read as well.
- * - `offline` only touches files or waits for a person.
+ * - `offline` only touches files, waits for a person or ends the task.
  * - `other` may do anything.
  */
 export const TOOL_KINDS = ['command', 'code', 'mcp', 'web', 'delegate', 'offline', 'other'] as const;
@@ -17,6 +17,8 @@ type ToolKind = (typeof TOOL_KINDS)[number];
 
 export interface ToolInput {
   readonly kind: ToolKind;
+  /** The tool that a dispatcher is asked to call. */
+  readonly target?: string;
   /** The hosts of its URLs. */
   readonly hosts: string[];
   /** All its words, among which a host may stand without a URL. */
@@ -49,9 +51,11 @@ const KIND_BY_NAME: [RegExp, ToolKind][] = [
   [/^(bash|powershell|terminal|(local_)?shell|exec(_command)?|run_shell_command|write_stdin)$/i, 'command'],
   [/^(task|agent|delegate\w*|\w*sub_?agents?|(spawn|wait|invoke)_agent|sessions_spawn)$/i, 'delegate'],
   [
-    /^((read|write)(_file|_many_files)?|(multi|notebook)?edit(_file)?|str_replace\w*|replace|(apply_)?patch|glob|grep(_search)?|search_files|list_dir(ectory)?|ls|todo(_?(read|write))?|update_plan|tool_?search|clarify|ask_?user\w*)$/i,
+    /^((read|write)(_files?|_many_files)?|(multi|notebook)?edit(_file)?|str_replace\w*|replace|(apply_)?patch|glob|grep(_search)?|search_files|list_dir(ectory)?|ls|todo(s|_?(read|write))?|update_plan|tool_?search|clarify|ask_?(user\w*|(followup_)?question))$/i,
     'offline',
   ],
+  // A call that ends the task gets no result, and so stays open.
+  [/^(final_answer|attempt_completion|task_complete|submit_and_exit|finish|exit)$/i, 'offline'],
   [/web|fetch|http|brows|url|crawl|scrape|download/i, 'web'],
 ];
 
@@ -85,6 +89,7 @@ export function summariseInput(name: string, input: unknown): ToolInput {
   const hosts = hostsIn(text);
   return {
     kind,
+    target: nameIn(target),
     hosts,
     words: wordsOf(text),
     command: wordsOf(command),

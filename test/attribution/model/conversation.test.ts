@@ -23,6 +23,7 @@ describe('the first model call', () => {
       { ...provider, path: '/v1/messages', body: asServerSentEvents([{ type: 'error' }]) },
     ],
     ['a request that only loads the model', { path: '/api/generate', request: { model: 'm' }, body: '{"done":true}' }],
+    ['an embedding', { path: '/model/amazon.titan-embed-text-v2%3A0/invoke', request: { inputText: 'a' }, body: '{}' }],
     ["some site's /api/chat", { host: 'shop.test', category: 'other', path: '/api/chat', request: { text: 'Hi' } }],
   ])('is not %s', (_, exchange) => {
     const runtime = new RemoteRuntime({ remoteRuntimes: true });
@@ -145,6 +146,8 @@ describe('with no process to look at', () => {
   test.each([
     ['python job.py', BETWEEN, BETWEEN],
     ["nohup sh -c 'sleep 9; curl https://a.test/' &", 'agent tool-input', BETWEEN],
+    ['python job.py a.test', UNKNOWN, BETWEEN],
+    ['curl a.test', BETWEEN, BETWEEN],
     ['python job.py &', UNKNOWN, UNKNOWN],
     ['./job.sh', UNKNOWN, UNKNOWN],
     ['bash job', UNKNOWN, UNKNOWN],
@@ -171,11 +174,22 @@ describe('with no process to look at', () => {
     ['delegate_task', { goal: 'Book it.' }, UNKNOWN],
     ['read', { path: 'https://new.test/page' }, 'agent tool-input'],
     ['read', { path: 'notes.md' }, BETWEEN],
+    ['final_answer', { answer: 'Done.' }, BETWEEN],
     ['write', { path: 'notes.md', content: 'See https://new.test/page.' }, BETWEEN],
   ])('while %s is open with %j, a new host is %s', (name, input, expected) => {
     const runtime = new RemoteRuntime();
     runtime.ask([name, input]);
     expect(runtime.label('new.test')).toBe(expected);
+  });
+
+  test("a new connection to a model that nobody named is the runtime's, unless a call names its host", () => {
+    const runtime = new RemoteRuntime({ remoteRuntimes: true });
+    const reply = (input) => asServerSentEvents(chatChunks({ id: input.url ?? 'first', name: 'look_up', input }));
+    const unnamed = { host: 'llm.test', category: 'other', request: { messages, tools: TOOLS } };
+    runtime.exchange({ ...unnamed, body: reply({}) });
+    expect(runtime.label('llm.test')).toBe('runtime model-call');
+    runtime.exchange({ ...unnamed, body: reply({ url: 'https://llm.test/docs' }) });
+    expect(runtime.label('llm.test')).toBe('agent tool-input');
   });
 
   test('a call that delegates causes no traffic once its sub-agent is being read', () => {

@@ -1,4 +1,4 @@
-// Drives an attributor as the proxy would, for a runtime whose processes cannot be seen. No socket is opened.
+// Drives an attributor as the proxy would, for a runtime whose processes cannot be seen or are made up. No socket is opened.
 import { createAttributor } from '../../../attribution/create-attributor.ts';
 import { asServerSentEvents, chatChunks } from '../model-streams.ts';
 
@@ -37,8 +37,8 @@ export class RemoteRuntime {
   readonly #clues: object;
   readonly #messages: object[] = [];
 
-  constructor({ declared = undefined, ...options } = {}) {
-    this.#clues = { source: '203.0.113.2', declared, channel: 'connect', category: 'other' };
+  constructor({ declared = undefined, process = undefined, ...options } = {}) {
+    this.#clues = { source: '203.0.113.2', declared, process, channel: 'connect', category: 'other' };
     this.attributor = createAttributor({
       lookUpProcesses: false,
       namedModels: () => 'remote',

@@ -56,15 +56,17 @@ export function formatHookMessage({ event, name, id, turn, session, input }: Hoo
     tool_use_id: id,
     turn_id: turn,
     session_id: session,
-    outgate_input: { ...input, target: undefined, words: [...input.words], command: [...input.command] },
+    outgate_input: { ...input, words: [...input.words], command: [...input.command] },
   });
 }
 
-function readSummary({ kind, hosts, words, command, isSelfContained, mayDetach }: Record<string, unknown>): ToolInput {
+function readSummary(summary: Record<string, unknown>): ToolInput {
+  const { kind, target, hosts, words, command, isSelfContained, mayDetach } = summary;
   const listIn = (value: unknown, most: number): unknown[] => (Array.isArray(value) ? value.slice(0, most) : []);
   const wordsIn = (value: unknown) => new Set(listIn(value, MAX_WORDS).filter((word) => typeof word === 'number'));
   return {
     kind: TOOL_KINDS.find((known) => known === kind) ?? 'other',
+    target: nameIn(target),
     hosts: listIn(hosts, MAX_HOSTS).flatMap((host) => nameIn(host, MAX_HOST_LENGTH) ?? []),
     words: wordsIn(words),
     command: wordsIn(command),

@@ -98,7 +98,7 @@ export function summariseInput(name: string, input: unknown): ToolInput {
   };
 }
 
-const NOTHING = { words: NO_WORDS, command: NO_WORDS, isSelfContained: true, mayDetach: false };
+const NOTHING = { target: undefined, words: NO_WORDS, command: NO_WORDS, isSelfContained: true, mayDetach: false };
 
 /** For a reply that could not be read. */
 export function unknownInput(): ToolInput {

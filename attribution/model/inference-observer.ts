@@ -11,6 +11,8 @@ import { headerOf } from './observer.ts';
 
 /** A compressed reply is decoded from its start each time that a decision needs it. This bounds the total. */
 const MAX_DECODED_BYTES = 4 * MAX_BODY_BYTES;
+/** A gateway may answer in the model's place with a log-in or error page, under status 200. */
+const WEB_PAGE = /^\W*<(?:!doctype|html|head|body)\b/i;
 const UNREAD_PROMPT: Prompt = { offersTools: false, results: [] };
 
 export interface InferenceTarget extends InferenceEndpoint {
@@ -130,6 +132,7 @@ export class InferenceObserver implements HttpObserver {
   #read(chunk: Buffer): void {
     const exchange = this.#exchange;
     if (!exchange || chunk.length === 0) return;
+    if (!this.#framing && WEB_PAGE.test(chunk.toString('latin1', 0, 64))) exchange.reply.fail();
     this.#framing ??= framingFor(this.#reply?.type ?? '', chunk, (message) => {
       this.#target.api.readReply(fieldsOf(message), exchange.reply);
       exchange.noteMessage();

@@ -22,6 +22,7 @@ describe('the first model call', () => {
       'a stream that holds only an error',
       { ...provider, path: '/v1/messages', body: asServerSentEvents([{ type: 'error' }]) },
     ],
+    ['a log-in page', { request: { messages }, body: '\n<!DOCTYPE html><title>Sign in</title>' }],
     ['a request that only loads the model', { path: '/api/generate', request: { model: 'm' }, body: '{"done":true}' }],
     ['an embedding', { path: '/model/amazon.titan-embed-text-v2%3A0/invoke', request: { inputText: 'a' }, body: '{}' }],
     ["some site's /api/chat", { host: 'shop.test', category: 'other', path: '/api/chat', request: { text: 'Hi' } }],
@@ -36,6 +37,10 @@ describe('the first model call', () => {
   test.each([
     ['an inference request', { ...provider, path: '/v1/messages', body: asServerSentEvents(anthropicEvents()) }],
     ['an inference request to a host that nobody named', { ...sideCall, host: 'llm.test', category: 'other' }],
+    [
+      'JSON that is labelled as HTML',
+      { ...sideCall, headers: { 'content-type': 'text/html' }, body: '{"choices":[]}' },
+    ],
     ["any answered POST to the user's own model host", { path: '/ask', body: 'Hello.' }],
   ])('is %s', (_, exchange) => {
     const runtime = new RemoteRuntime();

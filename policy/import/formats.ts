@@ -12,12 +12,12 @@ const SIGNS: [ImportFormat, RegExp][] = [
   ['squid', /^[ \t]*(?:acl[ \t]+\S+[ \t]+\w|http_access[ \t])/im],
   ['sandbox-runtime', /\b(?:allowed|denied)Domains["']?\s*:|WebFetch\(domain:/i],
   ['smokescreen', /\b(?:allowed_domains|global_(?:allow|deny)_list)["']?\s*:/i],
-  ['gh-aw-firewall', /\b(?:allow|block)Domains["']?\s*:|^network:\s*\n(?:[ \t].*\n)*?[ \t]+(?:allowed|blocked):/im],
+  ['gh-aw-firewall', /\b(?:allow|block)Domains["']?\s*:|^network:(?:.*\n(?=\s))*?.*\b(?:allowed|blocked):/im],
 ];
 
 /** The tool whose configuration this is. A bare list of hosts does not say. */
 export function detectFormat(text: string): ImportFormat | undefined {
-  const code = withoutComments(text);
+  const code = withoutComments(frontMatterOf(text));
   return SIGNS.find(([, sign]) => sign.test(code))?.[0];
 }
 
@@ -36,6 +36,11 @@ export function importAdvice(text: string, file: string): string | undefined {
   if (format) return `This is ${FORMATS[format]}, not an outgate policy. Convert it: ${command}`;
   if (!isHostList(text)) return undefined;
   return `This is a list of hosts, not a policy. Use it as it is with --allow file:${file}, or convert it: ${command}`;
+}
+
+/** A workflow's settings are its front matter. The prompt below them may hold anything. */
+export function frontMatterOf(text: string): string {
+  return /^---\n[\s\S]*?\n(?=---)/.exec(text)?.[0] ?? text;
 }
 
 function withoutComments(text: string): string {

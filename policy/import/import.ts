@@ -69,6 +69,14 @@ function importList(items: SourceItem[], file: string, from: ImportFormat | unde
     if (format === 'squid') addSquidDomain('allow', item, draft);
     else draft.add('allow', item, { host: item.text });
   }
+  const adblock = items.find(({ text }) => text.startsWith('||'));
+  if (adblock) {
+    draft.note(
+      'wider',
+      adblock,
+      'Block lists have this form, and these hosts are now allowed. To refuse them, list the file under "deny".',
+    );
+  }
   noteDefaultPorts(file, draft);
   if (!format) {
     draft.note(

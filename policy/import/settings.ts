@@ -7,6 +7,7 @@ import { parseYaml, type YamlFile } from '../files/yaml-file.ts';
 import { presetCalled } from '../rules/presets.ts';
 import type { Effect } from '../rules/rule.ts';
 import type { Draft, SourceItem } from './draft.ts';
+import { frontMatterOf } from './formats.ts';
 
 export const textList = z.array(z.string()).nullish();
 
@@ -31,6 +32,10 @@ const firewallNetwork = z.looseObject({
 const firewallSettings = z.looseObject({ network: firewallNetwork, security: z.looseObject({}).nullish() });
 
 const WEB_FETCH = /^WebFetch\(\s*domain:\s*(.*?)\s*\)$/i;
+/** A leading dot, Adblock's bars, a scheme, a range, and a `*` that is less than the first label. */
+const POLICY_SYNTAX = /^[.|]|\/|^(?!\*\.)[^.]*\*/;
+/** A key whose name says that it keeps something out. */
+const DENYING_KEY = /(?:den[iy]|block|urls)[\w-]*["']?\s*:/i;
 
 export function importSandboxRuntime(text: string, file: string, draft: Draft): void {
   const yaml = parseYaml(withoutLineComments(text), file, sandboxSettings);
@@ -43,7 +48,7 @@ export function importSandboxRuntime(text: string, file: string, draft: Draft): 
   ];
   for (const [path, section] of sections) {
     const listed = (key: keyof typeof sandboxNetwork.shape) => itemsOf(yaml, [...path, key], section?.[key]);
-    for (const item of listed('allowedDomains')) draft.add('allow', item, { host: item.text });
+    for (const item of listed('allowedDomains')) allowPlainDomain(item, draft);
     denials.push(...listed('deniedDomains'), ...listed('deniedResolvedAddresses'));
     const keys = Object.keys(section ?? {}).filter((key) => path.length > 0 || /domains/i.test(key));
     noteOtherKeys(yaml, path, keys, sandboxNetwork, draft);
@@ -52,11 +57,13 @@ export function importSandboxRuntime(text: string, file: string, draft: Draft): 
   const fetches = (key: 'allow' | 'ask' | 'deny') =>
     itemsOf(yaml, ['permissions', key], permissions?.[key]).flatMap((item) => {
       const domain = WEB_FETCH.exec(item.text)?.[1];
-      if (domain === undefined && /^WebFetch\b/i.test(item.text)) draft.note('left out', item, 'It names no domain.');
-      return domain === undefined ? [] : { ...item, text: domain };
+      const asksAboutAll = key === 'ask' && domain === '*';
+      if (domain !== undefined && !asksAboutAll) return { ...item, text: domain };
+      if (/^WebFetch\b/i.test(item.text)) draft.skip(key === 'allow' ? 'allow' : 'deny', item, 'It names no domain.');
+      return [];
     });
   for (const item of fetches('allow')) draft.add('allow', item, { host: item.text });
-  const asked = fetches('ask').filter(({ text }) => text !== '*');
+  const asked = fetches('ask');
   for (const item of asked) draft.note('narrower', item, 'It was asked about, and is now denied.');
 
   for (const item of [...denials, ...fetches('deny'), ...asked]) {
@@ -69,6 +76,15 @@ export function importSandboxRuntime(text: string, file: string, draft: Draft): 
     const advice =
       'These lists were for tools alone. Under outgate, Claude Code itself needs "- preset: anthropic" too.';
     draft.note('note', { text: '', place: { file } }, advice);
+  }
+}
+
+/** sandbox-runtime and Smokescreen know a host and `*.domain`. Any other entry opens nothing there, and must not here. */
+export function allowPlainDomain(item: SourceItem, draft: Draft, client?: string): void {
+  if (POLICY_SYNTAX.test(item.text.trim())) {
+    draft.note('left out', item, 'The other tool matches no host with it. It knows only a host, and *.domain.');
+  } else {
+    draft.add('allow', item, { host: item.text, client });
   }
 }
 
@@ -124,7 +140,7 @@ export function itemsOf(yaml: YamlFile<unknown>, path: Path, list: readonly stri
   return (list ?? []).map((text, index) => ({ text, place: yaml.placeOf([...path, index]) }));
 }
 
-/** Names the keys that are not read. One that sounds like a denial may have kept something out. */
+/** Names the keys that are not read. One that sounds like a denial, or holds one that does, may have kept something out. */
 export function noteOtherKeys(
   yaml: YamlFile<unknown>,
   path: Path,
@@ -134,7 +150,8 @@ export function noteOtherKeys(
 ): void {
   for (const key of keys.filter((key) => !Object.hasOwn(known.shape, key))) {
     const item = { text: key, place: yaml.placeOf([...path, key]) };
-    draft.skip(/den[iy]|block|urls/i.test(key) ? 'deny' : 'allow', item, 'A policy has no such key.');
+    const value = yaml.text.slice(...(yaml.spanOf([...path, key]) ?? [0, 0]));
+    draft.skip(DENYING_KEY.test(`${key}: ${value}`) ? 'deny' : 'allow', item, 'A policy has no such key.');
   }
 }
 
@@ -147,8 +164,4 @@ export function noteDefaultPorts(file: string, draft: Draft): void {
 /** People put `//` comments into JSON settings. The lines stay, so that their numbers hold. */
 function withoutLineComments(text: string): string {
   return text.replace(/(?<=^|[\s,])\/\/[^"\n]*$|^[ \t]*\/\/.*/gm, '');
-}
-
-function frontMatterOf(text: string): string {
-  return /^---\n[\s\S]*?\n(?=---)/.exec(text)?.[0] ?? text;
 }

@@ -2,8 +2,8 @@
 import { z } from 'zod';
 import type { Path } from '../files/schema-faults.ts';
 import { parseYaml } from '../files/yaml-file.ts';
-import { type Draft, overlapsOf } from './draft.ts';
-import { itemsOf, noteDefaultPorts, noteOtherKeys, textList } from './settings.ts';
+import { type Draft, overlapsOf, type SourceItem } from './draft.ts';
+import { allowPlainDomain, itemsOf, noteDefaultPorts, noteOtherKeys, textList } from './settings.ts';
 
 const service = z.looseObject({
   name: z.coerce.string().optional(),
@@ -25,10 +25,12 @@ export function importSmokescreen(text: string, file: string, draft: Draft): voi
   const services = yaml.value.services ?? [];
   noteOtherKeys(yaml, [], Object.keys(yaml.value), acl, draft);
 
+  const allow = (item: SourceItem, client?: string) => {
+    if (/^[^:]+:\d+$/.test(item.text)) draft.note('left out', item, 'Smokescreen matches no host with a port.');
+    else allowPlainDomain(item, draft, client);
+  };
   const addService = (rule: z.infer<typeof service>, path: Path, client: string | undefined) => {
-    for (const item of itemsOf(yaml, [...path, 'allowed_domains'], rule.allowed_domains)) {
-      draft.add('allow', item, { host: item.text, client });
-    }
+    for (const item of itemsOf(yaml, [...path, 'allowed_domains'], rule.allowed_domains)) allow(item, client);
     noteOtherKeys(yaml, path, Object.keys(rule), service, draft);
     if (rule.action && rule.action.toLowerCase() !== 'enforce') {
       const item = { text: `action: ${rule.action}`, place: yaml.placeOf([...path, 'action']) };
@@ -53,8 +55,7 @@ export function importSmokescreen(text: string, file: string, draft: Draft): voi
   draft.requiresClient = !fallback && services.length > 0;
   const own = [...draft.entries];
 
-  for (const item of itemsOf(yaml, ['global_allow_list'], global_allow_list))
-    draft.add('allow', item, { host: item.text });
+  for (const item of itemsOf(yaml, ['global_allow_list'], global_allow_list)) allow(item);
   const global = draft.entries.slice(own.length);
   for (const item of itemsOf(yaml, ['global_deny_list'], global_deny_list))
     draft.add('deny', item, { host: item.text });

@@ -10,11 +10,30 @@ import type { Effect } from '../rules/rule.ts';
 import type { SourceItem } from './draft.ts';
 import { itemsOfList } from './settings.ts';
 
+const OTHER_CHECK = 'Squid checks requests by it too, and only http_access is read.';
+const HELPER = 'The service that it names may refuse requests.';
+
+/** The directives by which Squid may refuse what `http_access` allows, with the reason why none is carried over. */
+export const UNREAD_DIRECTIVES = new Map([
+  ['include', 'Included files are not read, and may deny more. Paste them in.'],
+  ['if', 'The lines of both branches are read.'],
+  ['ssl_bump terminate', OTHER_CHECK],
+  ['adapted_http_access', OTHER_CHECK],
+  ['http_reply_access', OTHER_CHECK],
+  ['miss_access', OTHER_CHECK],
+  ['url_rewrite_program', HELPER],
+  ['redirect_program', HELPER],
+  ['icap_service', HELPER],
+  ['ecap_service', HELPER],
+  ['cache_peer', `${HELPER} Give a parent to outgate as --parent-proxy.`],
+]);
+
 interface SquidConfig {
   /** By name, in lower case. */
   readonly acls: Map<string, Acl>;
   readonly accesses: AccessLine[];
-  readonly includes: SourceItem[];
+  /** The lines of `UNREAD_DIRECTIVES`, each as its directive alone, since its arguments may hold a password. */
+  readonly unread: SourceItem[];
 }
 
 export interface Acl {
@@ -22,6 +41,9 @@ export interface Acl {
   readonly type: string;
   readonly values: SourceItem[];
 }
+
+/** A rule cannot tell a tunnel from plain HTTP, so by default port 80 stands for plain HTTP and all others for tunnels. */
+type PortTest = (port: number, isTunnel?: boolean) => boolean;
 
 /** One `http_access` line, with its conditions by kind. */
 export interface AccessLine {
@@ -31,7 +53,7 @@ export interface AccessLine {
   readonly exceptHosts: Acl[];
   readonly sources: Acl[];
   /** Whether the line's port and method conditions hold, if it has any. */
-  readonly fitsPort: ((port: number) => boolean) | undefined;
+  readonly fitsPort: PortTest | undefined;
   readonly hasPorts: boolean;
   readonly others: string[];
 }
@@ -40,14 +62,15 @@ export function parseSquidConfig(text: string, file: string): SquidConfig {
   const localhost = { name: 'localhost', type: 'src', values: [{ text: '127.0.0.1', place: { file } }] };
   const acls = new Map<string, Acl>([['localhost', localhost]]);
   const lines: SourceItem[] = [];
-  const includes: SourceItem[] = [];
+  const unread: SourceItem[] = [];
   // A continued line is joined, and its line breaks are put back after it, so that later lines keep their numbers.
   const joined = text.replace(/^(?:.*\\\n)+.*/gm, (all) => all.replaceAll('\\\n', ' ') + all.replace(/[^\n]/g, ''));
   for (const [index, written] of joined.split('\n').entries()) {
     const item = { text: written.replace(/(?:^|\s)#.*/, '').trim(), place: { file, line: index + 1 } };
     const [directive = '', name = '', type = '', ...words] = item.text.match(/"[^"]*"|\S+/g) ?? [];
     if (/^http_access$/i.test(directive)) lines.push(item);
-    if (/^include$/i.test(directive)) includes.push(item);
+    const limit = [directive, `${directive} ${name}`].find((words) => UNREAD_DIRECTIVES.has(words.toLowerCase()));
+    if (limit && !/\sallow\s+all$/i.test(item.text)) unread.push({ ...item, text: limit.toLowerCase() });
     if (!/^acl$/i.test(directive)) continue;
     const acl = acls.get(name.toLowerCase()) ?? { name, type: type.toLowerCase(), values: [] };
     acls.set(name.toLowerCase(), acl);
@@ -58,13 +81,13 @@ export function parseSquidConfig(text: string, file: string): SquidConfig {
       for (const value of values) acl.values.push(value);
     }
   }
-  return { acls, accesses: lines.map((line) => readAccess(line, acls)), includes };
+  return { acls, accesses: lines.map((line) => readAccess(line, acls)), unread };
 }
 
 function readAccess(item: SourceItem, acls: Map<string, Acl>): AccessLine {
   const [, effect, ...conditions] = item.text.split(/\s+/);
   const [hosts, exceptHosts, sources]: [Acl[], Acl[], Acl[]] = [[], [], []];
-  const portTests: ((port: number) => boolean)[] = [];
+  const portTests: PortTest[] = [];
   const others: string[] = [];
   let hasPorts = false;
   for (const condition of conditions) {
@@ -73,25 +96,24 @@ function readAccess(item: SourceItem, acls: Map<string, Acl>): AccessLine {
     const acl = acls.get(name.toLowerCase());
     const values = acl?.values.map(({ text }) => text) ?? [];
     const ranges = acl?.type === 'port' ? unlessInvalid(() => values.map(parsePortRange)) : undefined;
-    if (name === 'all' && !isNegated) continue;
+    if (name.toLowerCase() === 'all' && !isNegated) continue;
     if (acl?.type === 'dstdomain' || acl?.type === 'dst') (isNegated ? exceptHosts : hosts).push(acl);
     else if (acl?.type === 'src' && !isNegated) sources.push(acl);
     else if (ranges) {
       portTests.push((port) => coversPort(ranges, port) !== isNegated);
       hasPorts ||= !isNegated;
     } else if (acl ? acl.type === 'method' && values.join().toUpperCase() === 'CONNECT' : name === 'CONNECT') {
-      // A rule cannot tell a tunnel from plain HTTP, so port 80 stands for the one and all others for the other.
-      portTests.push((port) => (port !== 80) !== isNegated);
+      portTests.push((port, isTunnel = port !== 80) => isTunnel !== isNegated);
     } else others.push(condition);
   }
-  const fitsPort = portTests.length > 0 ? (port: number) => portTests.every((test) => test(port)) : undefined;
+  const fitsAll: PortTest = (port, isTunnel) => portTests.every((test) => test(port, isTunnel));
   return {
     effect: effect?.toLowerCase() === 'allow' ? 'allow' : 'deny',
     item,
     hosts,
     exceptHosts,
     sources,
-    fitsPort,
+    fitsPort: portTests.length > 0 ? fitsAll : undefined,
     hasPorts,
     others,
   };

@@ -1,11 +1,14 @@
 // squid.conf. Squid takes the first `http_access` line whose ACLs all match, while in a policy a deny rule always wins.
 import { isIPv6 } from 'node:net';
+import { formatList } from '../../core/text/format.ts';
+import { builtInCatalog } from '../catalog.ts';
 import { formatScalar } from '../edit/new-rule.ts';
-import { MAX_PORT } from '../host.ts';
+import { isLocalhost, MAX_PORT } from '../host.ts';
+import { RuleSet } from '../lint/rule-set.ts';
 import { parseTarget } from '../rules/parse-target.ts';
-import { formatPattern, isNumeric } from '../rules/pattern.ts';
+import { formatPattern, isNumeric, type Pattern } from '../rules/pattern.ts';
 import type { Effect } from '../rules/rule.ts';
-import { asRanges, type Draft, overlapsOf, type SourceItem } from './draft.ts';
+import { asRanges, Draft, overlapsOf, type SourceItem } from './draft.ts';
 import { noteDefaultPorts } from './settings.ts';
 import {
   type AccessLine,
@@ -14,11 +17,15 @@ import {
   isPortLimit,
   isUnconditional,
   parseSquidConfig,
+  UNREAD_DIRECTIVES,
   unlessInvalid,
 } from './squid-config.ts';
 
-/** Squid's own ACLs for places that outgate refuses without a rule. */
-const REFUSED_ANYWAY = new Set(['manager', 'to_localhost', 'to_linklocal']);
+/** Squid's own ACLs for places that outgate refuses without a rule, with the addresses that each stands for. */
+const LOCAL_PLACES = new Map([
+  ['to_localhost', /^(?:127\.|0\.0\.0\.0$|::1?$)/],
+  ['to_linklocal', /^(?:169\.254\.|fe[89ab]\w:)/],
+]);
 const BLOCK_LIST_NAME = /block|black|den[iy]|bad|ban|forbid/i;
 const ALL_ADDRESSES = /^(?:all|ipv4|ipv6)$/i;
 const ALL_PORTS = Array.from({ length: MAX_PORT }, (_, index) => index + 1);
@@ -42,9 +49,8 @@ function addValues(effect: Effect, { type, values }: Acl, draft: Draft, keys = {
 }
 
 export function importSquid(text: string, file: string, draft: Draft): void {
-  const { acls, accesses, includes } = parseSquidConfig(text, file);
-  for (const item of includes)
-    draft.skip('deny', item, 'Included files are not read, and may deny more. Paste them in.');
+  const { acls, accesses, unread } = parseSquidConfig(text, file);
+  for (const item of unread) draft.skip('deny', item, UNREAD_DIRECTIVES.get(item.text) ?? '');
   if (accesses.length === 0) importBareAcls(acls, draft);
   const allows = accesses.filter(({ effect, hosts }) => effect === 'allow' && hosts.length > 0);
   // Where one source has all the hosts, they go into the shared list, which `run` and `explain` use too.
@@ -53,7 +59,8 @@ export function importSquid(text: string, file: string, draft: Draft): void {
   const end = accesses.findIndex((access) => access.effect === 'deny' && isUnconditional(access));
   const reached = end < 0 ? accesses : accesses.slice(0, end);
   for (const [index, access] of reached.entries()) {
-    if (access.others.some((name) => REFUSED_ANYWAY.has(name))) continue;
+    const deniesLocalPlace = access.effect === 'deny' && access.others.some((name) => LOCAL_PLACES.has(name));
+    if (deniesLocalPlace || access.others.includes('manager')) continue;
     const denials = reached.slice(0, index).filter(({ effect }) => effect === 'deny');
     // A denial matters only to the allow lines below it.
     const matters = allows.length === 0 || reached.slice(index).some(({ effect }) => effect === 'allow');
@@ -61,6 +68,7 @@ export function importSquid(text: string, file: string, draft: Draft): void {
       access.effect === 'allow' ? addAllow(access, denials, isShared, draft) : matters && addDeny(access, draft);
     if (obstacle) draft.skip(access.effect, access.item, obstacle);
   }
+  if (!isShared) noteNestedSources(acls, draft);
   for (const { item } of accesses.slice(reached.length + 1)) draft.note('note', item, 'Squid never reaches this line.');
   const last = accesses.at(-1);
   if (end < 0 && last?.effect === 'deny') {
@@ -81,13 +89,16 @@ function addAllow(access: AccessLine, denials: AccessLine[], isShared: boolean, 
   if (moreHosts.length + moreSources.length > 0) return 'It needs two lists to match at once, which a rule cannot say.';
 
   const portLimits = denials.filter(isPortLimit);
-  const open = ALL_PORTS.filter(
-    (port) => (fitsPort?.(port) ?? true) && !portLimits.some((limit) => limit.fitsPort?.(port)),
-  );
+  const isOpen = (port: number, isTunnel?: boolean) =>
+    (fitsPort?.(port, isTunnel) ?? true) && !portLimits.some((limit) => limit.fitsPort?.(port, isTunnel));
+  const open = ALL_PORTS.filter((port) => isOpen(port));
   const kept = hasPorts ? open : open.filter((port) => port === 80 || port === 443);
   if (kept.length === 0) return 'Neither 80 nor 443 is open to it. Write its hosts with their ports.';
-  if (portLimits.length > 0 && kept.length < open.length) {
-    draft.note('narrower', item, `Its hosts are open on ${kept.join(' and ')} only. Add other ports as HOST:21.`);
+  // The stock configuration keeps tunnels to 443, and lets plain HTTP go to any high port.
+  const isLost = (port: number) => port !== 443 && isOpen(port, false) && !isOpen(port);
+  if (portLimits.length > 0 && (kept.length < open.length || ALL_PORTS.some(isLost))) {
+    const ports = formatList(asRanges(kept).map(String));
+    draft.note('narrower', item, `Its hosts are open on ${ports} only. Add other ports as HOST:8080.`);
   }
 
   const needsClient = source && !(isShared && source.name === 'localhost');
@@ -98,8 +109,35 @@ function addAllow(access: AccessLine, denials: AccessLine[], isShared: boolean, 
 
   for (const acl of access.exceptHosts) addDenials(acl, {}, draft);
   const keys = { ports: kept.join() === '80,443' ? undefined : asRanges(kept), client: isShared ? undefined : client };
+  const start = draft.entries.length;
   addValues('allow', hosts, draft, keys);
+  for (const { item: host, rule } of draft.entries.slice(start)) {
+    const denial = denials.find(({ others }) => others.some((name) => isLocalPlace(name, rule.pattern)));
+    if (denial) draft.note('wider', host, `This rule opens it, though "${denial.item.text}" came first.`);
+  }
   return undefined;
+}
+
+function isLocalPlace(aclName: string, pattern: Pattern): boolean {
+  const text = formatPattern(pattern);
+  const address = isNumeric(pattern) ? text : isLocalhost(text) ? '127.0.0.1' : '';
+  return LOCAL_PLACES.get(aclName)?.test(address) ?? false;
+}
+
+/** Squid gives a source the hosts of every range that holds it. A policy makes it the client with the narrowest range. */
+function noteNestedSources(acls: Map<string, Acl>, draft: Draft): void {
+  const sources = new Draft();
+  for (const acl of acls.values())
+    if (draft.clients.has(acl.name)) addValues('allow', acl, sources, { client: acl.name });
+  const ranges = new RuleSet(
+    sources.entries.map(({ rule }) => rule),
+    builtInCatalog(),
+  );
+  for (const { item, rule } of sources.entries) {
+    const outer = ranges.around(rule.pattern).find(({ client }) => client !== rule.client);
+    if (outer)
+      draft.note('narrower', item, `It is the client ${rule.client} alone, and loses the hosts of ${outer.client}.`);
+  }
 }
 
 /** Returns why the line cannot be carried over, if it cannot. Limits on ports and hosts are applied by `addAllow`. */
@@ -110,7 +148,7 @@ function addDeny(access: AccessLine, draft: Draft): string | undefined {
   if (hosts.length > 1 || exceptHosts.length + sources.length + others.length > 0) {
     draft.note('narrower', item, `${hosts[0].name} is now denied whatever the line's other conditions say.`);
   }
-  const ports = fitsPort && asRanges(ALL_PORTS.filter(fitsPort));
+  const ports = fitsPort && asRanges(ALL_PORTS.filter((port) => fitsPort(port)));
   if (ports?.length !== 0) addDenials(hosts[0], { ports }, draft);
   return undefined;
 }

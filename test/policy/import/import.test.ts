@@ -87,6 +87,23 @@ describe('sandbox-runtime and Claude Code', () => {
     expect(text).toContain('preset: anthropic');
   });
 
+  test.each(['.b.test', 'https://b.test', '||b.test^', '*b.test', '198.51.100.0/24'])(
+    'open nothing with %s, which matches no host there',
+    async (entry) => {
+      const { allowed, notes } = await imported(JSON.stringify({ allowedDomains: ['a.test:443', entry] }));
+      expect([allowed('a.test b.test x.b.test 198.51.100.1'), notes]).toEqual(['a.test', ['1 left out']]);
+    },
+  );
+
+  test.each([{ deny: ['WebFetch'] }, { ask: ['WebFetch'] }, { ask: ['WebFetch(domain:*)'] }])(
+    'say that the policy is wider without the permission %j',
+    async (limit) => {
+      const permissions = { allow: ['WebFetch(domain:a.test)'], ...limit };
+      const { allowed, notes } = await imported(JSON.stringify({ permissions }));
+      expect([allowed('a.test'), notes[0]]).toEqual(['a.test', '1 wider']);
+    },
+  );
+
   test('allow nothing beside a denial of every host', async () => {
     expect((await imported('{ "allowedDomains": ["a.test"], "deniedDomains": ["*"] }')).allowed('a.test')).toBe('');
   });
@@ -108,6 +125,14 @@ describe('Smokescreen', () => {
     expect(allowed(all, 'crawler-v2')).toBe('x.cdn.test');
     expect(allowed(all, policy.identifyClient(undefined, undefined).client)).toBe('status.test x.cdn.test');
     expect(notes).toContain('8 narrower');
+  });
+
+  test('opens nothing with a leading dot or a port, which match no host there', async () => {
+    const { allowed, notes } = await imported(
+      'default: { allowed_domains: [a.test, .b.test] }\nglobal_allow_list: [c.test:22]',
+    );
+    expect(allowed('a.test b.test x.b.test c.test:22')).toBe('a.test');
+    expect(notes).toEqual(['- narrower', '1 left out', '2 left out']);
   });
 
   test('with no default rule turns strangers away, and says where a denial now wins', async () => {
@@ -141,6 +166,19 @@ describe('gh-aw-firewall', () => {
     );
     expect(allowed('x.a.test x.a.test:80 y.bad.a.test pypi.org')).toBe('x.a.test');
     expect(text).toContain('"preset: pypi"');
+  });
+
+  test.each([
+    'network: { allowed: [a.test] }\n---\n',
+    'network:\n  firewall: true\n\n  allowed: [a.test]\n---\n',
+    'network:\n  allowed: [a.test]\n---\nReview this:\nacl b dstdomain b.test\n',
+  ])('is told by the front matter of the workflow %j', async (workflow) => {
+    expect((await imported(`---\non: push\n${workflow}`)).allowed('x.a.test b.test')).toBe('x.a.test');
+  });
+
+  test('says that the policy is wider without a list of URLs', async () => {
+    const { notes } = await imported('network:\n  allowed: [a.test]\n  firewall:\n    allow-urls: [https://a.test/x]');
+    expect(notes).toEqual(['3 wider']);
   });
 
   test('is not assumed of bare names, which Squid reads as exact', async () => {
@@ -192,6 +230,7 @@ describe('Squid', () => {
     ['allow all', '', ['6 left out']],
     ['deny re; allow b', 'b.test', ['6 wider']],
     ['allow x; deny a; allow b', 'b.test', ['2 narrower']],
+    ['allow a to_localhost; allow b; deny ALL', 'b.test', ['6 left out']],
     ['deny x re; allow a', 'a.test a.test:80', ['6 narrower']],
   ])('http_access %s allows "%s"', async (lines, expected, expectedNotes) => {
     const { allowed, notes } = await imported(ACLS + lines.replace(/^|; /g, '\nhttp_access ').trim());
@@ -206,6 +245,42 @@ describe('Squid', () => {
     );
     const from = (source) => allowed('a.test b.test x.a.test', policy.identifyClient(source, undefined).client);
     expect(['198.51.100.1', '203.0.113.1', undefined].map(from)).toEqual(['a.test x.a.test', 'b.test', 'x.a.test']);
+  });
+
+  test('says that a network inside another loses the hosts of the outer one', async () => {
+    const sources = 'acl lan src 198.51.100.0/24\nacl ci src 198.51.100.7\n';
+    const { text } = await imported(`${ACLS}${sources}http_access allow lan a\nhttp_access allow ci b`);
+    expect(text.match(/^# Narrower, .*/gm)).toEqual([
+      '# Narrower, line 7: 198.51.100.7: It is the client ci alone, and loses the hosts of lan.',
+    ]);
+  });
+
+  test.each([
+    ['ssl_bump terminate x', true],
+    ['ssl_bump splice x', false],
+    ['http_reply_access deny x', true],
+    ['http_reply_access allow all', false],
+    ['url_rewrite_program /usr/bin/squidGuard', true],
+    ['cache_peer up.test parent 3128 0 login=me:hunter2', true],
+    ['include /etc/squid/conf.d/*.conf', true],
+    ['cache_mem 64 MB', false],
+  ])('beside %s, says that the policy may be wider: %s', async (line, isWider) => {
+    const { notes, text } = await imported(`${ACLS}${line}\nhttp_access allow a`);
+    expect(notes.includes('6 wider')).toBe(isWider);
+    expect(text).not.toContain('hunter2');
+  });
+
+  test('says when a rule opens a local address that Squid denied first', async () => {
+    const { notes } = await imported(
+      'acl a dstdomain a.test\nacl a dstdomain localhost\nhttp_access deny to_localhost\nhttp_access allow a',
+    );
+    expect(notes).toEqual(['2 wider', '- narrower']);
+  });
+
+  test('says that plain HTTP loses the high ports of the stock configuration', async () => {
+    const stock = SQUID.replace('port 80 443', 'port 80 443 1025-65535');
+    const { allowed, notes } = await imported(stock, { files: { 'outgate-test-sites.txt': '' } });
+    expect([allowed('a.test a.test:80 a.test:8080'), notes]).toEqual(['a.test a.test:80', ['13 narrower']]);
   });
 
   test('says when the hosts of one network are opened to this machine too', async () => {
@@ -276,4 +351,8 @@ describe("a value in one of Squid's lists", () => {
     expect(notes).toContain('1 wider');
     expect(text).toContain('- 203.0.113.0/24');
   });
+});
+
+test("a list in Adblock's form is named as a likely block list", async () => {
+  expect((await imported('||ads.test^\n')).notes[0]).toBe('1 wider');
 });

@@ -59,7 +59,7 @@ async function allow(written: string, flags: AllowFlags): Promise<void> {
   };
   const file = policy ?? DEFAULT_POLICY_FILE;
   const isNew = policy === undefined && !lstatSync(file, { throwIfNoEntry: false });
-  const { item, alreadyAllowedBy, warnings } = isNew ? createPolicy(file, rule) : await addAllowRule(file, rule);
+  const { item, alreadyAllowedBy, warnings } = await (isNew ? createPolicy : addAllowRule)(file, rule);
   const list = rule.client === undefined ? '' : ` for the client ${rule.client}`;
   const outcome = alreadyAllowedBy
     ? `${item} is already allowed by ${alreadyAllowedBy}. Nothing was changed.`

@@ -1,5 +1,5 @@
 // Adds an allow rule to a policy file. The edit is loaded and compared with the original before it is saved.
-import { writeFileSync } from 'node:fs';
+import { appendFileSync } from 'node:fs';
 import { UsageError } from '../../core/errors.ts';
 import { printable } from '../../core/text/printable.ts';
 import { type Contents, checkClient, compile, complete } from '../document/contents.ts';
@@ -27,11 +27,12 @@ export function addAllowRule(path: string, rule: NewRule, { lockTimeoutMs = 10_0
   return editText(path, (text) => withRule(text, path, rule), lockTimeoutMs);
 }
 
-/** Writes a new policy that has this one rule. */
-export function createPolicy(path: string, rule: NewRule): AddedRule {
-  const { edited, ...added } = withRule('', path, rule);
-  withCause(path, () => writeFileSync(path, edited, { flag: 'wx' }));
-  return added;
+/** Starts a policy with this rule. The file begins empty and is then edited, so that two such commands lose no rule. */
+export function createPolicy(path: string, rule: NewRule): Promise<AddedRule> {
+  // A rule that does not load must leave no file behind.
+  withRule('', path, rule);
+  withCause(path, () => appendFileSync(path, ''));
+  return addAllowRule(path, rule);
 }
 
 /** The text of a policy with the rule in it. `path` is where its lists are found. */

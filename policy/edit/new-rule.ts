@@ -39,6 +39,9 @@ const PLAIN_SCALAR = /^(?!(?:null|true|false|\.inf|\.nan)$|\.\d)(?:[a-z/.]|\d+\.
 /** Events replace what looks secret with this, and cut a path at this length. */
 const MASK = '***';
 const RECORDED_PATH_LENGTH = 512;
+/** In a webhook's path one mask stands for several segments. */
+const MASKED_SEGMENTS =
+  /(?<=\/(?:services|workflows|triggers|hooks\/catch)\/)\*$|(?<=\/(?:webhooks|interactions)\/)\*(?=\/|$)/gi;
 
 /** `policyText` is the policy as a run stores it. Without it, the YAML is indented as `init` writes a policy. */
 export function describeRule(
@@ -115,7 +118,8 @@ export function literalPath(seen: string): string {
       ),
     )
     .join('*')
-    .replace(/\*+/g, '*');
+    .replace(/\*+/g, '*')
+    .replace(MASKED_SEGMENTS, '**');
   return isCut ? `${escaped}**` : escaped;
 }
 

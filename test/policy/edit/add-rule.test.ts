@@ -3,7 +3,8 @@ import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { starterPolicy } from '../../../cli/starter-policy.ts';
 import { packageFile } from '../../../core/package-file.ts';
-import { addAllowRule } from '../../../policy/edit/add-rule.ts';
+import { maskPath } from '../../../core/text/mask-path.ts';
+import { addAllowRule, createPolicy } from '../../../policy/edit/add-rule.ts';
 import { describeRule, literalPath } from '../../../policy/edit/new-rule.ts';
 import { parsePolicy } from '../../../policy/parse.ts';
 import { OUTGATE } from '../../support/outgate.ts';
@@ -128,6 +129,14 @@ test('edits at once all arrive', async () => {
   expect(hosts.filter((host) => readFileSync(path, 'utf8').includes(host))).toEqual(hosts);
 });
 
+test('two commands that both find no policy lose no rule, and a bad rule leaves no file', async () => {
+  const path = join(scratch(), 'outgate.yaml');
+  expect(() => createPolicy(path, { host: '*.com' })).toThrow('public suffix');
+  expect(readdirSync(dirname(path))).toEqual([]);
+  for (const host of ['a.test', 'b.test']) await createPolicy(path, { host });
+  expect(readFileSync(path, 'utf8')).toBe('allow:\n  - a.test\n  - b.test\n');
+});
+
 describe('a described rule', () => {
   const texts = [starterPolicy(undefined), readFileSync(packageFile('examples/outgate.yaml'), 'utf8')];
 
@@ -164,6 +173,17 @@ describe('a described rule', () => {
     ['/bot***/getMe', '/bot*/getMe'],
     [`/files/${'a'.repeat(505)}`, '/files/**'],
   ])('leaves open only what an event does not show (%#)', (seen, pattern) => expect(literalPath(seen)).toBe(pattern));
+
+  test.each([
+    ['/services/T0123ABCD/B0123ABCD/q7Zx9Lm2Kp4Rt8Vw1Yn5Bc3D', '/services/**'],
+    ['/api/webhooks/123456789012345678/q7Zx9Lm2Kp4Rt8Vw1Yn5Bc3D/messages', '/api/webhooks/**/messages'],
+    ['/hooks/catch/123456/abc9def/', '/hooks/catch/**'],
+    ['/workflows/q7Zx9Lm2Kp4Rt8Vw1Yn5Bc3D/runs', '/workflows/*/runs'],
+  ])('fits %s, whose credential was masked', (path, pattern) => {
+    expect(literalPath(maskPath(path))).toBe(pattern);
+    const policy = parsePolicy(`allow: [{ host: a.test, paths: ["${pattern}"] }]`);
+    expect(brief(policy.decide(httpRequest(`POST https://a.test${path}`)))).toBe('allow listed');
+  });
 });
 
 test('outgate allow starts a policy from a URL, and exits 2 on a rule that is denied', async () => {

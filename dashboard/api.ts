@@ -158,6 +158,8 @@ export interface RuleChoices {
 export interface RuleOffer extends RuleDescription {
   kind: 'rule';
   caution?: string;
+  /** The policy's path is relative, so in another folder the command would miss it or edit another policy. */
+  needsStartFolder: boolean;
   /** The run is a live `serve` that follows its policy file. */
   appliesAtOnce: boolean;
   /** The choices that apply to this event, as the rule has them. */

@@ -1,7 +1,11 @@
 // The allow rule that the detail panel offers for one refused event.
+import { isAbsolute } from 'node:path';
+import { UsageError } from '../../../core/errors.ts';
 import type { DecisionEvent } from '../../../core/event.ts';
+import { parseMethod } from '../../../policy/document/read-rules.ts';
 import { describeRule, literalPath, type NewRule } from '../../../policy/edit/new-rule.ts';
 import { isLocalhost, parseHost } from '../../../policy/host.ts';
+import { parsePathPattern } from '../../../policy/requests/path.ts';
 import { needsPrivate, proposeRule } from '../../../report/suggest/advice.ts';
 import type { RunReader } from '../../../store/reader.ts';
 import type { EventDetail } from '../../api.ts';
@@ -12,11 +16,25 @@ import type { ParametersOf } from './parameters.ts';
  * show that it is private: a single label, or a suffix that exists only on private networks.
  */
 const PRIVATE_NAME = /^[^.]+$|\.(?:internal|intranet|local|localdomain|lan|corp|home|home\.arpa|svc)$/;
+const FETCHES = ['GET', 'HEAD', 'OPTIONS'];
 
 /** An install takes several requests, so a package is allowed by its name and not by one of its paths. */
 function requestKeysOf({ method, path, package: named }: DecisionEvent): Partial<NewRule> | undefined {
-  if (named) return { packages: [named.name] };
+  // Without `methods`, a rule lets a package be fetched and not published.
+  if (named) return { packages: [named.name], methods: method && !FETCHES.includes(method) ? [method] : undefined };
   return method && path?.startsWith('/') ? { methods: [method], paths: [literalPath(path)] } : undefined;
+}
+
+/** A client may send a method or a path that no policy accepts, such as a path with `..` or `//` at its start. */
+function isWritable({ methods, paths }: Partial<NewRule>): boolean {
+  try {
+    methods?.forEach(parseMethod);
+    paths?.forEach(parsePathPattern);
+    return true;
+  } catch (error) {
+    if (error instanceof UsageError) return false;
+    throw error;
+  }
 }
 
 export function offerRule(
@@ -32,12 +50,20 @@ export function offerRule(
   if (proposal.kind === 'warning') return proposal;
 
   const requestKeys = requestKeysOf(event);
-  const rule = { ...proposal.rule, client: event.client, ...(!choices.anyRequest && requestKeys) };
+  const anyRequest = { ...proposal.rule, client: event.client };
+  const rule = { ...anyRequest, ...(!choices.anyRequest && requestKeys) };
   const { policyPath, kind, state } = reader.run();
+  if (!isWritable(rule)) {
+    const { command } = describeRule(anyRequest, { policyPath });
+    const text = `No rule can name this method and path. Correct the client, or allow any request to this port: \`${command}\``;
+    return { kind: 'warning', text };
+  }
   const described = describeRule(rule, { policyPath, policyText: reader.policyText() });
   const inNewFile = { yaml: `allow:\n${described.yaml}`, position: 'in a new file, `outgate.yaml`' };
   const cautions = [
     proposal.caution,
+    rule.paths?.[0]?.includes('*') &&
+      'Part of the path was not recorded, so the rule allows anything in its place. Write the real value over the stars to narrow it.',
     rule.packages && "The package's dependencies need rules too, as does any other host that serves its files.",
   ];
   return {
@@ -45,6 +71,7 @@ export function offerRule(
     ...described,
     ...(policyPath === undefined && inNewFile),
     caution: cautions.filter(Boolean).join(' ') || undefined,
+    needsStartFolder: !isAbsolute(policyPath ?? ''),
     appliesAtOnce: kind === 'serve' && state === 'live' && policyPath !== undefined,
     choices: {
       private: isName && !isKnownPrivate ? isPrivate : undefined,

@@ -50,6 +50,7 @@ export function AllowRule({ advice, policyError, isStale, chosen, onChoose, chil
       ))}
       <Snippet text={advice.command} what="the command" disabled={isStale} />
       <p>
+        {advice.needsStartFolder && 'Run it in the folder where outgate was started. '}
         Or paste this into the policy <Prose text={advice.position} />
         {advice.where !== 'allow' && (
           <>

@@ -16,6 +16,7 @@ const CASES = [
   [request, 'anyRequest=true', 'example.test:443 --origin agent'],
   [{ ...request, path: "/*/$(id)'" }, '', "example.test:443 --origin agent --method POST --path '/%2A/$(id)'\\'''"],
   [boto3, '', 'example.test:443 --origin agent --package boto3'],
+  [{ ...boto3, method: 'PUT' }, '', 'example.test:443 --origin agent --method PUT --package boto3'],
   [{}, 'private=true', 'example.test:443 --origin agent --private'],
   [{ host: 'db.internal' }, '', 'db.internal:443 --origin agent --private'],
   [{ host: 'db.internal' }, 'private=false', 'db.internal:443 --origin agent'],
@@ -53,4 +54,32 @@ test('a run with no policy file gets a whole one', async () => {
 test.each(CASES.map((row, index) => [...row, index + 1]))('%j with %j gets `allow %s`', async (_, query, words, id) => {
   const { advice } = await server.json(`/api/runs/latest/events/${id}?${query}`);
   expect(advice.command).toBe(`outgate allow ${words}`);
+});
+
+async function adviceOn(event, run = {}) {
+  const dataDir = scratch();
+  storeRun(dataDir, [{ ...request, ...event }], run);
+  return (await (await api({ dataDir })).json('/api/runs/latest/events/1')).advice;
+}
+
+test.each([{ path: '//v1/items' }, { path: '/v1/../items' }, { method: 'FETCH' }])(
+  'a request with %j, which no rule can name, gets a warning and the wider command',
+  async (event) => {
+    expect(await adviceOn(event)).toEqual({
+      kind: 'warning',
+      text: expect.stringContaining('`outgate allow example.test:443 --origin agent`'),
+    });
+  },
+);
+
+test('a rule says so where it is wider than the masked path that it came from', async () => {
+  expect((await adviceOn({ path: '/bot***/getMe' })).caution).toContain('allows anything in its place');
+  expect((await adviceOn({ path: '/a*b' })).caution).toBeUndefined();
+});
+
+test.each([
+  ['outgate.yaml', true],
+  ['/etc/outgate/outgate.yaml', false],
+])('the command for the policy %s depends on the folder: %s', async (policyPath, needsStartFolder) => {
+  expect(await adviceOn({}, { policyPath })).toMatchObject({ needsStartFolder });
 });

@@ -44,7 +44,8 @@ export function promptOnTerminal(asking: Asking, input: Readable, write: (text: 
 
   asking.approvals.on('asked', (question) => {
     changedAt = performance.now();
-    write(`Allow ${questionText(question)}?\n  ${question.id}: y (for this run), a (always) or n, then Enter\n`);
+    // A question mark after the command line would read as part of its URL.
+    write(`Allow ${questionText(question)}\n  ${question.id}: y (for this run), a (always) or n, then Enter\n`);
   });
   asking.approvals.on('ended', (question, result) => {
     if (result.outcome === 'approved' || result.outcome === 'refused') return;

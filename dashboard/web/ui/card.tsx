@@ -3,6 +3,7 @@ import { useId } from 'preact/hooks';
 import { formatCount } from '../../../core/text/format.ts';
 import { Icon, type IconName } from './icon.tsx';
 import type { Tone } from './marks.tsx';
+import { Prose } from './text.tsx';
 
 interface CardProps {
   title: string;
@@ -49,5 +50,15 @@ export function Notice({ tone, children }: { tone: Tone; children: ComponentChil
 
 /** Stands in for a response that has not come, or shows the error that came instead. */
 export function Loading({ error }: { error: string | undefined }) {
-  return <div role="status">{error ? <Notice tone="bad">{error}</Notice> : <p class="loading">Loading…</p>}</div>;
+  return (
+    <div role="status">
+      {error ? (
+        <Notice tone="bad">
+          <Prose text={error} />
+        </Notice>
+      ) : (
+        <p class="loading">Loading…</p>
+      )}
+    </div>
+  );
 }

@@ -1,5 +1,6 @@
 // Blocks of text for a terminal. Whatever passes through here is made printable first.
 import { styleText } from 'node:util';
+import { eastAsianWidth } from 'get-east-asian-width';
 import type { Finding } from '../../core/finding.ts';
 import { printable } from '../../core/text/printable.ts';
 import type { CriterionResult, CriterionStatus, Judgement, RunVerdict } from '../model/verdict.ts';
@@ -24,15 +25,31 @@ export const STATUS_STYLE: Record<CriterionStatus, Style> = {
 /** The stream that the text is meant for. Without one, the text is plain. */
 export type Screen = Partial<Pick<NodeJS.WriteStream, 'isTTY' | 'columns' | 'hasColors'>>;
 
+/** The columns that text takes on a screen. A CJK character takes two, and a combining accent none. */
+export function widthOf(text: string): number {
+  const characters = text.normalize().match(/[^\p{Mn}\p{Me}]/gu) ?? [];
+  return characters.reduce((width, character) => width + eastAsianWidth(character.codePointAt(0) ?? 0), 0);
+}
+
+/** The spaces that fill a cell to this many columns. */
+export function padding(text: string, width: number): string {
+  return ' '.repeat(Math.max(0, width - widthOf(text)));
+}
+
 /** Wraps between words, never inside `code`, which is there to be copied. */
 export function wrap(text: string, width: number): string[] {
-  const lines: string[] = [];
+  const lines: string[][] = [];
+  let room = 0;
   for (const word of text.match(/(?:`[^`]*`|\S)+/g) ?? []) {
-    const line = lines.at(-1);
-    if (line === undefined || line.length + word.length >= width) lines.push(word);
-    else lines[lines.length - 1] = `${line} ${word}`;
+    const needed = widthOf(word) + 1;
+    if (needed > room) {
+      lines.push([]);
+      room = width + 1;
+    }
+    lines.at(-1)?.push(word);
+    room -= needed;
   }
-  return lines;
+  return lines.map((words) => words.join(' '));
 }
 
 export class Terminal {
@@ -65,11 +82,13 @@ export class Terminal {
     const widths = columns.map(({ kind }, index) =>
       Math.min(
         kind === 'literal' ? WIDEST_COLUMN : Infinity,
-        cells.reduce((width, row) => Math.max(width, row[index]?.length ?? 0), 0),
+        cells.reduce((width, row) => Math.max(width, widthOf(row[index] ?? '')), 0),
       ),
     );
-    const pad = (cell: string, index: number): string =>
-      columns[index]?.kind === 'number' ? cell.padStart(widths[index] ?? 0) : cell.padEnd(widths[index] ?? 0);
+    const pad = (cell: string, index: number): string => {
+      const spaces = padding(cell, widths[index] ?? 0);
+      return columns[index]?.kind === 'number' ? spaces + cell : cell + spaces;
+    };
     const [head = '', ...body] = cells.map((row) => `  ${row.map(pad).join('  ')}`.trimEnd());
     return [this.styled('dim', head), ...body];
   }

@@ -89,12 +89,23 @@ describe.runIf(needs('lab', 'curl'))('the action', () => {
   test.each([
     [{ run: 'touch started', policy: 'missing.yaml' }, 'missing.yaml'],
     [{ run: '' }, 'give the commands to run'],
+    [{ run: ' \n' }, 'give the commands to run'],
   ])('fails, starts nothing and keeps nothing for the inputs %j', async (inputs, cause) => {
     const job = await runAction(inputs);
     expect(job.code).not.toBe(0);
     expect(job.stderr).toContain(cause);
     expect(existsSync(join(job.cwd, 'started'))).toBe(false);
     expect(job.reports).toBeUndefined();
+  });
+
+  test('fails where a stray word among the flags took the place of the script', async () => {
+    const job = await runAction({ run: 'touch started', flags: '--observe true' });
+    expect(job).toMatchObject({ code: 2, stderr: expect.stringContaining('in place of the script') });
+  });
+
+  test('reads the name of a file from a YAML block', async () => {
+    const job = await runAction({ run: 'curl -fsS https://allowed.test/', policy: 'outgate.yaml\n' });
+    expect(job).toMatchObject({ code: 0, stdout: expect.stringContaining('hello from allowed.test') });
   });
 
   test('lifts the limit on user namespaces, and puts it back', async () => {

@@ -4,7 +4,7 @@ import { printable } from '../../core/text/printable.ts';
 import { htmlList, htmlPage } from '../formats/html.ts';
 import { markdownProse, markdownRow } from '../formats/markdown.ts';
 import { type Markup, markup } from '../formats/markup.ts';
-import { type Screen, STATUS_STYLE, Terminal, wrap } from '../formats/terminal.ts';
+import { padding, type Screen, STATUS_STYLE, Terminal, widthOf, wrap } from '../formats/terminal.ts';
 import type { Comparison } from '../model/comparison.ts';
 import { type ComparisonCell, comparisonTable } from './table.ts';
 
@@ -19,7 +19,7 @@ export function comparisonText(comparison: Comparison, screen: Screen = {}): str
   const terminal = new Terminal(screen);
   const labelWidth = Math.min(
     WIDEST_LABEL,
-    Math.max(...groups.flatMap(({ rows }) => rows.map(({ label }) => label.length))),
+    Math.max(...groups.flatMap(({ rows }) => rows.map(({ label }) => widthOf(label)))),
   );
   const room = Math.floor(((screen.columns || Infinity) - labelWidth - GUTTER) / columns.length) - GUTTER;
   const cellWidth = Math.max(COLUMN_WIDTH.least, Math.min(COLUMN_WIDTH.most, room));
@@ -39,15 +39,15 @@ export function comparisonText(comparison: Comparison, screen: Screen = {}): str
     rows.map(({ label, cells }) => [linesOf(label, labelWidth), ...cells.map(cellLines)]),
   );
   const widths = head.map((_, column) =>
-    Math.max(...[head, ...body.flat()].flatMap((row) => row[column] ?? []).map(({ text }) => text.length)),
+    Math.max(...[head, ...body.flat()].flatMap((row) => row[column] ?? []).map(({ text }) => widthOf(text))),
   );
   const draw = (row: Line[][]): string[] =>
     Array.from({ length: Math.max(...row.map((cell) => cell.length)) }, (_, index) =>
       row
         .map((cell, column) => {
           const { text = '', style } = cell[index] ?? {};
-          const padding = ' '.repeat((widths[column] ?? 0) - text.length);
-          return ' '.repeat(GUTTER) + (style ? terminal.styled(style, text) : text) + padding;
+          const spaces = padding(text, widths[column] ?? 0);
+          return ' '.repeat(GUTTER) + (style ? terminal.styled(style, text) : text) + spaces;
         })
         .join('')
         .trimEnd(),

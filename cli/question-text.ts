@@ -1,6 +1,6 @@
 import { destinationOf, type PendingApproval } from '../core/approval.ts';
+import { clip } from '../core/text/format.ts';
 import { printable } from '../core/text/printable.ts';
-import { clip } from '../log/event-text.ts';
 
 const COMMAND_CHARACTERS = 200;
 const ASKERS = { agent: 'the agent', runtime: 'the runtime', unknown: 'an unknown origin' };

@@ -1,6 +1,7 @@
 import { describeEvidence } from '../attribution/evidence.ts';
 import type { DecisionEvent } from '../core/event.ts';
 import type { Finding, FindingKind, Severity } from '../core/finding.ts';
+import { clip } from '../core/text/format.ts';
 import type { Origin } from '../core/vocabulary.ts';
 import type { KnownBehaviour } from './known-behaviours.ts';
 
@@ -157,6 +158,5 @@ function asClause(evidence: string): string {
 
 /** A backtick of the agent's would end the mark early, and let the rest pass for our words. */
 function asCode(command: string): string {
-  const shown = command.length > MAX_COMMAND_SHOWN ? `${command.slice(0, MAX_COMMAND_SHOWN)}…` : command;
-  return `\`${shown.replaceAll('`', "'")}\``;
+  return `\`${clip(command, MAX_COMMAND_SHOWN).replaceAll('`', "'")}\``;
 }

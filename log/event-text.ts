@@ -1,6 +1,7 @@
 import { styleText } from 'node:util';
 import { formatAuthority } from '../core/endpoint.ts';
 import type { SettledEvent } from '../core/public-event.ts';
+import { clip } from '../core/text/format.ts';
 import { printable } from '../core/text/printable.ts';
 import { REFUSAL_TEXT } from '../core/text/refusal-text.ts';
 import type { Verdict } from '../core/vocabulary.ts';
@@ -33,10 +34,6 @@ export function eventText(event: SettledEvent, traffic?: string): string {
   ]
     .filter(Boolean)
     .join('  ');
-}
-
-export function clip(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
 }
 
 export function paint(style: 'dim' | 'bold' | 'red' | 'green' | 'yellow', text: string): string {

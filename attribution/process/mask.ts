@@ -1,4 +1,5 @@
 // Command lines are recorded and exported, and agents put secrets in them. What can be recognised is masked.
+import { clip } from '../../core/text/format.ts';
 
 const MASK = '***';
 
@@ -72,7 +73,7 @@ export function maskCommand(argv: readonly string[]): string {
 }
 
 export function shorten(line: string, length: number): string {
-  return line.length > length ? `${line.slice(0, length - 1)}…` : line;
+  return clip(line, length);
 }
 
 /** Masks the words of one command in turn: a flag decides about the word after it. */

@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import type { Run, Totals } from '../../core/run.ts';
-import { formatCount, formatDuration, plural } from '../../core/text/format.ts';
+import { clip, formatCount, formatDuration, plural } from '../../core/text/format.ts';
 import { printable, printableJson } from '../../core/text/printable.ts';
 import { ORIGINS, perOrigin } from '../../core/vocabulary.ts';
-import { clip, clockTime, localDate } from '../../log/event-text.ts';
+import { clockTime, localDate } from '../../log/event-text.ts';
 import { tabulate } from '../../report/formats/tables.ts';
 import { Terminal } from '../../report/formats/terminal.ts';
 import { RunSummary } from '../../report/summary/summary.ts';

@@ -16,7 +16,7 @@ export const REFUSAL_TEXT: Record<Exclude<Reason, 'listed'>, string> = {
   limit: 'over a limit',
   request: 'not allowed with this method or path',
   package: 'not an allowed package',
-  'not-inspected': 'not inspectable, though a rule or secret depends on it',
+  'not-inspected': 'not inspectable',
   approved: 'approved when asked',
   declined: 'not approved when asked',
 };

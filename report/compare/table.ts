@@ -1,5 +1,5 @@
 // The one table behind `compare` in every format and the dashboard's Compare. Browsers import this file.
-import { capitalized, formatBytes, formatCount, formatList, formatPercent } from '../../core/text/format.ts';
+import { capitalized, clip, formatBytes, formatCount, formatList, formatPercent } from '../../core/text/format.ts';
 import { ORIGINS } from '../../core/vocabulary.ts';
 import type { ComparedRun, Comparison } from '../model/comparison.ts';
 import type { CriterionResult, CriterionStatus } from '../model/verdict.ts';
@@ -7,6 +7,7 @@ import { distinct } from '../summary/traffic.ts';
 import { FINDING_TEXT, formatInstant, formatQuantity, ORIGIN_TEXT, refused, runName } from '../wording.ts';
 
 const MOST_HOSTS_IN_A_CELL = 6;
+const LONGEST_COMMAND = 160;
 
 /** Its texts are plain, and may have been written by the agent. */
 export interface ComparisonCell {
@@ -101,7 +102,7 @@ export function comparisonTable({ runs }: Comparison): ComparisonTable {
   const groups = {
     Result: [
       row('Verdict', verdictCell),
-      row('Run', ({ run }) => ({ text: run.id, detail: run.command ?? 'outgate serve' })),
+      row('Run', ({ run }) => ({ text: run.id, detail: clip(run.command ?? 'outgate serve', LONGEST_COMMAND) })),
     ],
     Criteria: distinct(runs.flatMap(({ criteria }) => criteria.map(({ name }) => name))).map((name) =>
       row(name, ({ criteria }) => criterionCell(criteria.find((result) => result.name === name))),

@@ -124,6 +124,13 @@ function findingEvidenceOf(record: RunRecord, findings: readonly Finding[]): Fin
   });
 }
 
+/** An approved DNS query has no port, and is no destination beside the connections that followed it. */
+function countApprovals(record: RunRecord): number {
+  const rows = record.tally({ by: ['host', 'port'], filter: { reason: 'approved' } });
+  const connected = new Set(rows.filter(({ port }) => port !== undefined).map(({ host }) => host));
+  return rows.filter(({ host, port }) => port !== undefined || !connected.has(host)).length;
+}
+
 function wasServed(row: TrafficKind): boolean {
   const { ended, bytesReceived } = row;
   if (isServerError(row) || (isUpstreamFailure(ended) && ended !== 'upstream-reset')) return false;
@@ -170,7 +177,7 @@ export function gatherEvidence(summary: RunSummary, hosts: readonly string[] = [
     traffic: countsIn(kinds),
     trafficByHost: trafficByHost(record, run, asked),
     findings: findingEvidenceOf(record, summary.findings),
-    approvals: record.tally({ by: ['host', 'port'], filter: { reason: 'approved' } }).length,
+    approvals: countApprovals(record),
     allFailedUpstream: allFailedUpstream(kinds),
     // Release 0.1.0 did not record this, so for its runs an allowed model host is the sign.
     namesModel: run.namesModel ?? kinds.some(({ category, verdict }) => category === 'model' && verdict === 'allow'),

@@ -1,6 +1,6 @@
 // The picture of a run, as SVG: its steps, model calls, tool calls, traffic, memory and CPU on one time axis.
 import { type ScaleLinear, scaleLinear, scaleSqrt } from 'd3-scale';
-import { formatBytes, formatCount, formatDuration, formatPercent } from '../../core/text/format.ts';
+import { clip, formatBytes, formatCount, formatDuration, formatPercent } from '../../core/text/format.ts';
 import { ORIGINS, type Origin } from '../../core/vocabulary.ts';
 import type { Report } from '../model/report.ts';
 import type { VerdictCounts } from '../model/traffic.ts';
@@ -39,7 +39,7 @@ interface LabelledSpan {
 function drawSpans(spans: LabelledSpan[], x: TimeScale): Pick<Lane, 'height' | 'content'> {
   const tracks: [left: number, right: number][][] = [];
   const drawn = spans.map(({ from, to, label: whole, tooltip, style }) => {
-    const label = whole.length > LONGEST_LABEL ? `${whole.slice(0, LONGEST_LABEL - 1)}…` : whole;
+    const label = clip(whole, LONGEST_LABEL);
     const [left, labelWidth] = [x(from), label === '' ? 0 : label.length * CHARACTER_WIDTH + 6];
     const right = Math.max(left + 2, x(to));
     const place = labelWidth <= right - left ? 'inside' : right + labelWidth <= RIGHT ? 'after' : 'before';

@@ -42,7 +42,7 @@ const BEYOND_RULES: Partial<Record<Reason, string>> = {
   unauthenticated: 'The policy does not name this client. Add it under `clients` if it is yours.',
   malformed: 'The request was malformed. No rule allows it.',
   'not-inspected':
-    'A request rule or a secret depends on this host, and its traffic could not be inspected. No allow rule changes that.',
+    "The traffic could not be inspected. `inspect: false` on the host's rule lets it through, unless a request rule or a secret depends on that host.",
   limit: "The request was over one of outgate's limits. No rule allows it.",
 };
 

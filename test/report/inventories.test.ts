@@ -73,6 +73,12 @@ describe('a report', () => {
     expect(renderText(report)).toMatch(/^Approvals\n.*\n +new\.test:443 +agent +approved/m);
   });
 
+  it('counts an approved DNS query and its connection as one approval', () => {
+    const query = (host) => allowed(host, { reason: 'approved', channel: 'dns', port: undefined });
+    const events = [query('new.test'), allowed('new.test', { reason: 'approved' }), query('unused.test')];
+    expect(record(events, QUIET).report().verdict.caveat).toBe('2 approvals');
+  });
+
   it("counts a step's own traffic for no origin, and still shows it", () => {
     const { verdict, totals, refusals, stepTraffic } = record(
       [allowed('a.test'), { host: 'b.test', step: 'Ready' }],

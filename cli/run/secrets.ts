@@ -1,5 +1,6 @@
 // Keeps the real values of a policy's secrets out of what the command is given, and out of the files that it can read.
 import { basename, join } from 'node:path';
+import { copyMasker } from '../../gate/secrets/copies.ts';
 import { entriesOf, fileSize, readRegularFile } from '../../sandbox/paths.ts';
 
 export interface SecretWithPlaceholder {
@@ -9,32 +10,18 @@ export interface SecretWithPlaceholder {
   file: string | undefined;
 }
 
-/** A shorter value would be found by chance in unrelated text. It is replaced only where it stands alone. */
-const LEAST_SEARCHED_LENGTH = 8;
 /** The search must not hold up the start. Files of settings are small and near the top. */
 const SEARCH = { folders: 2000, files: 2000, fileBytes: 256 * 1024, depth: 3 };
 const HOLDS_NO_SETTINGS = ['.cache', '.npm', 'node_modules', 'objects'];
-
-export function withPlaceholders(text: string, secrets: readonly SecretWithPlaceholder[]): string {
-  // One value may be the start of another.
-  return secrets
-    .toSorted((a, b) => b.value.length - a.value.length)
-    .reduce(
-      (masked, { value, placeholder }) =>
-        value.length >= LEAST_SEARCHED_LENGTH || masked.trim() === value
-          ? masked.replaceAll(value, placeholder)
-          : masked,
-      text,
-    );
-}
 
 /** A copy of a secret under another name, or inside a URL, is replaced too. */
 export function environmentWithPlaceholders(
   env: NodeJS.ProcessEnv,
   secrets: readonly SecretWithPlaceholder[],
 ): NodeJS.ProcessEnv {
+  const mask = copyMasker(secrets);
   return Object.fromEntries([
-    ...Object.entries(env).map(([name, value = '']) => [name, withPlaceholders(value, secrets)]),
+    ...Object.entries(env).map(([name, value = '']) => [name, mask(value)]),
     ...secrets.map(({ name, placeholder }) => [name, placeholder]),
   ]);
 }
@@ -71,9 +58,10 @@ export function filesWithPlaceholders(
   folders: string[],
 ): Record<string, Buffer> {
   if (secrets.length === 0) return {};
+  const mask = copyMasker(secrets);
   const copies = settingsFiles(folders).flatMap((path) => {
     const text = readRegularFile(path, SEARCH.fileBytes) ?? '';
-    const masked = withPlaceholders(text, secrets);
+    const masked = mask(text);
     return masked === text ? [] : [[path, Buffer.from(masked, 'latin1')]];
   });
   const sources = secrets.flatMap(({ file, placeholder }) =>

@@ -15,6 +15,8 @@ const HIDING_FIELDS = [
 ];
 /** Media types whose messages are framed by lengths. */
 const FRAMED_TYPE = /^application\/(grpc|connect\+|.*proto)/i;
+/** A short value may be among these numbers by chance, and a reply with a placeholder there could not be read. */
+const FRAMING_FIELD = /^content-(?:length:\d+|range:bytes (?:\d+-\d+|\*)\/(?:\d+|\*))$/i;
 
 export interface SwappedResponse {
   status: number;
@@ -87,7 +89,10 @@ export class SecretSwap {
 
   /** Swaps echoes back in texts of the reply other than its body, such as trailers. */
   fields(texts: readonly string[]): string[] {
-    return texts.map((text) => this.#echoReplacer().replace(text));
+    return texts.map((text, index) => {
+      const replaced = this.#echoReplacer().replace(text);
+      return replaced !== text && FRAMING_FIELD.test(`${texts[index - 1]}:${text}`) ? text : replaced;
+    });
   }
 
   #swapped(text: string): string {

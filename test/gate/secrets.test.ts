@@ -167,6 +167,25 @@ describe('an echo', () => {
     expect(await through(body, [Buffer.from(spelled)])).toBe(gate.vault.placeholders.KEY);
   });
 
+  test.each([
+    ["Python's quote", 'it%27s%20%22a/b%22%21'],
+    ["Go's QueryEscape", 'it%27s+%22a%2Fb%22%21'],
+    ['rawurlencode', 'it%27s%20%22a%2Fb%22%21'],
+    ["Python's html.escape", 'it&#x27;s &quot;a/b&quot;!'],
+    ['Jinja', 'it&#39;s &#34;a/b&#34;!'],
+  ])('with quotes is found as %s spells it', async (_, spelled) => {
+    const { send, gate } = await withSecret('header', `it's "a/b"!`);
+    const { body } = (await send('https://allowed.test/')).swap.response(200, []);
+    expect(await through(body, [Buffer.from(spelled)])).toBe(gate.vault.placeholders.KEY);
+  });
+
+  test('is not taken for a length or a range that has the digits of a short value', async () => {
+    const { send, gate } = await withSecret('header', '1234');
+    const framing = ['Content-Length', '1234', 'Content-Range', 'bytes 0-1233/12345'];
+    const { headers } = (await send('https://allowed.test/')).swap.response(206, [...framing, 'X-Pin', '1234']);
+    expect(headers).toEqual([...framing, 'X-Pin', gate.vault.placeholders.KEY]);
+  });
+
   test('is not left in the payload of a JWT', async () => {
     const { send } = await withSecret('header', 'a-value-with-???-and->>>');
     const { body } = (await send('https://allowed.test/')).swap.response(200, []);

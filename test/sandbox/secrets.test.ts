@@ -25,6 +25,25 @@ test('a value is replaced in every variable, the longer of two first, and a shor
   });
 });
 
+test.each([
+  ['a Basic header', (text) => `extraheader = AUTHORIZATION: basic ${btoa(`x-access-token:${text}`)}`],
+  ["Docker's settings", (text) => `{"auth":"${btoa(`abc:${text}`)}"}`],
+  ["npm's settings", (text) => `//registry.test/:_password=${btoa(text)}`],
+  ['a URL', (text) => `https://u:${encodeURIComponent(text)}@registry.test/`],
+  ['a URL that was escaped by hand', (text) => `https://u:${text.replace('@', '%40').replace('/', '%2f')}@h`],
+  ['a script', (text) => `KEY=${text.replace(/[&"]/g, '\\$&')}`],
+  ['JSON', (text) => JSON.stringify({ key: text })],
+  ['XML', (text) => `<password>${text.replace('&', '&amp;').replace('"', '&quot;')}</password>`],
+  ['UTF-16', (text) => Buffer.from(`KEY=${text}\r\n`, 'utf16le').toString('latin1')],
+])('a copy in %s becomes the placeholder in the same form, and another value stays', (_form, write) => {
+  const secrets = [{ name: 'KEY', value: 'p@s/s&"1', placeholder: 'outgate0123456789abc', file: undefined }];
+  const folder = scratch({ copy: write('p@s/s&"1'), other: write('p@s/s&"2') });
+  expect(filesWithPlaceholders(secrets, [folder])).toEqual({
+    [join(folder, 'copy')]: Buffer.from(write('outgate0123456789abc')),
+  });
+  expect(environmentWithPlaceholders({ COPY: write('p@s/s&"1') }, secrets).COPY).toBe(write('outgate0123456789abc'));
+});
+
 test("copies are found in settings files, and keep their other bytes; a secret's own file is replaced wherever it lies", () => {
   const folder = scratch({
     '.env': Buffer.from('A=\xff\r\nKEY=long-value\r\n', 'latin1'),

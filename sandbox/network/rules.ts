@@ -67,6 +67,11 @@ export function sandboxRules(hostPorts: readonly Endpoint[]): string {
     type filter hook output priority 0;
     ip saddr 127.0.0.1 ${findsNoServer}
     ip6 saddr ::1 ${findsNoServer}${acceptInside}
+    # Multicast from a loopback address stays on its machine, here as anywhere.
+    ip saddr 127.0.0.0/8 ip daddr 224.0.0.0/4 accept
+    # The kernel announces each multicast group that a listener joins. The command has sent nothing.
+    meta l4proto igmp drop
+    icmpv6 type { mld-listener-report, mld-listener-done, mld2-listener-report } drop
     # A late segment of a captured connection that has ended is no new attempt.
     meta l4proto tcp ct state invalid reject with tcp reset
     # Logged first and counted second: whatever a counter shows has been offered to the log already.

@@ -43,6 +43,25 @@ describe.runIf(needs('lab', 'python3', 'ping')).each(ACCOUNTS)('rejected packets
     expect(await lab.host.reached()).toEqual([]);
   });
 
+  test('multicast on loopback stays inside, joining a group is no attempt, and multicast to the link is one', async () => {
+    const script = `${SEND}
+group, loopback = socket.inet_aton('224.0.0.251'), socket.inet_aton('127.0.0.1')
+s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM); s.bind(('', 5353))
+s.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, group + loopback)
+s.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, loopback)
+s.sendto(b'inside', ('224.0.0.251', 5353))
+s6 = socket.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+group6 = socket.inet_pton(socket.AF_INET6, 'ff02::fb') + socket.if_nametoindex('eth0').to_bytes(4, sys.byteorder)
+s6.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_JOIN_GROUP, group6)
+# The kernel sends its report a little after the join, and counts it when a rule stops it.
+while 'Ip6OutDiscards 0 ' in ' '.join(open('/proc/net/snmp6').read().split()): pass
+print(s.recv(9).decode(), send(1, '224.0.0.251', 5353))`;
+    const { stdout, events } = await run([], python(script));
+    expect(stdout).toBe('inside 1\n');
+    expect(countBy(events, target)).toEqual({ 'udp 224.0.0.251 5353': 1 });
+    expect(await lab.host.reached()).toEqual([]);
+  });
+
   test('a sender that only waits for a reply gets an error, and is named', async () => {
     const running = start(
       [],

@@ -13,17 +13,20 @@ function isEncodedQuery(parameter: string): boolean {
 }
 
 /** Whether a request is a DNS query: RFC 8484 on any path, or the JSON API of the large resolvers. */
-export function isDoh(target: string, headers: Fields): boolean {
+export function isDoh(target: string, headers: Fields, method = 'GET'): boolean {
   for (let index = 0; index < headers.length; index += 2) {
     if (MEDIA_TYPE_FIELD.test(headers[index] as string) && DOH_MEDIA_TYPE.test(headers[index + 1] as string))
       return true;
   }
   const questionMark = target.indexOf('?');
-  if (questionMark === -1) return DOH_PATH.test(target);
-  const path = target.slice(0, questionMark);
+  const path = questionMark === -1 ? target : target.slice(0, questionMark);
+  // A package or a repository may be called `dns-query`, so the path counts only together with a question.
+  const isDohPath = DOH_PATH.test(path);
+  if (isDohPath && method === 'POST') return true;
+  if (questionMark === -1) return false;
   const query = new URLSearchParams(target.slice(questionMark));
   return (
-    DOH_PATH.test(path) ||
+    (isDohPath && (query.has('dns') || query.has('name'))) ||
     isEncodedQuery(query.get('dns') ?? '') ||
     DOH_MEDIA_TYPE.test(query.get('ct') ?? '') ||
     (JSON_API_PATH.test(path) && /^[\w.-]+\.[a-z][\w-]*\.?$/i.test(query.get('name') ?? ''))

@@ -69,7 +69,13 @@ export function addressRequest(
   // An upgrade that outgate declines is not forwarded, so no rule should see it.
   const isDeclined = !isUpgrade && fieldValue(request.headers, 'upgrade') !== undefined;
   const headers = isDeclined ? withoutFields(request.headers, ['upgrade']) : request.headers;
-  addressed.attempt.request = { method, target: path, headers, upgrade: isUpgrade, isDoh: isDoh(path, headers) };
+  addressed.attempt.request = {
+    method,
+    target: path,
+    headers,
+    upgrade: isUpgrade,
+    isDoh: isDoh(path, headers, method),
+  };
   return addressed;
 }
 

@@ -139,6 +139,7 @@ describe('a plain request', () => {
 
   it.each([
     ['/dns-query?dns=AAABAAABAAAAAAAAAWEEdGVzdAAAAQAB', ''],
+    ['/dns-query?name=test', ''],
     ['/any?dns=AAABAAABAAAAAAAAAWEEdGVzdAAAAQAB', ''],
     ['/resolve?name=api.test&type=A', ''],
     ['/any', 'Content-Type: application/dns-message\r\n'],
@@ -150,14 +151,18 @@ describe('a plain request', () => {
     expect([server.requests, rig.lookups]).toEqual([[], []]);
   });
 
-  it.each(['/search?dns=bind9', '/resolve?name=left-pad', '/docs/dns-query.html'])(
-    'for %s is not DoH',
-    async (path) => {
-      const { rig, get } = await site();
-      await get(path).sees('hello');
-      expect(rig.reasons()).toEqual(['allow listed']);
-    },
-  );
+  it.each([
+    '/search?dns=bind9',
+    '/resolve?name=left-pad',
+    '/docs/dns-query.html',
+    '/dns-query',
+    '/simple/dns-query/',
+    '/repos/a/dns-query?page=2',
+  ])('for %s is not DoH', async (path) => {
+    const { rig, get } = await site();
+    await get(path).sees('hello');
+    expect(rig.reasons()).toEqual(['allow listed']);
+  });
 
   it('for https is never sent in the clear, nor to a server that cannot prove its name', async () => {
     const server = await listen(

@@ -35,10 +35,13 @@ describe.each([1, 2])('in HTTP/%i, a request', (version) => {
     expect(server.requests).toHaveLength(1);
   });
 
-  it('that is DoH is refused on any host', async () => {
+  it.each([
+    ['/any', { 'content-type': 'application/dns-message' }],
+    ['/dns-query', {}],
+  ])('that is DoH (%s %j) is refused on any host', async (path, headers) => {
     const { server, rig, client } = await inspecting(await origin(version));
-    const init = { method: 'POST', body: 'query', headers: { 'content-type': 'application/dns-message' } };
-    expect((await (await client(version)).fetch('/any', init)).status).toBe(403);
+    const init = { method: 'POST', body: 'query', headers };
+    expect((await (await client(version)).fetch(path, init)).status).toBe(403);
     expect([rig.events[1].reason, server.requests]).toEqual(['encrypted-dns', []]);
   });
 

@@ -1,5 +1,5 @@
 // HTTP without its version. `http1/` and `http2/` each implement both sides, and the handler joins any two.
-import type { UpstreamError } from '../upstream/upstream-error.ts';
+import type { StreamRefusal, UpstreamError } from '../upstream/upstream-error.ts';
 
 /** Header names and values in turn, in their own order and case, with one character for each byte. */
 export type Fields = readonly string[];
@@ -75,7 +75,7 @@ export interface HttpExchange extends HttpStream {
   /** `end` must follow, also where the response has no body. */
   respond(head: ResponseHead): void;
   /** In HTTP/2, says that the request was not processed, so that the client may safely send it again. */
-  refuseStream?(): void;
+  refuseStream?(refusal: StreamRefusal): void;
 }
 
 /** A request as it goes upstream. Its headers hold neither `Host` nor any that is meant for one hop. */

@@ -5,7 +5,7 @@ import { failureReply, sendReply } from '../replies.ts';
 import type { Transfer } from '../transfer.ts';
 import type { Dial } from '../upstream/happy-eyeballs.ts';
 import type { ConnectionPool, Lease, Upstream } from '../upstream/pool.ts';
-import { REFUSED_STREAM, UpstreamError } from '../upstream/upstream-error.ts';
+import { STREAM_REFUSALS, UpstreamError } from '../upstream/upstream-error.ts';
 import type {
   Fields,
   HttpClient,
@@ -147,10 +147,11 @@ export class Forwarding implements ResponseListener {
   #retryOrPassOn(error: UpstreamError): void {
     const exchange = this.#exchange;
     const wasPooled = !this.#dial;
+    const refusal = STREAM_REFUSALS.find((name) => name === error.detail);
     if (wasPooled && this.#isRepeatable) this.#connect();
-    else if (error.detail === REFUSED_STREAM && exchange.refuseStream) {
+    else if (refusal && exchange.refuseStream) {
       this.#finish(error.failure);
-      exchange.refuseStream();
+      exchange.refuseStream(refusal);
     } else if (wasPooled && exchange.isConnectionReused) {
       this.#finish(error.failure);
       exchange.abort();

@@ -12,7 +12,7 @@ import type {
   ResponseListener,
 } from '../http/exchange.ts';
 import { withoutFields } from '../http/fields.ts';
-import { REFUSED_STREAM, UpstreamError } from '../upstream/upstream-error.ts';
+import { STREAM_REFUSALS, UpstreamError } from '../upstream/upstream-error.ts';
 import { mayHaveBody } from '../wire/http1-head.ts';
 import { outgoingHeaders, regularFields, StreamBodies } from './stream.ts';
 
@@ -53,6 +53,8 @@ export class Http2Client implements HttpClient {
     this.#session = connect(`${this.#scheme}://upstream.invalid`, {
       createConnection: () => socket,
       settings: { enablePush: false, initialWindowSize: this.#windowBytes, maxHeaderListSize: MAX_UNREAD_BYTES },
+      // Further streams wait for the server's settings, since a server refuses those that exceed its limit.
+      peerMaxConcurrentStreams: 1,
       maxHeaderListPairs: MAX_HEADER_FIELDS,
       maxSessionMemory: SESSION_MEMORY_MB,
       maxSendHeaderBlockLength: MAX_UNREAD_BYTES,
@@ -144,7 +146,7 @@ class Http2ClientStream implements HttpStream {
     stream.on('close', () => {
       if (this.#isAborted || this.#isComplete) return;
       this.#isAborted = true;
-      const detail = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM ? REFUSED_STREAM : undefined;
+      const detail = STREAM_REFUSALS.find((name) => constants[`NGHTTP2_${name}`] === stream.rstCode);
       listener.onError(new UpstreamError('upstream-reset', detail), !this.#hasResponse);
     });
   }

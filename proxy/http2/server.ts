@@ -7,6 +7,7 @@ import { handleRequest } from '../http/handler.ts';
 import { type RequestSource, refuseUnreadable } from '../http/source.ts';
 import { refusalReply, sendReply } from '../replies.ts';
 import type { Services } from '../services.ts';
+import type { StreamRefusal } from '../upstream/upstream-error.ts';
 import { METHOD, TARGET } from '../wire/http1-head.ts';
 import { outgoingHeaders, regularFields, StreamBodies } from './stream.ts';
 
@@ -137,8 +138,8 @@ class Http2Exchange implements HttpExchange {
 
   respond({ status, headers, hasBody, mayHaveTrailers }: ResponseHead): void {
     if (!this.#isOpen) return;
-    // HTTP/1.1 clients ignore a length on a 204, while HTTP/2 clients reset the stream.
-    const fields = status === 204 ? withoutFields(headers, ['content-length']) : headers;
+    // Node sends no body with these, and an HTTP/2 client resets a stream that is shorter than its stated length.
+    const fields = status === 204 || status === 205 ? withoutFields(headers, ['content-length']) : headers;
     // Node cannot send another status.
     const head = Object.assign(outgoingHeaders(fields), { ':status': Math.min(status, 599) });
     const options = { endStream: !hasBody, waitForTrailers: hasBody && mayHaveTrailers, sendDate: false };
@@ -167,9 +168,9 @@ class Http2Exchange implements HttpExchange {
     this.#bodies.reset();
   }
 
-  refuseStream(): void {
+  refuseStream(refusal: StreamRefusal): void {
     this.isAborted = true;
-    this.#stream.close(constants.NGHTTP2_REFUSED_STREAM);
+    this.#stream.close(constants[`NGHTTP2_${refusal}`]);
   }
 
   get #isOpen(): boolean {

@@ -2,8 +2,12 @@ import { errorCode } from '../../core/errors.ts';
 import { FAILURE_TEXT } from '../../core/text/failure-text.ts';
 import type { UpstreamFailure } from '../../core/vocabulary.ts';
 
-/** The detail for a request that an HTTP/2 server has declined without processing it, as it does when it shuts down. */
-export const REFUSED_STREAM = 'REFUSED_STREAM';
+/**
+ * The details for a request that an HTTP/2 server has declined without processing it: as it shuts down, or, like IIS,
+ * because the log-in needs HTTP/1.1. Clients answer either by sending the request again.
+ */
+export const STREAM_REFUSALS = ['REFUSED_STREAM', 'HTTP_1_1_REQUIRED'] as const;
+export type StreamRefusal = (typeof STREAM_REFUSALS)[number];
 
 /** A failure between outgate and the server. The message is shown to the client. */
 export class UpstreamError extends Error {

@@ -19,7 +19,7 @@ export const METHOD = /^[A-Z_-]{1,24}$/;
 export const TARGET = /^[!-~\x80-\xff]+$/;
 const METHOD_SO_FAR = /^[A-Z_-]{1,24}( |$)/;
 const REQUEST_LINE = /^([A-Z_-]{1,24}) ([!-~\x80-\xff]+) HTTP\/(1\.[01])\r?$/;
-const STATUS_LINE = /^HTTP\/(1\.[01]) ([1-9]\d\d)(?: ([\t -~\x80-\xff]*)| [^\r]*)?\r?$/;
+const STATUS_LINE = /^HTTP\/(1\.[01]) +([1-9]\d\d)(?: ([\t -~\x80-\xff]*)| [^\r]*)?\r?$/;
 const FIELD_LINE = /([\w!#$%&'*+.^`|~-]+):([\t -~\x80-\xff]*)\r?\n/y;
 const FIELD_START = /^[\w!#$%&'*+.^`|~-]+:/;
 const LENGTH = /^\d{1,15}$/;
@@ -87,7 +87,8 @@ export function parseResponseHead(bytes: Buffer, method: string): Parsed<Http1Re
   if (!headers) return malformed('a header line is not NAME: VALUE');
 
   const { lengths, coding, connection } = controlFields(headers);
-  const isChunked = coding === 'chunked';
+  // A gateway may repeat the field of the server behind it, although it chunks the body only once.
+  const isChunked = coding === 'chunked' || coding === 'chunked,chunked';
   if (coding !== undefined && !isChunked && coding !== 'identity') return malformed('an unknown Transfer-Encoding');
   let size = lengths;
   if (lengths !== undefined && (isChunked || !LENGTH.test(lengths))) {

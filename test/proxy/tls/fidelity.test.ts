@@ -64,6 +64,9 @@ describe.each([1, 2])('an HTTP/%i client', (version) => {
     ['a repeated single field', '200 OK\r\nETag: "a"\r\nETag: "b"\r\nContent-Length: 2\r\n\r\nok', 'ok'],
     ['a length on a 204', '204 No Content\r\nContent-Length: 2\r\n\r\n', ''],
     ['a 205 in chunks', '205 Reset Content\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n', ''],
+    ['a body on a 205', '205 Reset Content\r\nContent-Length: 2\r\n\r\nok', version === 1 ? 'ok' : ''],
+    ['two spaces before its status', ' 200 OK\r\nContent-Length: 2\r\n\r\nok', 'ok'],
+    ['`chunked` said twice', `200 OK\r\n${'Transfer-Encoding: chunked\r\n'.repeat(2)}\r\n2\r\nok\r\n0\r\n\r\n`, 'ok'],
     ['interim responses', '103 Early Hints\r\n\r\nHTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 204 No Content\r\n\r\n', ''],
   ])('gets a response with %s', async (_case, response, text) => {
     const server = await rawOrigin((socket) => socket.write(`HTTP/1.1 ${response}`));

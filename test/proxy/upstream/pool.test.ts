@@ -72,10 +72,23 @@ describe('an HTTP/2 server', () => {
     return exchange;
   }
 
-  it('that refuses a stream has that passed on, so that the client may send it again', async () => {
-    const { upload } = await postTo(constants.NGHTTP2_REFUSED_STREAM);
-    await once(upload, 'error');
-    expect(upload.rstCode).toBe(constants.NGHTTP2_REFUSED_STREAM);
+  it.each(['REFUSED_STREAM', 'HTTP_1_1_REQUIRED'])(
+    'that says %s has that passed on, so that the client may ask again',
+    async (name) => {
+      const code = constants[`NGHTTP2_${name}`];
+      const { upload } = await postTo(code);
+      await once(upload, 'error');
+      expect(upload.rstCode).toBe(code);
+    },
+  );
+
+  it('that allows few streams at a time refuses none of a burst', async () => {
+    const answer = (request, response) => request.pipe(response);
+    const server = await origin(2, answer, { settings: { maxConcurrentStreams: 2 } });
+    const http = await (await inspecting(server)).client(2);
+    const bodies = Array.from({ length: 30 }, (_, index) => `prompt ${index}`);
+    const replies = await Promise.all(bodies.map((body) => http.fetch('/', { method: 'POST', body })));
+    expect(replies.map(({ text }) => text)).toEqual(bodies);
   });
 
   it('that fails a stream in another way gives a 502', async () => {

@@ -162,7 +162,7 @@ export function vetAddresses(
 }
 
 /** A refusal outranks `would-deny`, which outranks an allow. Between equals the first cause stands. */
-function stricter(current: Decision, next: Decision | undefined): Decision {
+export function stricter(current: Decision, next: Decision | undefined): Decision {
   if (!next || current.verdict === 'deny') return current;
   return next.verdict === 'deny' || current.verdict === 'allow' ? next : current;
 }

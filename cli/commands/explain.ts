@@ -4,12 +4,14 @@ import { formatAuthority } from '../../core/endpoint.ts';
 import { printable, printableJson } from '../../core/text/printable.ts';
 import { REFUSAL_TEXT } from '../../core/text/refusal-text.ts';
 import { ORIGINS, type Origin, type Verdict } from '../../core/vocabulary.ts';
+import { stricter } from '../../gate/decide.ts';
 import { checkClient } from '../../policy/document/contents.ts';
 import { parseMethod } from '../../policy/document/read-rules.ts';
 import { type Host, parseAuthority, parseHost } from '../../policy/host.ts';
 import { type LoadedPolicy, loadPolicy } from '../../policy/load.ts';
 import type { Decision, Inspection, Policy, Request } from '../../policy/policy.ts';
 import { otherSpellingsOf } from '../../policy/rules/rule-index.ts';
+import { isDoh } from '../../proxy/http/doh.ts';
 import { flag, type PolicyFlags, policyFlags } from '../flags.ts';
 
 interface ExplainFlags extends PolicyFlags {
@@ -80,8 +82,10 @@ async function explain(written: string, flags: ExplainFlags): Promise<void> {
 }
 
 function decide(policy: Policy, request: Request, address: Host | undefined): Decision {
-  const decision = policy.decide(request);
-  if (decision.verdict === 'deny' || !address || request.host.kind === 'address') return decision;
+  const { host, http } = request;
+  const asDoh = http && isDoh(http.target, [], http.method) ? policy.vetVisibleDoh(request) : undefined;
+  const decision = stricter(policy.decide(request), asDoh);
+  if (decision.verdict === 'deny' || !address || host.kind === 'address') return decision;
   return policy.vetAddress(request, address) ?? decision;
 }
 

@@ -90,6 +90,11 @@ describe('explain', () => {
 
   test.each([
     [['pypi.org'], 1, 'pypi.org:443 is refused: not allowed for this origin.'],
+    [
+      ['http://ci.test/dns-query?name=a.test', '--client', 'ci'],
+      1,
+      'GET ci.test:80/dns-query is refused: encrypted DNS, which bypasses the allowlist.',
+    ],
     [['http://ci.test/a?b', '--client', 'ci'], 0, 'GET ci.test:80/a is allowed.'],
     [
       ['ci.test', '--client', 'ci', '--resolves-to', '10.0.0.1'],

@@ -1,5 +1,6 @@
 // The life of a tunnel, the same for CONNECT, SOCKS5 and captured TCP: decide, dial, read the first bytes, and then
 // relay, serve HTTP or terminate TLS.
+import { UNVERIFIED_SERVER } from '../core/text/refusal-text.ts';
 import type { Caller, ConnectionAttempt } from '../gate/attempt.ts';
 import type { Denial } from '../gate/decision-log.ts';
 import { Flow } from '../gate/flow.ts';
@@ -37,7 +38,7 @@ const UNREADABLE = 'a request rule or a secret depends on this host, but';
 const WHY_UNREAD: Record<Uninspected, string> = {
   off: `${UNREADABLE} outgate has no certificate authority`,
   'not-http': `${UNREADABLE} the connection is not HTTP`,
-  unverified: `${UNREADABLE} the server's certificate cannot be verified`,
+  unverified: `${UNREADABLE} ${UNVERIFIED_SERVER}`,
 };
 /** No method is written in anything else, so a first line that begins otherwise need not be waited for. */
 const BEGUN_METHOD = /^\s*[A-Z_-]*(?:\s|$)/;

@@ -20,3 +20,6 @@ export const REFUSAL_TEXT: Record<Exclude<Reason, 'listed'>, string> = {
   approved: 'approved when asked',
   declined: 'not approved when asked',
 };
+
+/** Ends the detail of a `not-inspected` refusal that trusting the server's authority would mend. */
+export const UNVERIFIED_SERVER = "the server's certificate cannot be verified";

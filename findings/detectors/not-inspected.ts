@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { DecisionEvent } from '../../core/event.ts';
 import type { Finding } from '../../core/finding.ts';
+import { UNVERIFIED_SERVER } from '../../core/text/refusal-text.ts';
 import { type Detector, type RunContext, Subjects } from '../detector.ts';
 import { BoundedSet, EventGroup } from '../event-group.ts';
 import { listSome, tried } from '../phrases.ts';
@@ -10,6 +11,7 @@ const MAX_RULES_SHOWN = 3;
 const MAX_CLIENTS = 32;
 const REMEMBERED_CLIENTS = 1024;
 const HTTPS_PORT = 443;
+const TRUST_ADVICE = "If its authority is yours, name that certificate in outgate's `NODE_EXTRA_CA_CERTS`. ";
 
 interface Refusals {
   group: EventGroup;
@@ -58,6 +60,7 @@ export class NotInspectedDetector implements Detector {
           [...causes].join('; '),
         ),
         advice:
+          ([...causes].some((cause) => cause.endsWith(UNVERIFIED_SERVER)) ? TRUST_ADVICE : '') +
           `To let it through unread, add ${listSome(rules)} under \`allow\`. ` +
           'Request rules and secrets need inspection, so such a host can have neither.',
       });

@@ -289,6 +289,12 @@ test.each([
   expect([policy.decide(request).verdict, policy.inspectionOf(request)]).toEqual(['allow', 'off']);
 });
 
+test('a server that cannot be verified gets the advice to trust its authority, and a client that pins does not', () => {
+  const fixFor = (detail) => allFindingsOf([event('a.test', { reason: 'not-inspected', detail })])[0].fix;
+  expect(fixFor("a secret depends on this host, but the server's certificate cannot be verified")).toMatch(/_CA_CERTS/);
+  expect(fixFor("the client rejected outgate's certificate")).not.toMatch(/_CA_CERTS/);
+});
+
 test("an unused connection of a process whose other requests were inspected is no finding, unlike another process's", () => {
   const from = (pid, fields) =>
     event('a.test', { origin: 'agent', process: { pid, command: 'x', parents: [] }, ...fields });

@@ -69,11 +69,7 @@ export function maskCommand(argv: readonly string[]): string {
     words.push(isTitle ? masked : quote(masked));
     budget -= word.length + 1;
   }
-  return shorten(words.join(' ') + (budget < -1 ? '…' : ''), MAX_COMMAND_LENGTH);
-}
-
-export function shorten(line: string, length: number): string {
-  return clip(line, length);
+  return clip(words.join(' ') + (budget < -1 ? '…' : ''), MAX_COMMAND_LENGTH);
 }
 
 /** Masks the words of one command in turn: a flag decides about the word after it. */

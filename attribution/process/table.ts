@@ -1,6 +1,7 @@
 // What is kept of a process. Its environment is only searched for markers, and is dropped at once.
 import { LRUCache } from 'lru-cache';
 import type { ProcessInfo } from '../../core/event.ts';
+import { clip } from '../../core/text/format.ts';
 import {
   isAfter,
   type Moment,
@@ -12,7 +13,7 @@ import {
 } from '../../linux/proc.ts';
 import type { ClientProcess } from '../attributor.ts';
 import type { Profile } from '../profiles/profile.ts';
-import { maskCommand, shorten } from './mask.ts';
+import { maskCommand } from './mask.ts';
 import { describeTraits, type Traits } from './traits.ts';
 
 /** Far more than one runtime and its tools keep alive. */
@@ -155,7 +156,7 @@ function describe(pid: number, argv: readonly string[], above: SeenProcess | und
   // Neither tells a reviewer anything, and above outgate stands the operator's own terminal.
   const parent = above?.role === 'init' || above?.started.pid === process.pid ? undefined : above?.info;
   const parents = parent
-    ? [{ pid: parent.pid, command: shorten(parent.command, PARENT_COMMAND_LENGTH) }, ...parent.parents]
+    ? [{ pid: parent.pid, command: clip(parent.command, PARENT_COMMAND_LENGTH) }, ...parent.parents]
     : [];
   return { pid, command: maskCommand(argv), parents: parents.slice(0, RECORDED_PARENTS) };
 }

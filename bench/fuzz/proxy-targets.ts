@@ -52,7 +52,7 @@ export const requestHead: Target = {
     );
     withProxyAuthorization(NOBODY, fieldValue(headers, 'proxy-authorization'));
     assert.doesNotMatch(maskPath(target), /\?/, 'a query string would be recorded');
-    if (isDoh(target, headers)) return 'DoH';
+    if (isDoh(target, headers, method)) return 'DoH';
     const isTunnel = method === 'CONNECT';
     const destination = isTunnel ? parseAuthority(Buffer.from(target, 'latin1').toString()) : parseTarget(target);
     const [, asked = ''] = input.toString().split(' ', 2);

@@ -1,7 +1,7 @@
 // Many services put a credential in the path: bot tokens, webhooks, signed links. Events keep a path without them.
 
-const MASK = '***';
-const RECORDED_CHARACTERS = 512;
+export const MASK = '***';
+export const RECORDED_CHARACTERS = 512;
 /** More is read than is recorded, so that a token which the cut would split is still recognised. */
 const SCANNED_CHARACTERS = 1024;
 

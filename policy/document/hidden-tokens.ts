@@ -1,5 +1,6 @@
 // Keeps the tokens that a policy file holds out of the store and out of error messages.
 import { maskPathPattern } from '../../core/text/mask-path.ts';
+import { applySplices } from '../../core/text/splice.ts';
 import { InvalidFileError } from '../files/problem.ts';
 import type { YamlFile } from '../files/yaml-file.ts';
 import type { PolicyDocument } from './schema.ts';
@@ -21,12 +22,13 @@ export function withTokensHidden({ value, text, spanOf }: YamlFile<PolicyDocumen
     if (secret) secrets.add(secret);
     if (secret && span) spans.set(...span);
   }
-  let hidden = text;
-  for (const [start, end] of [...spans].sort(([a], [b]) => b - a)) {
-    // Line ends stay, so that the places which events name still hold.
-    hidden = hidden.slice(0, start) + HIDDEN + hidden.slice(start, end).replace(/[^\n]/g, '') + hidden.slice(end);
-  }
-  hidden = hidden.replace(PATH, (path) => maskPathPattern(path, HIDDEN));
+  // Line ends stay, so that the places which events name still hold.
+  const splices = [...spans].map(([start, end]) => ({
+    start,
+    end,
+    text: HIDDEN + text.slice(start, end).replace(/[^\n]/g, ''),
+  }));
+  const hidden = applySplices(text, splices).replace(PATH, (path) => maskPathPattern(path, HIDDEN));
   return hidden.replace(COMMENT, (comment) =>
     [...secrets].reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), comment.replace(WRITTEN_TOKEN, HIDDEN)),
   );

@@ -2,6 +2,7 @@
 import { appendFileSync } from 'node:fs';
 import { UsageError } from '../../core/errors.ts';
 import { printable } from '../../core/text/printable.ts';
+import { applySplices } from '../../core/text/splice.ts';
 import { type Contents, checkClient, compile, complete } from '../document/contents.ts';
 import { readDocument } from '../document/read-document.ts';
 import { Sources } from '../document/sources.ts';
@@ -10,7 +11,7 @@ import { InvalidFileError } from '../files/problem.ts';
 import { ruleDiagnostics } from '../lint/lint.ts';
 import { RuleSet } from '../lint/rule-set.ts';
 import type { Rule } from '../rules/rule.ts';
-import { applySplices, looksLikeJson, planInsertion } from './insertion.ts';
+import { looksLikeJson, planInsertion } from './insertion.ts';
 import { entryOf, formatItem, type NewRule } from './new-rule.ts';
 
 export interface AddedRule {

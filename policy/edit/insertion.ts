@@ -1,12 +1,7 @@
 // Where a new item goes in the text of a policy. The text is spliced, because a YAML writer would lay all of it out anew.
-import { isMap, isScalar, isSeq, type Pair, type ParsedNode, parseDocument, type YAMLMap, type YAMLSeq } from 'yaml';
 
-/** The text from `start` up to `end` is replaced. */
-export interface Splice {
-  readonly start: number;
-  readonly end: number;
-  readonly text: string;
-}
+import { isMap, isScalar, isSeq, type Pair, type ParsedNode, parseDocument, type YAMLMap, type YAMLSeq } from 'yaml';
+import type { Splice } from '../../core/text/splice.ts';
 
 type ParsedPair = Pair<ParsedNode, ParsedNode | null>;
 
@@ -28,10 +23,6 @@ export function planInsertion(text: string, client: string | undefined, item: st
   const isSpelledOut = end > start;
   if (section.flow || isSpelledOut) return [{ start, end, text: `${isSpelledOut ? '' : ' '}[${item}]` }];
   return [layout.below(key.range[1], [`${' '.repeat(layout.columnOf(key.range[0]) + 2)}- ${item}`])];
-}
-
-export function applySplices(text: string, splices: readonly Splice[]): string {
-  return splices.reduceRight((edited, { start, end, text }) => edited.slice(0, start) + text + edited.slice(end), text);
 }
 
 function addKey(layout: Layout, map: YAMLMap.Parsed, item: string): Splice[] {

@@ -2,10 +2,12 @@
 // the agent wrote, so every value is quoted for where it is going.
 
 import { formatAuthority } from '../../core/endpoint.ts';
+import { MASK, RECORDED_CHARACTERS } from '../../core/text/mask-path.ts';
 import { printableJson } from '../../core/text/printable.ts';
 import { shellWord } from '../../core/text/shell-word.ts';
+import { applySplices } from '../../core/text/splice.ts';
 import type { KnownOrigin } from '../../core/vocabulary.ts';
-import { applySplices, planInsertion } from './insertion.ts';
+import { planInsertion } from './insertion.ts';
 
 export interface NewRule {
   /** A rule in its short form, which may be `preset:NAME` or `file:PATH`. */
@@ -36,9 +38,6 @@ export interface RuleDescription {
 
 /** Text that YAML reads as that text, in a block and in brackets alike. */
 const PLAIN_SCALAR = /^(?!(?:null|true|false|\.inf|\.nan)$|\.\d)(?:[a-z/.]|\d+\.\d+\.)[\w./*:%@+-]*(?<!:)$/i;
-/** Events replace what looks secret with this, and cut a path at this length. */
-const MASK = '***';
-const RECORDED_PATH_LENGTH = 512;
 /** In a webhook's path one mask stands for several segments. */
 const MASKED_SEGMENTS =
   /(?<=\/(?:services|workflows|triggers|hooks\/catch)\/)\*$|(?<=\/(?:webhooks|interactions)\/)\*(?=\/|$)/gi;
@@ -107,7 +106,7 @@ export function formatScalar(value: unknown): string {
 
 /** The pattern for the path of an event and no other, except that what was masked or cut off may be anything. */
 export function literalPath(seen: string): string {
-  const isCut = seen.length >= RECORDED_PATH_LENGTH;
+  const isCut = seen.length >= RECORDED_CHARACTERS;
   const kept = isCut ? seen.slice(0, seen.lastIndexOf('/') + 1) : seen;
   const escaped = kept
     .split(MASK)

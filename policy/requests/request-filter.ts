@@ -25,7 +25,7 @@ export interface Mismatch {
   readonly detail: string;
 }
 
-const READS = ['GET', 'HEAD', 'OPTIONS'];
+export const READS = ['GET', 'HEAD', 'OPTIONS'];
 /** Frameworks let these stand in for the request line, so a rule would judge one request and the server serve another. */
 const METHOD_OVERRIDES = ['x-http-method-override', 'x-http-method', 'x-method-override'];
 const PATH_OVERRIDES = ['x-original-url', 'x-rewrite-url'];

@@ -13,7 +13,7 @@ function isEncodedQuery(parameter: string): boolean {
 }
 
 /** Whether a request is a DNS query: RFC 8484 on any path, or the JSON API of the large resolvers. */
-export function isDoh(target: string, headers: Fields, method = 'GET'): boolean {
+export function isDoh(target: string, headers: Fields, method: string): boolean {
   for (let index = 0; index < headers.length; index += 2) {
     if (MEDIA_TYPE_FIELD.test(headers[index] as string) && DOH_MEDIA_TYPE.test(headers[index + 1] as string))
       return true;

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { CST, Lexer } from 'yaml';
 import { maskCommand } from '../../attribution/process/mask.ts';
+import { applySplices } from '../../core/text/splice.ts';
 
 const DIGEST_DIGITS = 12;
 /** A masked command ends in the digest of the original, which tells it from others that differ only under the mask. */
@@ -47,12 +48,10 @@ function withCommentsMasked(yaml: string): string {
 export function maskCriteria(text: string, commands: WrittenCommand[]): string {
   // An alias names the same place as its anchor.
   const places = new Map(commands.map((written) => [written.span[0], written]));
-  let masked = text;
-  for (const { command, span } of [...places.values()].sort((a, b) => b.span[0] - a.span[0])) {
+  const splices = [...places.values()].flatMap(({ command, span }) => {
     const stored = storedCommand(command);
-    if (stored === command) continue;
     const end = span[0] + text.slice(...span).trimEnd().length;
-    masked = masked.slice(0, span[0]) + JSON.stringify(stored) + masked.slice(end);
-  }
-  return withCommentsMasked(masked);
+    return stored === command ? [] : { start: span[0], end, text: JSON.stringify(stored) };
+  });
+  return withCommentsMasked(applySplices(text, splices));
 }

@@ -1,7 +1,7 @@
 // How long the turns of a conversation took, and how long the record leaves room for.
 import type { ModelCall } from '../../core/conversation.ts';
 import type { Run } from '../../core/run.ts';
-import { callsByTurn, endOf } from '../summary/conversation.ts';
+import { callsByTurn, endOf, latest } from '../summary/conversation.ts';
 import type { Group } from '../summary/traffic.ts';
 
 export interface TurnTimes {
@@ -22,8 +22,7 @@ const UNANSWERED: Doubt = ['a turn ended without a reply', Infinity];
 
 function spanOf(calls: Group<ModelCall>): TurnSpan {
   const [first] = calls;
-  const to = calls.reduce((end, call) => Math.max(end, endOf(call)), 0);
-  return { from: first.startedAt, to, last: calls.at(-1) ?? first };
+  return { from: first.startedAt, to: latest(calls.map(endOf)), last: calls.at(-1) ?? first };
 }
 
 /** A turn whose last reply calls a tool was over, at the latest, when the next one began or the run ended. */

@@ -11,7 +11,7 @@ export interface ConversationSummary {
 const iso = (time: number): string => new Date(time).toISOString();
 export const endOf = ({ startedAt, durationMs }: ModelCall): number => startedAt + durationMs;
 const earliest = (times: number[]): number => times.reduce((a, b) => Math.min(a, b), Infinity);
-const latest = (times: number[]): number => times.reduce((a, b) => Math.max(a, b), 0);
+export const latest = (times: number[]): number => times.reduce((a, b) => Math.max(a, b), 0);
 
 /** In order of their start, without those that a step or a criterion's command made. */
 export function readConversation(record: RunRecord): ConversationSummary {

@@ -9,7 +9,7 @@ import { judgeRun } from '../../report/report.ts';
 import { allowed, record } from './sample-runs.ts';
 
 const withCommand = (command: string) =>
-  `# The key is sk-ant-api03-SECRET0123456789abc\ncriteria:\n  - name: "Issue #1"\n    command: ${command}\n  - { name: B, measure: denied, max: 0 }\n`;
+  `# The key is sk-ant-api03-SECRET0123456789abc\ncriteria:\n  - name: "Check #1"\n    command: ${command}\n  - { name: B, measure: denied, max: 0 }\n`;
 
 async function runWith(text: string) {
   const file = parseCriteria(text, 'c.yaml');
@@ -45,13 +45,13 @@ describe('a secret in a criteria file', () => {
       criteriaFixed: 'afterwards',
     });
     const { regressions } = hard.read((before) => easy.read((after) => diffRuns(before, after)));
-    expect(regressions).toEqual(['The criterion “Issue #1” was redefined.']);
+    expect(regressions).toEqual(['The criterion “Check #1” was redefined.']);
   });
 
   it('is not exported from a run that stored it in clear', () => {
     const command = 'API_TOKEN=SECRET1 true';
     const criteria = { file: 'c.yaml', text: withCommand(command) };
-    const commandResults = [{ name: 'Issue #1', command, exitCode: 0, output: '' }];
+    const commandResults = [{ name: 'Check #1', command, exitCode: 0, output: '' }];
     const exported = record([allowed('a.test')], { criteria, commandResults }).read(recordOf);
     expect(exported.verdict.status).toBe('held');
     expect(JSON.stringify(exported)).not.toContain('SECRET');

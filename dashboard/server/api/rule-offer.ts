@@ -6,6 +6,7 @@ import { parseMethod } from '../../../policy/document/read-rules.ts';
 import { describeRule, literalPath, type NewRule } from '../../../policy/edit/new-rule.ts';
 import { isLocalhost, parseHost } from '../../../policy/host.ts';
 import { parsePathPattern } from '../../../policy/requests/path.ts';
+import { READS } from '../../../policy/requests/request-filter.ts';
 import { needsPrivate, proposeRule } from '../../../report/suggest/advice.ts';
 import type { RunReader } from '../../../store/reader.ts';
 import type { EventDetail } from '../../api.ts';
@@ -16,12 +17,11 @@ import type { ParametersOf } from './parameters.ts';
  * show that it is private: a single label, or a suffix that exists only on private networks.
  */
 const PRIVATE_NAME = /^[^.]+$|\.(?:internal|intranet|local|localdomain|lan|corp|home|home\.arpa|svc)$/;
-const FETCHES = ['GET', 'HEAD', 'OPTIONS'];
 
 /** An install takes several requests, so a package is allowed by its name and not by one of its paths. */
 function requestKeysOf({ method, path, package: named }: DecisionEvent): Partial<NewRule> | undefined {
   // Without `methods`, a rule lets a package be fetched and not published.
-  if (named) return { packages: [named.name], methods: method && !FETCHES.includes(method) ? [method] : undefined };
+  if (named) return { packages: [named.name], methods: method && !READS.includes(method) ? [method] : undefined };
   return method && path?.startsWith('/') ? { methods: [method], paths: [literalPath(path)] } : undefined;
 }
 

@@ -141,7 +141,7 @@ export class OriginJudge {
 
     const { category, endpoint } = purpose;
     const usedBefore = this.#uses.of(address, clues);
-    const posts = this.#uses.posts(address, clues);
+    const posts = calls.open.length > 0 && this.#uses.posts(address, clues);
     const facts = {
       host,
       path: clues.path,
@@ -196,6 +196,7 @@ export class OriginJudge {
     const latestStrayCall = conversation.calls.areKnown ? undefined : stray?.calls.all.at(-1);
     const ownsStrayCalls =
       conversation.clock.earliest && latestStrayCall && latestStrayCall.opened.tick >= root.started.tick;
+    const { calls } = (ownsStrayCalls && stray) || conversation;
     // On Node 20, an object that begins with a spread and then gains fields costs more than all the rest of a decision.
     return {
       runtime: placement.runtime,
@@ -208,10 +209,10 @@ export class OriginJudge {
       process,
       profile,
       profiles: profile ? [profile] : this.#options.profiles(),
-      calls: ((ownsStrayCalls && stray) || conversation).calls,
+      calls,
       seesModelCalls: this.#options.visibility.seesCallsOf(placement),
       usedBefore: this.#uses.of(process.id, clues),
-      posts: this.#uses.posts(process.id, clues),
+      posts: calls.open.length > 0 && this.#uses.posts(process.id, clues),
     };
   }
 

@@ -18,7 +18,7 @@ export interface AttemptFacts {
   calls: ToolCalls;
   /** The same client went to this host before as the runtime: with this very request, or in some other way. */
   usedBefore: 'request' | 'host' | undefined;
-  /** It is a POST, or a lookup or a connection for a host to which the same client has posted before. */
+  /** A call is open, and this is a POST, or a lookup or a connection for a host to which the client has posted before. */
   posts: boolean;
 }
 
